@@ -16,8 +16,10 @@ DIST_PACKAGES   := $(BUILD_PACKAGES) dpkg-dev libslurm-dev
 DEMO_PACKAGES   := $(BUILD_PACKAGES) libopenmpi-dev openmpi-bin
 TEST_PACKAGES   := $(DEMO_PACKAGES) libmpich-dev mpich libpmi2-0-dev clang libomp-dev hwloc-nox iproute2 strace \
                    valgrind gdb $(PERF_PACKAGE) $(DIST_PACKAGES) man-db bash-completion zsh environment-modules \
-                   gfortran g++ elfutils
-SYSTEM_PACKAGES := $(TEST_PACKAGES) qemu-system-x86 busybox-static cpio kmod xz-utils zstd likwid \
+                   gfortran g++ elfutils numactl busybox-static heaptrack bubblewrap git xz-utils perl python3
+CROSS_PACKAGES  := gcc-aarch64-linux-gnu libc6-dev-arm64-cross gcc-powerpc64le-linux-gnu libc6-dev-ppc64el-cross \
+                   qemu-user
+SYSTEM_PACKAGES := $(TEST_PACKAGES) qemu-system-x86 cpio kmod zstd likwid \
                    slurmctld slurmd slurm-client munge openssh-server openssh-client nftables procps \
                    gridengine-master gridengine-exec gridengine-client default-jdk-headless \
                    python3-mpi4py hpcc gromacs cmake python3-numpy libopenblas0-pthread lammps python3-petsc4py
@@ -87,9 +89,9 @@ test-race: test-packages
 	$(GO) test -race -run 'Launch|Grace|Killed|Suspend|Timeout|Reader|Stdin|Labelled|MPI|Remote' ./tests
 
 # The tag puts conda-forge's libraries in the place of Debian's. CI=true makes a missing program a failure.
-test-mpi: test-packages
+test-mpi: mpi-packages
 	scripts/install-mpi
-	CI=true $(GO) test -tags conda -count=1 -run 'MPI|PMI|CurrentLibomp|KilledLibomp|OpenMP|SharedMemory' \
+	CI=true $(GO) test -tags conda -count=1 -run 'MPI|PMI|CurrentLibomp|KilledLibomp|OpenMP|SharedMemory|OtherSystems' \
 		$(TESTFLAGS) ./tests
 
 test-system: system-packages
@@ -126,22 +128,23 @@ lint: lint-packages generate
 		$(MPICC) -O2 -fopenmp $(C_WARNINGS) $$(pkg-config --cflags pmix) -c -o /dev/null $$program || exit; \
 	done
 	shellcheck .ci/run examples/compare-launchers examples/task-prolog scripts/* tests/tools/* \
-		tests/testdata/ssh tests/testdata/starter $(BUILD)/generated/gorun.bash
+		tests/testdata/ssh tests/testdata/starter tests/testdata/likwid-perfctr $(BUILD)/generated/gorun.bash
 	build/tools/golangci-lint run
 	build/tools/golangci-lint run --build-tags conda ./tests
 
 check-api: lint-packages
 	scripts/api check
 
-.PHONY: dist-packages demo-packages test-packages system-packages bench-packages lint-packages
-packages:        PACKAGES = $(SYSTEM_PACKAGES) $(LINT_PACKAGES)
+.PHONY: dist-packages demo-packages test-packages mpi-packages system-packages bench-packages lint-packages
+packages:        PACKAGES = $(SYSTEM_PACKAGES) $(CROSS_PACKAGES) $(LINT_PACKAGES)
 dist-packages:   PACKAGES = $(DIST_PACKAGES)
 demo-packages:   PACKAGES = $(DEMO_PACKAGES)
 test-packages:   PACKAGES = $(TEST_PACKAGES)
+mpi-packages:    PACKAGES = $(TEST_PACKAGES) $(CROSS_PACKAGES)
 system-packages: PACKAGES = $(SYSTEM_PACKAGES)
 bench-packages:  PACKAGES = $(BENCH_PACKAGES)
 lint-packages:   PACKAGES = $(LINT_PACKAGES)
-packages dist-packages demo-packages test-packages system-packages bench-packages lint-packages:
+packages dist-packages demo-packages test-packages mpi-packages system-packages bench-packages lint-packages:
 	@scripts/install-packages $(sort $(PACKAGES))
 
 clean:

@@ -152,7 +152,13 @@ func (j *Job) describe(hosts []string) (protocol.Prepare, error) {
 		if node.Slots == 0 {
 			slots += len(node.Topology.Objects(cmp.Or(j.Plan.Ranks[0].Unit, placement.Core), node.Usable))
 		}
-		layout := protocol.NodeLayout{Oversubscribed: node.Oversubscribed, Ranks: lists.Map(byNode[id], j.bindingOf)}
+		layout := protocol.NodeLayout{
+			Oversubscribed: node.Oversubscribed, Allowed: node.Allowed, Spare: node.Usable.Union(node.Reserved()),
+			Ranks: lists.Map(byNode[id], j.bindingOf),
+		}
+		for _, rank := range layout.Ranks {
+			layout.Spare = layout.Spare.Minus(cmp.Or(rank.Owned, rank.Mask))
+		}
 		prepare.Names = append(prepare.Names, node.Name)
 		prepare.LayoutOf = append(prepare.LayoutOf, intern(&prepare.Layouts, layout))
 	}

@@ -32,8 +32,12 @@ func TestBoundRanks(t *testing.T) {
 		{"partly allowed cores", "2,3,11", "", "NUM_THREADS=2 PLACES={2},{3,11} PROC_BIND=close", ""},
 		{"one thread has it all", "2-3,10-11", "OMP_NUM_THREADS=1", "NUM_THREADS=1 PLACES={2,3,10,11} PROC_BIND=close",
 			""},
-		{"nested counts", "2-3", "OMP_NUM_THREADS=2,4 OMP_PROC_BIND=spread,close",
-			"NUM_THREADS=2,4 PLACES={2},{3} PROC_BIND=spread,close", ""},
+		{"nested counts", "0-3", "OMP_NUM_THREADS=2,2", "NUM_THREADS=2,2 PLACES={0},{1},{2},{3} PROC_BIND=spread", ""},
+		{"an inner team", "2-3", "OMP_NUM_THREADS=1,2", "NUM_THREADS=1,2 PLACES={2},{3} PROC_BIND=spread", ""},
+		{"too many nested threads", "2-3", "OMP_NUM_THREADS=2,2 OMP_PROC_BIND=spread,close",
+			"NUM_THREADS=2,2 PLACES={2},{2},{3},{3} PROC_BIND=spread,close", "take turns"},
+		{"a level that is turned off", "2-3", "OMP_NUM_THREADS=2,4 OMP_MAX_ACTIVE_LEVELS=1",
+			"MAX_ACTIVE_LEVELS=1 NUM_THREADS=2,4 PLACES={2},{3} PROC_BIND=spread", ""},
 		{"a thread per hwthread", "2-3,10-11", "OMP_NUM_THREADS=4",
 			"NUM_THREADS=4 PLACES={2},{10},{3},{11} PROC_BIND=close", ""},
 		{"every core before any sibling", "0-2,8-10", "OMP_NUM_THREADS=4",
@@ -93,6 +97,7 @@ func TestUnboundRanks(t *testing.T) {
 
 func TestParseRefusesWhatRuntimesWouldIgnore(t *testing.T) {
 	for _, variable := range []string{"OMP_NUM_THREADS=0", "OMP_NUM_THREADS=four", "OMP_NUM_THREADS=2,",
+		"OMP_NUM_THREADS=999,999",
 		"OMP_NUM_THREADS=99999999", "OMP_PROC_BIND=near"} {
 		name, _, _ := strings.Cut(variable, "=")
 		if _, err := omp.Parse([]string{variable}); err == nil || !strings.Contains(err.Error(), name) {

@@ -26,6 +26,9 @@ func (p *Preferences) arrange(machine *hardware, rank placement.Rank, threads in
 	}
 	cores := machine.objects(placement.Core, rank.Owned)
 	procBind := "close"
+	if p.nested {
+		procBind = "spread" // each outer thread gets a part of the places for its own team
+	}
 	switch {
 	case threads > rank.Owned.Len():
 		// The runtimes disagree on which places get a second thread, so it is written out.

@@ -29,7 +29,8 @@ var abstractPlaces = map[string]placement.Level{
 type Preferences struct {
 	numThreads, procBind, places string // as written
 
-	threads    int             // the outermost level of numThreads
+	threads    int             // at once: the product of the active levels of numThreads
+	nested     bool            // numThreads has several levels
 	limit      int             // on a thread count that is not the user's
 	placeLevel placement.Level // if places is an abstract name
 	unbound    bool            // procBind is false
@@ -51,13 +52,8 @@ func Parse(env []string) (*Preferences, error) {
 			p.vendor = append(p.vendor, name)
 		}
 	}
-	for _, word := range words(p.numThreads) {
-		n, err := strconv.Atoi(word)
-		if err != nil || n < 1 || n > maxThreads {
-			return nil, fmt.Errorf("%s=%.40q is not a count from 1 to %d, or a list of such counts",
-				environ.NumThreads, p.numThreads, maxThreads)
-		}
-		p.threads = cmp.Or(p.threads, n)
+	if err := p.countThreads(activeLevels(lookup)); err != nil {
+		return nil, err
 	}
 	isBoolean := p.unbound || strings.EqualFold(p.procBind, "true")
 	if !isBoolean && !allOf(p.procBind, "close", "spread", "primary", "master") {
@@ -67,7 +63,35 @@ func Parse(env []string) (*Preferences, error) {
 	return p, nil
 }
 
-// Threads returns the user's thread count, or 0 if there is none.
+// activeLevels returns how many levels of parallel regions may have more than one thread.
+func activeLevels(lookup func(name string) string) int {
+	if levels, err := strconv.Atoi(lookup("OMP_MAX_ACTIVE_LEVELS")); err == nil {
+		return max(levels, 1)
+	}
+	if strings.EqualFold(lookup("OMP_NESTED"), "false") {
+		return 1
+	}
+	return maxThreads
+}
+
+func (p *Preferences) countThreads(activeLevels int) error {
+	levels := words(p.numThreads)
+	p.nested = len(levels) > 1
+	for _, word := range levels {
+		n, err := strconv.Atoi(word)
+		p.threads = max(p.threads, 1)
+		if n > 1 && n <= maxThreads && activeLevels > 0 {
+			p.threads, activeLevels = p.threads*n, activeLevels-1
+		}
+		if err != nil || n < 1 || max(n, p.threads) > maxThreads {
+			return fmt.Errorf("%s=%.40q is not a count from 1 to %d, or a list of counts with such a product",
+				environ.NumThreads, p.numThreads, maxThreads)
+		}
+	}
+	return nil
+}
+
+// Threads returns the user's thread count, or 0 if there is none. For nested teams it is that of all together.
 func (p *Preferences) Threads() int { return cmp.Or(p, &Preferences{}).threads }
 
 // LimitThreads bounds the thread count that a rank gets if the user has given none.

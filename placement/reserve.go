@@ -25,7 +25,19 @@ func (v *view) reserve(r Reservation, node string) (*view, error) {
 	if r.HWThreads >= len(threads) {
 		return nil, tooMany(r.HWThreads, HWThread)
 	}
-	return v.restrictTo(cpuset.Join(threads[r.HWThreads:]...), "the reserve for the system"), nil
+	return v.restrictTo(cpuset.Join(threads[r.HWThreads:]...), byReserve), nil
+}
+
+const byReserve = "the reserve for the system"
+
+// Reserved returns the job's CPUs that a [Reservation] keeps from its ranks.
+func (n PlannedNode) Reserved() (cpus cpuset.CPUs) {
+	for _, exclusion := range n.Excluded {
+		if exclusion.By == byReserve {
+			cpus = exclusion.CPUs
+		}
+	}
+	return cpus
 }
 
 // lastOfEachInTurn returns the last item of each list, then the last but one of each, and so on.

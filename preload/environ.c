@@ -1,37 +1,37 @@
-#include <string.h>
-
 #include "preload.h"
 
-ptrdiff_t find_variable(char *const env[], const char *name) {
-    size_t length = strlen(name);
-    for (ptrdiff_t i = 0; env && env[i]; i++) {
-        if (strncmp(env[i], name, length) == 0 && env[i][length] == '=') return i;
+char **find_variable(char *const env[], const char *name) {
+    size_t length = strchrnul(name, '=') - name;
+    for (; env && *env; env++) {
+        if (**env == *name && strncmp(*env, name, length) == 0 && (*env)[length] == '=') return (char **)env;
     }
-    return -1;
+    return NULL;
+}
+
+const char *value_of(char *const env[], const char *name) {
+    char **slot = find_variable(env, name);
+    return slot ? *slot + strlen(name) + 1 : "";
+}
+
+void replace_variable(char *env[], char *variable) {
+    char **slot = find_variable(env, variable);
+    if (slot) *slot = variable;
+}
+
+void put_variable(char *env[], char *variable) {
+    char **slot = find_variable(env, variable);
+    if (!slot) {
+        for (slot = env; *slot;) slot++;
+        slot[1] = NULL;
+    }
+    *slot = variable;
 }
 
 void remove_variable(char *env[], const char *name) {
-    for (ptrdiff_t i = find_variable(env, name); i >= 0 && env[i]; i++) env[i] = env[i + 1];
+    for (char **slot = find_variable(env, name); slot && *slot; slot++) slot[0] = slot[1];
 }
 
-const char *library_path(void) {
-    static const char *path;
-    Dl_info self;
-    if (!path && dladdr(&path, &self)) path = self.dli_fname;
-    return path;
-}
-
-void copy_without_library(char *to, const char *from) {
-    const char *library = library_path();
-    char *start = to;
-    while (*from) {
-        size_t length = strcspn(from, " :");
-        if (length > 0 && (length != strlen(library) || strncmp(from, library, length) != 0)) {
-            if (to > start) *to++ = ':';
-            memmove(to, from, length);
-            to += length;
-        }
-        from += length + (from[length] != '\0');
-    }
-    *to = '\0';
+bool is_ours(char *const env[], const char *name, const char *own, const char *planned) {
+    const char *present = value_of(env, name), *given = value_of(env, own);
+    return *present && find_variable(env, own) && strcmp(present, *given ? given : value_of(env, planned)) == 0;
 }

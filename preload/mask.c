@@ -1,32 +1,54 @@
-#include <errno.h>
-#include <string.h>
-#include <sys/syscall.h>
-#include <unistd.h>
-
 #include "preload.h"
-
-long kernel(long number, long a, long b, long c, long d, long e, long f) {
-    return NEXT(syscall)(number, a, b, c, d, e, f);
-}
-
-static void ask_kernel(long number, pid_t tid, const struct mask *mask) {
-    int saved = errno;
-    kernel(number, tid, sizeof *mask, (long)mask, 0, 0, 0);
-    errno = saved;
-}
 
 struct mask mask_of(pid_t tid) {
     struct mask mask = {0};
-    ask_kernel(SYS_sched_getaffinity, tid, &mask);
+    KERNEL(SYS_sched_getaffinity, tid, sizeof mask, (long)&mask);
     return mask;
 }
 
-void set_mask(pid_t tid, const struct mask *mask) { ask_kernel(SYS_sched_setaffinity, tid, mask); }
-
-struct mask mask_from(size_t size, const cpu_set_t *set) {
-    struct mask mask = {0};
-    memcpy(&mask, set, size < sizeof mask ? size : sizeof mask);
-    return mask;
+bool runs_on(pid_t tid, const struct mask *mask) {
+    struct mask now = mask_of(tid);
+    return same_mask(&now, mask);
 }
+
+void set_mask(pid_t tid, const struct mask *mask) { KERNEL(SYS_sched_setaffinity, tid, sizeof *mask, (long)mask); }
 
 bool same_mask(const struct mask *a, const struct mask *b) { return memcmp(a, b, sizeof *a) == 0; }
+
+bool is_within(const struct mask *part, const struct mask *whole) {
+    struct mask both;
+    CPU_AND_S(sizeof both, both.sets, part->sets, whole->sets);
+    return same_mask(&both, part);
+}
+
+/* strtoul would set errno, and needs the locale. */
+static unsigned parse_cpu(const char **text) {
+    unsigned cpu = 0;
+    while (**text >= '0' && **text <= '9' && cpu < MAX_CPUS) cpu = 10 * cpu + (*(*text)++ - '0');
+    return cpu;
+}
+
+void parse_mask(struct mask *mask, const char *list) {
+    memset(mask, 0, sizeof *mask);
+    for (; *list >= '0' && *list <= '9'; list += *list == ',') {
+        unsigned cpu = parse_cpu(&list), last = *list == '-' ? (list++, parse_cpu(&list)) : cpu;
+        for (; cpu <= last; cpu++) CPU_SET_S(cpu, sizeof *mask, mask->sets);
+    }
+}
+
+char *format_number(char *text, unsigned number) {
+    if (number >= 10) text = format_number(text, number / 10);
+    *text++ = '0' + number % 10;
+    *text = '\0';
+    return text;
+}
+
+char *format_mask(char *text, const struct mask *mask) {
+    char *end = text;
+    for (int cpu = 0, left = cpus_in(mask); left > 0; cpu++) {
+        if (!has_cpu(mask, cpu)) continue;
+        end = format_number(end > text ? stpcpy(end, ",") : end, cpu);
+        left--;
+    }
+    return end;
+}

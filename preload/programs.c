@@ -1,20 +1,51 @@
 /* What particular programs need. It is done here, and not by gorun, since they are often behind a script. */
 #include <ctype.h>
-#include <errno.h>
-#include <stdio.h>
-#include <stdlib.h>
-#include <string.h>
 #include <sys/auxv.h>
 #include <sys/param.h>
-#include <sys/syscall.h>
-#include <unistd.h>
 
 #include "preload.h"
 
-/* Holds the value of OMP_NUM_THREADS, if that is gorun's and not the user's. */
-#define DEFAULT_THREADS "GORUN_DEFAULT_THREADS"
+static bool is_named(const char *path, const char *name) { return strcmp(basename(path), name) == 0; }
+
+bool runs_command(int argc, char **argv, const char *name) {
+    return (argc > 0 && is_named(argv[0], name)) || is_named((const char *)getauxval(AT_EXECFN), name);
+}
+
+static bool has_word(char **argv, const char *name) {
+    while (*argv && !is_named(*argv, name)) argv++;
+    return *argv;
+}
+
+/* ---- Programs that take OMP_NUM_THREADS for the user's wish ---- */
+
+/* These choose their workers' thread count only if the variable is unset. */
+static bool counts_threads_itself(int argc, char **argv) {
+    bool is_python = strncmp(basename(argv[0]), "python", strlen("python")) == 0;
+    static const char *const python_launchers[] = {
+        "torchrun", "torch.distributed.run", "torch.distributed.launch", "accelerate",
+    };
+    for (size_t i = 0; i < COUNT(python_launchers); i++) {
+        if (is_python && has_word(argv, python_launchers[i])) return true;
+    }
+    return runs_command(argc, argv, "raylet") || runs_command(argc, argv, "likwid-pin") ||
+           (runs_command(argc, argv, "likwid-perfctr") && has_word(argv, "-C"));
+}
+
+/* joblib runs inside a program that may read the variable, and so is put right in its workers. It gives the same
+ * count to every pool that the user has not sized, and nobody sizes Apple's on Linux. */
+static void take_joblibs_count(char **argv) {
+    static char count[64];
+    const char *share = value_of(environ, "VECLIB_MAXIMUM_THREADS");
+    if (!*share || !has_word(argv, "joblib.externals.loky.backend.popen_loky_posix")) return;
+    snprintf(count, sizeof count, NUM_THREADS "=%s", share);
+    replace_variable(environ, count);
+}
 
 /* ---- GROMACS ---- */
+
+extern int omp_get_max_threads(void) __attribute__((weak));
+/* Only a build that starts ranks of its own, as threads, has this. Other builds refuse -nt. */
+extern int thread_mpi(void) __asm__("_Z13tMPI_Finalizev") __attribute__((weak));
 
 static bool is_flag(const char *word, const char *name) {
     return *word == '-' && strcmp(word + strspn(word, "-"), name) == 0;
@@ -33,62 +64,85 @@ static bool is_mdrun(char **argv) {
     while (*command && (**command == '-' || isdigit(**command))) command++; /* as in "gmx -nice 0 mdrun" */
     bool is_program = strncmp(basename(*argv), "mdrun", strlen("mdrun")) == 0;
     bool is_command = *command && strcmp(*command, "mdrun") == 0;
-    /* A wrapper may have the same words, but has no OpenMP. */
-    return (is_program || is_command) && dlsym(RTLD_DEFAULT, "omp_get_max_threads");
+    return (is_program || is_command) && omp_get_max_threads; /* a wrapper may have the same words */
 }
-
-/* Whether GROMACS was built to start ranks of its own, as threads. Other builds refuse -nt. */
-static bool has_thread_mpi(void) { return dlsym(RTLD_DEFAULT, "_Z13tMPI_Finalizev"); }
 
 /* Starts the program again with "-nt THREADS", since a library cannot lengthen main's arguments. */
 static void restart_with_total(int argc, char **argv, long threads) {
-    const char *libraries = getenv("LD_PRELOAD");
-    if (libraries && strstr(libraries, "vgpreload")) return; /* it would escape from valgrind */
+    if (strstr(value_of(environ, "LD_PRELOAD"), "vgpreload")) return; /* it would escape from valgrind */
     char total[24], *words[argc + 3], **end = words;
-    snprintf(total, sizeof total, "%ld", threads);
+    format_number(total, threads);
     for (int i = 0; i < argc; i++) {
         if (is_flag(argv[i], "nt") && i + 1 < argc) i++; /* "-nt 0" */
         else *end++ = argv[i];
     }
     memcpy(end, (char *[]){"-nt", total, NULL}, 3 * sizeof *end);
-    /* Past the hooks on exec, which are for children: this is still the process that has the places. */
-    kernel(SYS_execve, getauxval(AT_EXECFN), (long)words, (long)environ, 0, 0, 0);
+    execve((const char *)getauxval(AT_EXECFN), words, environ);
 }
 
 /* GROMACS stops if OMP_NUM_THREADS contradicts its flags, and gives that many threads to each thread-MPI rank.
  * With or without the variable, it starts enough of those to fill the node, whatever its mask is. */
 static void fit_mdrun_to_rank(int argc, char **argv) {
-    const char *ours = getenv(DEFAULT_THREADS), *present = getenv("OMP_NUM_THREADS");
-    if (!ours || !present || strcmp(ours, present) != 0 || argc == 0 || !is_mdrun(argv)) return;
-    long threads = atol(ours);
+    long threads = atol(value_of(environ, NUM_THREADS));
     long total = flag_value(argv, "nt"), ranks = flag_value(argv, "ntmpi"), team = flag_value(argv, "ntomp");
-    if (!has_thread_mpi() && !total && !ranks && !team) return;
-    unsetenv("OMP_NUM_THREADS");
-    if (total || (ranks && team) || !(ranks || has_thread_mpi())) return;
+    if (!thread_mpi && !total && !ranks && !team) return;
+    remove_variable(environ, NUM_THREADS);
+    if (total || (ranks && team) || !(ranks || thread_mpi)) return;
 
-    struct mask place;
-    bool unpinned = unpin(&place);
     struct mask mask = mask_of(0);
-    if (CPU_COUNT_S(sizeof mask, mask.sets) < sysconf(_SC_NPROCESSORS_ONLN)) {
+    if (cpus_in(&mask) < sysconf(_SC_NPROCESSORS_ONLN)) {
         long divisor = MAX(MAX(ranks, team), 1);
         restart_with_total(argc, argv, MAX(threads - threads % divisor, divisor));
     }
-    if (unpinned) set_mask(0, &place);
+}
+
+/* ---- numactl ---- */
+
+/* libnuma's CPUs of this process, outside which it refuses a list. */
+extern struct {
+    unsigned long bits, *words;
+} *numa_all_cpus_ptr __attribute__((weak));
+
+/* Lists such as "all" and "+0-1" are meant within the present mask. */
+static bool names_cpus_by_number(char **argv) {
+    for (; *argv; argv++) {
+        const char *value = strncmp(*argv, "-C", 2) == 0 ? *argv + 2 : NULL;
+        if (strncmp(*argv, "--phys", strlen("--phys")) == 0) value = strchr(*argv, '=') ? strchr(*argv, '=') + 1 : "";
+        if (value && (*value || argv[1])) return isdigit(*value ? *value : *argv[1]);
+    }
+    return false;
+}
+
+/* Under a launcher that binds nothing, a script can give its rank any of the job's CPUs. */
+static void show_numactl_the_job(char **argv) {
+    if (!&numa_all_cpus_ptr || !numa_all_cpus_ptr || !names_cpus_by_number(argv)) return;
+    struct mask job;
+    parse_mask(&job, value_of(environ, JOB_CPUS));
+    for (size_t cpu = 0; cpu < numa_all_cpus_ptr->bits; cpu++) {
+        if (has_cpu(&job, cpu)) numa_all_cpus_ptr->words[cpu / 64] |= 1ul << cpu % 64;
+    }
 }
 
 /* ---- Containers ---- */
 
-/* Apptainer hands its environment to the container, and is written in Go, whose exec no library can hook. */
-static void keep_out_of_containers(void) {
-    const char *name = program_invocation_short_name;
-    char *libraries = getenv("LD_PRELOAD");
-    if (libraries && (strcmp(name, "apptainer") == 0 || strcmp(name, "singularity") == 0)) {
-        library_path();
-        copy_without_library(libraries, libraries);
-    }
+/* These hand their environment to a container, and are written in Go, whose exec no library can hook. */
+static bool starts_containers(int argc, char **argv) {
+    return runs_command(argc, argv, "apptainer") || runs_command(argc, argv, "singularity") ||
+           runs_command(argc, argv, "podman");
 }
 
-__attribute__((constructor)) static void start_programs(int argc, char **argv) {
-    fit_mdrun_to_rank(argc, argv);
-    keep_out_of_containers();
+static void stay_outside(void) {
+    char *text = malloc(preload_text(environ));
+    if (text) list_library(environ, false, text);
+    withdraw_places(environ);
+}
+
+void adapt_program(int argc, char **argv) {
+    if (argc == 0) return;
+    if (starts_containers(argc, argv)) stay_outside();
+    if (runs_command(argc, argv, "numactl")) show_numactl_the_job(argv);
+    if (!IS_OURS(environ, NUM_THREADS)) return;
+    if (is_mdrun(argv)) fit_mdrun_to_rank(argc, argv);
+    if (counts_threads_itself(argc, argv)) remove_variable(environ, NUM_THREADS);
+    take_joblibs_count(argv);
 }

@@ -3,12 +3,7 @@
 #include <fcntl.h>
 #include <limits.h>
 #include <stdarg.h>
-#include <stdio.h>
-#include <stdlib.h>
-#include <string.h>
 #include <sys/resource.h>
-#include <sys/syscall.h>
-#include <unistd.h>
 
 #include "preload.h"
 
@@ -25,7 +20,7 @@ bool set_record_path(const char *to) {
 
 /* Nothing can be done about a full disk. */
 static void put(int fd, const char *text, ssize_t length) {
-    if (length > 0) kernel(SYS_write, fd, (long)text, length, 0, 0, 0);
+    if (length > 0) KERNEL(SYS_write, fd, (long)text, length);
 }
 
 __attribute__((format(printf, 2, 3))) static void put_line(int fd, const char *format, ...) {
@@ -68,7 +63,7 @@ static void write_record(const siginfo_t *info, const struct trace *trace) {
     struct rlimit core = {0};
     getrlimit(RLIMIT_CORE, &core);
     put_line(fd, HEADER "%x\n", info->si_signo, getpid());
-    put_line(fd, "thread %lx\ncore-limit %jx\n", kernel(SYS_gettid, 0, 0, 0, 0, 0, 0), (uintmax_t)core.rlim_cur);
+    put_line(fd, "thread %lx\ncore-limit %jx\n", KERNEL(SYS_gettid), (uintmax_t)core.rlim_cur);
     if (info->si_code > 0 && info->si_code != SI_KERNEL) put_line(fd, "address %jx\n", (uintmax_t)info->si_addr);
     put_link(fd, "program", "/proc/thread-self/exe");
     put_link(fd, "directory", "/proc/thread-self/cwd");

@@ -1,41 +1,20 @@
 /* Walks a crashed thread's stack. The unwinder is linked in: backtrace() would load it at the crash, with malloc,
  * which may be what has crashed. */
-#include <link.h>
-#include <signal.h>
-#include <sys/syscall.h>
+#include <setjmp.h>
 #include <sys/uio.h>
-#include <sys/wait.h>
-#include <unistd.h>
+#include <time.h>
 #include <unwind.h>
 
 #include "preload.h"
-
-#if __GLIBC_PREREQ(2, 35)
-static int match_object(struct dl_phdr_info *object, size_t size, void *data) {
-    (void)size;
-    struct dl_find_object *found = data;
-    bool holds = false;
-    found->dlfo_eh_frame = NULL;
-    for (const ElfW(Phdr) *segment = object->dlpi_phdr; segment < object->dlpi_phdr + object->dlpi_phnum; segment++) {
-        uintptr_t start = object->dlpi_addr + segment->p_vaddr;
-        if (segment->p_type == PT_LOAD && (uintptr_t)found->dlfo_map_start - start < segment->p_memsz) holds = true;
-        if (segment->p_type == PT_GNU_EH_FRAME) found->dlfo_eh_frame = (void *)start;
-    }
-    return holds;
-}
-
-/* Takes the unwinder's calls of _dl_find_object, which would keep the library from loading under an older glibc. */
-int __wrap__dl_find_object(void *address, struct dl_find_object *found) {
-    *found = (struct dl_find_object){.dlfo_map_start = address};
-    return dl_iterate_phdr(match_object, found) ? 0 : -1;
-}
-#endif
 
 static struct {
     struct trace *trace;
     const struct trace *earlier;
     /* How many more signals' frames to leave out, with all that their handlers have called. */
     int handlers;
+    time_t deadline;
+    pthread_t thread;
+    sigjmp_buf escape;
 } walk;
 
 static _Unwind_Reason_Code add_frame(struct _Unwind_Context *frame, void *unused) {
@@ -43,7 +22,7 @@ static _Unwind_Reason_Code add_frame(struct _Unwind_Context *frame, void *unused
     struct trace *trace = walk.trace;
     int interrupted;
     uintptr_t address = _Unwind_GetIPInfo(frame, &interrupted), stack = _Unwind_GetCFA(frame);
-    if (!address) return _URC_END_OF_STACK;
+    if (!address || time(NULL) > walk.deadline) return _URC_END_OF_STACK;
     if (interrupted && address == walk.earlier->frames[0] && stack == walk.earlier->stack) trace->repeats = true;
     if (interrupted && walk.handlers > 0) {
         walk.handlers--;
@@ -55,28 +34,28 @@ static _Unwind_Reason_Code add_frame(struct _Unwind_Context *frame, void *unused
     return trace->repeats ? _URC_END_OF_STACK : _URC_NO_REASON;
 }
 
-static void end_child(int number) { kernel(SYS_exit_group, number, 0, 0, 0, 0, 0); }
-
-__attribute__((noinline)) static void walk_in_child(void) {
-    static const int endings[] = {SIGSEGV, SIGBUS, SIGABRT, SIGALRM};
-    const struct sigaction end = {.sa_handler = end_child};
-    sigset_t set;
-    sigemptyset(&set);
-    for (size_t i = 0; i < sizeof endings / sizeof *endings; i++) {
-        sigaction(endings[i], &end, NULL);
-        sigaddset(&set, endings[i]);
-    }
-    sigprocmask(SIG_UNBLOCK, &set, NULL);
-    alarm(UNWIND_SECONDS);
-    _Unwind_Backtrace(add_frame, NULL);
-    end_child(0);
+/* Any other thread's fault comes again, and by then may find its own handler. */
+static void abandon_walk(int number) {
+    if (pthread_equal(pthread_self(), walk.thread)) siglongjmp(walk.escape, number);
+    sched_yield();
 }
 
-/* A damaged stack can crash the unwinder, or lead it in a circle. So a child does the work, in our memory. */
-__attribute__((noinline)) static void walk_safely(void) {
-    pid_t child = vfork();
-    if (child == 0) walk_in_child();
-    if (child > 0) waitpid(child, NULL, 0);
+/* A damaged stack can crash the unwinder, or lead it in a circle. */
+static void walk_safely(void) {
+    static const int faults[] = {SIGSEGV, SIGBUS, SIGABRT};
+    static const struct sigaction abandon = {.sa_handler = abandon_walk, .sa_flags = SA_ONSTACK};
+    static struct sigaction before[COUNT(faults)];
+    static sigset_t unblocked, blocked;
+    walk.thread = pthread_self();
+    walk.deadline = time(NULL) + UNWIND_SECONDS;
+    for (size_t i = 0; i < COUNT(faults); i++) {
+        next.sigaction(faults[i], &abandon, &before[i]);
+        sigaddset(&unblocked, faults[i]);
+    }
+    pthread_sigmask(SIG_UNBLOCK, &unblocked, &blocked);
+    if (sigsetjmp(walk.escape, 0) == 0) _Unwind_Backtrace(add_frame, NULL);
+    pthread_sigmask(SIG_SETMASK, &blocked, NULL);
+    for (size_t i = 0; i < COUNT(faults); i++) next.sigaction(faults[i], &before[i], NULL);
 }
 
 void trace_crash(struct trace *trace, const struct trace *earlier, const siginfo_t *info, ucontext_t *context) {

@@ -16,6 +16,8 @@
 
 /* Not standard output, on which a library that the user preloads may print. */
 #define ANSWER_DESCRIPTOR 3
+/* gorun only looks at which file this is. */
+#define STDOUT_DESCRIPTOR 4
 /* Twice what the kernel usually allows an environment. Only the pages that are written cost anything. */
 #define MAX_ANSWER (4 << 20)
 /* A killed process can be stuck in a file system. The task must not wait for that. */
@@ -30,12 +32,14 @@ static long long milliseconds(void) {
 static _Noreturn void become(char *const command[], char *const env[], int answer, int messages) {
     setpgid(0, 0);
     prctl(PR_SET_PDEATHSIG, SIGKILL);
+    int output = fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, STDOUT_DESCRIPTOR + 1);
     dup2(messages, STDERR_FILENO);
     int null = open("/dev/null", O_RDWR | O_CLOEXEC); /* the task's input and output are not gorun's */
     dup2(null, STDIN_FILENO);
     dup2(null, STDOUT_FILENO);
     dup2(answer, ANSWER_DESCRIPTOR);
     fcntl(ANSWER_DESCRIPTOR, F_SETFD, 0);
+    dup2(output < 0 ? STDOUT_FILENO : output, STDOUT_DESCRIPTOR);
     execve(command[0], command, env);
     dprintf(STDERR_FILENO, "%s\n", strerror(errno));
     _exit(127);

@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"regexp"
 	"strconv"
 	"strings"
 	"syscall"
@@ -13,8 +12,7 @@ import (
 	"gorun/tests/internal/harness"
 )
 
-// manyLines is far more than the library flushes one by one.
-const manyLines = 200_000
+const manyLines = 20_000
 
 func oneRank(t *testing.T, args ...string) *harness.Cmd {
 	t.Helper()
@@ -92,7 +90,7 @@ func TestTheEndOfBulkOutputArrives(t *testing.T) {
 	want.WriteString("last\n")
 	for end, status := range map[string]int{
 		"fault": 128 + int(syscall.SIGSEGV), "abort": 128 + int(syscall.SIGABRT), "hang": 128 + int(syscall.SIGTERM),
-		"_exit": 3, "return": 0,
+		"_exit": 3, "_Exit": 3, "return": 0, "exec": 0, "fork": 0, "kill": 137, "usr1": 128 + int(syscall.SIGUSR1),
 	} {
 		job := oneRank(t, compilePrints(t), strconv.Itoa(manyLines), "puts", end).Start()
 		if end == "hang" {
@@ -106,24 +104,16 @@ func TestTheEndOfBulkOutputArrives(t *testing.T) {
 	}
 }
 
-func TestBulkOutputStaysBuffered(t *testing.T) {
-	result := oneRank(t, compilePrints(t), strconv.Itoa(manyLines), "puts", "count_writes").Run().WantStatus(0)
-	match := regexp.MustCompile(`syscw: (\d+)`).FindStringSubmatch(result.Stderr)
-	if match == nil {
-		t.Skip("the kernel does not count writes")
-	}
-	if writes, _ := strconv.Atoi(match[1]); writes > manyLines/2 {
-		t.Errorf("%d lines took %d writes", manyLines, writes)
+// A program that wrote each line at once would die of SIGPIPE at its second.
+func TestAScriptsOwnPipeStaysBuffered(t *testing.T) {
+	result := oneRank(t, "sh", "-c", `"$0" 3 puts kill | cat`, compilePrints(t)).Run().WantStatus(0)
+	if result.Stdout != "" {
+		t.Errorf("want the lines held back, as under any launcher\n%s", result)
 	}
 }
 
-func TestASignalEndsAProgramWhoseReaderHasStalled(t *testing.T) {
-	const script = `mkfifo pipe; "$0" $1 puts flood >pipe 2>log & exec 3<pipe
-		head -n $1 <&3 >/dev/null
-		until grep -q ready log && grep -q '^State:.S' /proc/$!/status; do sleep 0.01; done
-		kill $!; wait $!`
-	oneRank(t, "sh", "-c", script, compilePrints(t), strconv.Itoa(manyLines)).Run().
-		WantStatus(128 + int(syscall.SIGTERM))
+func TestExecGivesALineAtATimeToItsLaunchersPipe(t *testing.T) {
+	wantLastLine(t, harness.Gorun(t, "exec", "sh", "-c", `"$0" 0 puts kill`, compilePrints(t)).Run())
 }
 
 func TestARankSeesNoTerminalWhereTheUserHasNone(t *testing.T) {

@@ -22,12 +22,19 @@ func TestGuardRestoresWhateverAWrapperDid(t *testing.T) {
 		flags = append(flags, "-np", "1", "--map-by", "hwthread", "sh", "-c", show, "sh", "a  b", "")
 		return harness.Gorun(t, flags...).Run().WantStatus(0).WantMessages(0).Stdout
 	}
+	for _, flag := range []string{"--quiet", "--no-preload"} {
+		wantGuarded(t, func(flags ...string) string { return run(append(flags, flag)...) }, mask.String())
+	}
+}
+
+func wantGuarded(t *testing.T, run func(flags ...string) string, all string) {
+	t.Helper()
 	want := run()
 	for _, wrap := range []string{
-		"taskset -c " + mask.String(),
+		"taskset -c " + all,
 		"env -u OMP_PLACES OMP_NUM_THREADS=9 KMP_AFFINITY=disabled",
 		"env -i",
-		`sh -c 'exec taskset -c ` + mask.String() + ` "${@}"' {}`,
+		`sh -c 'exec taskset -c ` + all + ` "${@}"' {}`,
 	} {
 		if got := run("--wrap", wrap); got != want {
 			t.Errorf("under %s the program has\n%s\nwant\n%s", wrap, got, want)
@@ -41,11 +48,55 @@ func TestGuardRestoresWhateverAWrapperDid(t *testing.T) {
 func TestGuardWorksUnderTheNameMpirunInADirectoryWithBlanks(t *testing.T) {
 	mpirun := filepath.Join(t.TempDir(), "my tools", "mpirun")
 	harness.Command(t, "install", "-D", harness.Binary(t), mpirun).Run().WantStatus(0)
-	// Like likwid, this wrapper cuts its arguments at blanks.
-	result := harness.Command(t, mpirun, "-np", "1", "--wrap", `sh -c 'exec $*' sh`, "printf", "<%s>", "a  b", "", "c").
-		Run().WantStatus(0)
-	if got := strings.TrimSpace(result.Stdout); got != "<a  b><><c>" {
-		t.Errorf("the arguments arrive as %s", got)
+	for _, launcher := range []string{mpirun, harness.Binary(t)} {
+		result := harness.Command(t, launcher, "-np", "1", likwid, "printf", "<%s>", "a  b", "", "c").Run().WantStatus(0)
+		if got := strings.TrimSpace(result.Stdout); got != "<a  b><><c>" {
+			t.Errorf("the arguments arrive as %s", got)
+		}
+	}
+}
+
+var likwid = harness.Path("tests/testdata/likwid-perfctr")
+
+func TestOpenMPRanksKeepTheirCPUsUnderAProfilerInAScript(t *testing.T) {
+	const script = `"$0" -c N:0 -g L2 "$@"; exit $?`
+	forEachOpenMPRuntime(t, func(t *testing.T, rank openMPRank) {
+		job := func(args ...string) harness.Result {
+			return harness.Gorun(t, "-np", "2", "--map-by", "hwthread", "--cpu-set", "os:"+rank.both()).Then(args...).
+				Run().WantStatus(0)
+		}
+		kept := harness.Masks{{rank.first}, {rank.second}}
+		wantSilence(t, job("sh", "-c", script, likwid, rank.probe).WantMasks(kept))
+		wantSilence(t, job("sh", "-c", script, likwid, "nice", rank.probe).WantMasks(kept))
+		job("--no-preload", likwid, rank.probe).WantMasks(kept)
+		if unguarded := job("--no-guard", "sh", "-c", script, likwid, rank.probe); unguarded.Masks()[1][0] == rank.second {
+			t.Errorf("the stand-in does no harm\n%s", unguarded)
+		}
+		// What the script itself has set holds, before the profiler or behind it.
+		job("env", "OMP_NUM_THREADS=2", "sh", "-c", script, likwid, rank.probe).
+			WantMasks(harness.Masks{{rank.first, rank.first}, {rank.second, rank.second}})
+		moved := harness.Masks{{rank.second}, {rank.second}}
+		job("taskset", "-c", rank.second, "sh", "-c", script, likwid, rank.probe).WantMasks(moved)
+		job("sh", "-c", script, likwid, "taskset", "-c", rank.second, rank.probe).WantMasks(moved)
+
+		fluxRank(t, 0, rank.first, "exec", "sh", "-c", script, likwid, rank.probe).Env("FLUX_JOB_SIZE=1").Run().
+			WantMasks(harness.Masks{{rank.first}})
+	})
+}
+
+func TestAWrappedScriptMaySetItsOwnMask(t *testing.T) {
+	cpus := newOpenMPRank(t, harness.Libgomp)
+	cpus.onePlace(t, "--wrap", "nice", "sh", "-c", `taskset -c "$0" sh -c "$1" a b`, cpus.second, cpus.probe).Run().
+		WantMasks(harness.Masks{{cpus.second}})
+}
+
+func TestHeaptrackRecordsTheProgram(t *testing.T) {
+	cpus, dir := newOpenMPRank(t, harness.Libgomp), t.TempDir()
+	cpus.wantPinned(t, cpus.gorun(t).Flags("--wrap", testenv.Need(t, "heaptrack")).Dir(dir).Run())
+	records, _ := filepath.Glob(dir + "/heaptrack.*")
+	if report := harness.Command(t, "heaptrack_print", records...).Run(); !strings.Contains(report.Stdout, cpus.probe) ||
+		!strings.Contains(report.Stdout, "libgomp") {
+		t.Errorf("want the program's allocations\n%s", report)
 	}
 }
 

@@ -56,8 +56,7 @@ func twoPlacesUnder(t *testing.T, launcher string, args ...string) *harness.Cmd 
 // check runs a command that ends with the program.
 func (c stepsCase) check(t *testing.T, cmd *harness.Cmd) harness.Result {
 	t.Helper()
-	cmd.Exec.Args = append(cmd.Exec.Args, strings.Fields(c.steps)...)
-	result := cmd.Run().WantStatus(0)
+	result := cmd.Then(strings.Fields(c.steps)...).Run().WantStatus(0)
 	if want := strings.ReplaceAll(c.want, ", ", "\n") + "\n"; result.Stdout != want {
 		t.Errorf("want\n%s%s", want, result)
 	}
@@ -132,11 +131,12 @@ func TestAnOpenMPTeamOfAnotherThreadIsNotConfined(t *testing.T) {
 		stepsCase{"team in_thread team", pinnedTeam + ", " + floatingTeam})
 }
 
-// ownMasks has the program choose the very mask that OpenMP chose, which is the hardest to tell.
+// ownMasks has the program choose the very mask that OpenMP chose, which holds for a new thread or child. For
+// the thread that has that mask already, it changes nothing.
 var ownMasks = []stepsCase{
 	{"team bound_pthread bound_vfork vfork", pinnedTeam + ", bound_pthread 1, bound_vfork 1, vfork 2"},
-	{"team bind pool pthread fork vfork system", pinnedTeam + ", pool 1, pthread 1, fork 1, vfork 1, system 1"},
-	{"team pthread_bind pthread posix_spawn", pinnedTeam + ", pthread 1, posix_spawn 1"},
+	{"team bind pthread fork vfork system", pinnedTeam + ", pthread 2, fork 2, vfork 2, system 2"},
+	{"team pthread_bind pthread posix_spawn", pinnedTeam + ", pthread 2, posix_spawn 2"},
 	{"team in_fork bind_here pthread system", pinnedTeam + ", pthread 1, system 1"},
 }
 
@@ -151,8 +151,9 @@ func TestAThreadBesideOpenMPKeepsItsAttributes(t *testing.T) {
 }
 
 func TestSavingAndRestoringAMaskKeepsTheOpenMPPlace(t *testing.T) {
-	checkStepsOfEachRuntime(t, stepsCase{"team visit visit_nested team pthread",
-		pinnedTeam + ", " + pinnedTeam + ", pthread 2"})
+	checkStepsOfEachRuntime(t, stepsCase{"team visit visit_nested count_cores team pthread",
+		pinnedTeam + ", " + pinnedTeam + ", pthread 2"},
+		stepsCase{"count_cores visit team system", pinnedTeam + ", system 2"})
 }
 
 func TestAnOpenMPRegionIsToldItsTrueMasks(t *testing.T) {
@@ -185,6 +186,15 @@ func TestAStaticallyLinkedOpenMPRuntimeIsKnown(t *testing.T) {
 	checkSteps(t, program, someKinds, stepsCase{"team_asks system", "team_asks 1+1=2, system 2"},
 		stepsCase{"team in_spawn self", pinnedTeam + ", self 2"})
 	checkSteps(t, program, ownMasks...)
+}
+
+func TestAnUnknownOpenMPRuntimeLosesNoPin(t *testing.T) {
+	built := harness.Compile(t, "gcc", "tests/testdata/runtime.c", "-shared", "-fPIC", "-pthread")
+	program := compileSteps(t, harness.Libgomp, "-Wl,--as-needed", built)
+	if loaded := harness.Command(t, "ldd", program).Run(); strings.Contains(loaded.Stdout, "libgomp") {
+		t.Fatalf("the stand-in is not used\n%s", loaded)
+	}
+	checkSteps(t, program, everyKind, stepsCase{"team in_spawn team", pinnedTeam + ", " + pinnedTeam})
 }
 
 func TestAForkedChildCanUseOpenMP(t *testing.T) {

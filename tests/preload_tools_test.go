@@ -5,6 +5,7 @@ import (
 	"go/version"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -68,23 +69,34 @@ func TestTheUsersOwnPreloadedLibraryWorks(t *testing.T) {
 	}
 }
 
+// unaided is a program without the library. It has no places either.
+var unaided = stepsCase{"team pthread fork", floatingTeam + ", pthread 2, fork 2"}
+
 func TestAScriptCanRemoveTheLibrary(t *testing.T) {
 	program := compileSteps(t, harness.Libomp) // whose fork must not crash then
-	unaided := stepsCase{"team pthread fork", pinnedTeam + ", pthread 1, fork 1"}
 	for _, script := range []string{`unset LD_PRELOAD; "$0" "$@"`, `LD_PRELOAD= "$0" "$@"`} {
 		wantSilence(t, unaided.check(t, twoPlaces(t, "sh", "-c", script, program)))
 	}
+	// The user's own wish for binding stands.
+	stepsCase{"team", pinnedTeam}.check(t, twoPlaces(t, "env", "-u", "LD_PRELOAD", program).Env("OMP_PROC_BIND=true"))
 }
 
-func TestTheGuardPutsTheLibraryBack(t *testing.T) {
+func TestAWrapCannotRemoveTheLibrary(t *testing.T) {
 	stepsCase{"team pthread in_fork team", pinnedTeam + ", pthread 2, " + floatingTeam}.check(t,
 		twoPlaces(t, "--wrap", `sh -c 'unset LD_PRELOAD; "$@"' sh`, compileSteps(t, harness.Libomp)))
 }
 
 func TestAStaticProgramRunsWithoutTheLibrary(t *testing.T) {
 	program := compileSteps(t, harness.Libgomp, "-static", "-Wl,--no-warnings")
-	stepsCase{"team", pinnedTeam}.check(t, twoPlaces(t, program))
-	twoPlaces(t, "-u", program, "self").Run().WantStatus(0).WantMessages(1).WantStderr("linked statically")
+	for _, front := range [][]string{nil, {"sh", "-c", `"$0" "$@"`}} {
+		stepsCase{"team", pinnedTeam}.check(t, twoPlaces(t, front...).Then(program))
+	}
+	twoPlaces(t, program, "self").Run().WantStatus(0).WantMessages(1).WantStderr("linked statically", "one core")
+
+	onlyOpenMP := harness.Libgomp.Compile(t, "tests/testdata/nested.c", "-static", "-Wl,--no-warnings")
+	wantSilence(t, twoPlaces(t, onlyOpenMP).Run().WantStatus(0))
+	wantSilence(t, twoPlaces(t, testenv.Need(t, "busybox"), "true").Run().WantStatus(0))
+	twoPlaces(t, "-u", onlyOpenMP).Run().WantStatus(0).WantMessages(1).WantStderr("linked statically", "buffering")
 }
 
 func TestASetuidProgramRunsWithoutTheLibrary(t *testing.T) {
@@ -93,10 +105,8 @@ func TestASetuidProgramRunsWithoutTheLibrary(t *testing.T) {
 	if os.Chown(program, nobody, -1) != nil || os.Chmod(program, 0o755|os.ModeSetuid) != nil {
 		t.Skip("only root can give a file away")
 	}
-	result := twoPlaces(t, program, "team", "fork").Run().WantStatus(0).WantMessages(1).WantStderr("setuid")
-	if strings.Contains(result.Stderr, "ld.so") {
-		t.Errorf("the loader complains\n%s", result)
-	}
+	wantSilence(t, unaided.check(t, twoPlaces(t, program)))
+	wantSilence(t, unaided.check(t, twoPlaces(t, "env", program)))
 }
 
 func TestAProgramWithAnotherLoaderIsSparedTheLibrary(t *testing.T) {
@@ -104,9 +114,24 @@ func TestAProgramWithAnotherLoaderIsSparedTheLibrary(t *testing.T) {
 	at := slices.IndexFunc(loaded, func(word string) bool { return strings.Contains(word, "/ld") })
 	loader := copyFile(t, loaded[at], filepath.Join(t.TempDir(), "ld.so"))
 	program := compileSteps(t, harness.Libgomp, "-Wl,--dynamic-linker="+loader)
-	unaided := stepsCase{"team pthread", pinnedTeam + ", pthread 1"}
-	unaided.check(t, twoPlaces(t, program)).WantMessages(1).WantStderr("another libc")
+	wantSilence(t, unaided.check(t, twoPlaces(t, program)))
 	wantSilence(t, unaided.check(t, twoPlaces(t, "sh", "-c", `"$0" "$@"`, program)))
+}
+
+func TestAProgramInAContainerHasNoOpenMPPlaces(t *testing.T) {
+	program, library := compileSteps(t, libomp(t)), preloadedLibrary(t)
+	contain := []string{testenv.Need(t, "bwrap"), "--dev-bind", "/", "/", "--tmpfs", filepath.Dir(library),
+		"--ro-bind", program, program}
+	if bare := harness.Command(t, contain[0], contain[1:]...).Then("true").Run(); bare.Status != 0 {
+		testenv.Missing(t, "namespaces for bubblewrap: "+bare.Stderr)
+	}
+	wantSilence(t, unaided.check(t, twoPlaces(t, contain...).Then(program)))
+
+	// Apptainer starts the container by a call that the library does not see.
+	apptainer := copyFile(t, testenv.Need(t, "env"), filepath.Join(t.TempDir(), "apptainer"))
+	if got := twoPlaces(t, apptainer).Run().Stdout; regexp.MustCompile(`(?m)^(OMP_PLACES|LD_PRELOAD)`).MatchString(got) {
+		t.Errorf("the container would get\n%s", got)
+	}
 }
 
 // A container's tool hides the library in the same way, between its own start and the program's.

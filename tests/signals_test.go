@@ -264,7 +264,7 @@ func TestIgnoredAndBlockedSignalsReachTheProgram(t *testing.T) {
 	wrapper := []string{"env", "--default-signal", "--ignore-signal=USR1,PIPE,CHLD", "--block-signal=TERM,URG,RTMAX"}
 	show := []string{"grep", "-E", "^Sig(Blk|Ign)", "/proc/self/status"}
 	want := harness.Command(t, show[0], show[1:]...).Under(wrapper[0], wrapper[1:]...).Run().WantStatus(0).Stdout
-	wrap := []string{"--wrap", strings.Join(wrapper, " ")}
+	wrap := []string{"--no-preload", "--wrap", strings.Join(wrapper, " ")}
 	for name, cmd := range map[string]*harness.Cmd{
 		"the guard":        harness.Gorun(t, show...).Flags(wrap...).Flags("-np", "1"),
 		"exec":             harness.Gorun(t, show...).Flags("exec").Under(wrapper[0], wrapper[1:]...),

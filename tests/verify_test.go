@@ -93,17 +93,19 @@ func TestVerify(t *testing.T) {
 		t.Fatal(err)
 	}
 	words := map[string]string{
-		"GOMP":       spinner(t, "gcc", "-fopenmp"),
-		"LLVM":       spinner(t, "clang", "-fopenmp=libomp"),
-		"PLAIN":      spinner(t, "gcc"),
-		"STATIC":     spinner(t, "gcc", "-s", "-fopenmp", "-Wl,-Bstatic", "-lgomp", "-Wl,-Bdynamic,--as-needed"),
-		"LINKS_GOMP": spinner(t, "gcc", "-Wl,--no-as-needed", "-lgomp"),
-		"SCRIPT":     script,
-		"WIDENER":    widener,
-		"NARROWER":   narrower,
-		"SECOND":     cpus.second,
-		"BOTH":       cpus.both(),
-		"NARROW":     "--map-by=ppr:1:node:pe=1",
+		"GOMP":        spinner(t, "gcc", "-fopenmp"),
+		"LLVM":        spinner(t, "clang", "-fopenmp=libomp"),
+		"PLAIN":       spinner(t, "gcc"),
+		"STATIC":      spinner(t, "gcc", "-s", "-fopenmp", "-Wl,-Bstatic", "-lgomp", "-Wl,-Bdynamic,--as-needed"),
+		"LINKS_GOMP":  spinner(t, "gcc", "-Wl,--no-as-needed", "-lgomp"),
+		"SCRIPT":      script,
+		"WIDENER":     widener,
+		"NARROWER":    narrower,
+		"LIKWID":      likwid,
+		"aside=SPARE": "aside=" + cpus.second,
+		"SECOND":      cpus.second,
+		"BOTH":        cpus.both(),
+		"NARROW":      "--map-by=ppr:1:node:pe=1",
 	}
 	for _, c := range []struct {
 		name, command, verdict, kinds, says string
@@ -124,6 +126,10 @@ func TestVerify(t *testing.T) {
 		{"a freed pool after libomp's team", "LLVM for=0.5 team pool=2", "ok", "", ""},
 		{"a freed pool beside an unused runtime", "LINKS_GOMP pool=2", "ok", "", ""},
 		{"a serial phase on the first place", "GOMP for=0.3 team for=1 serial", "ok", "", ""},
+
+		{"a team without the library", "env -u LD_PRELOAD GOMP team", "ok", "", ""},
+		{"a team behind a profiler", "NARROW SCRIPT LIKWID GOMP team", "ok", "", ""},
+		{"a thread on a core that no rank owns", "NARROW PLAIN aside=SPARE serial", "ok", "", ""},
 
 		{"too brief", "true", "not observed", "", "rank 0 not observed"},
 		{"too brief behind a slow wrapper", "NARROW --wrap WIDENER true", "not observed", "", ""},
@@ -148,15 +154,16 @@ func TestVerify(t *testing.T) {
 		{"a pool before the team", "--no-preload GOMP pool=3 team", "warning", "crowded", ""},
 		{"a pool beside an unused runtime", "--no-preload LINKS_GOMP pool=3", "warning", "crowded unused-cores", ""},
 		{"a freed pool that is too large", "LINKS_GOMP pool=3", "warning", "crowded", "make its pools smaller"},
-		{"confined by a lost library", "env -u LD_PRELOAD LINKS_GOMP pool=1", "warning", "unused-cores",
+		{"confined by a lost library", "-x OMP_PROC_BIND=true env -u LD_PRELOAD LINKS_GOMP pool=1", "warning", "unused-cores",
 			"LD_PRELOAD kept"},
 		{"confined by a wrapper", "taskset -c SECOND PLAIN serial", "warning", "unused-cores", "narrowed its mask"},
-		{"confined beside a runtime", "taskset -c SECOND LINKS_GOMP pool=2", "misplaced", "shared-place",
+		{"confined beside a runtime", "taskset -c SECOND LINKS_GOMP pool=2", "warning", "crowded unused-cores",
 			"narrowed its mask"},
 		{"a main thread confined beside a runtime", "taskset -c SECOND LINKS_GOMP serial", "warning", "unused-cores",
 			"narrowed its mask"},
 		{"confined after using every core", "NARROWER PLAIN for=2 serial", "warning", "confined",
 			"confined to CPUs " + cpus.second},
+		{"a team that a wrapper narrowed", "taskset -c SECOND GOMP team", "warning", "unused-cores", ""},
 		{"a lowered thread count", "GOMP team=1", "warning", "unused-cores", ""},
 	} {
 		t.Run(c.name, func(t *testing.T) {
@@ -177,6 +184,25 @@ func TestVerify(t *testing.T) {
 			result.WantStatus(map[string]int{"misplaced": 123}[c.verdict]).WantStderr(c.says)
 			report.wantExplained(t, result)
 		})
+	}
+}
+
+func TestVerifySeesRanksTakeTurns(t *testing.T) {
+	cpus, spin := newOpenMPRank(t, harness.Libgomp), spinner(t, "gcc", "-fopenmp")
+	job := func(args ...string) harness.Result {
+		return harness.Gorun(t, "--verify", "--bind-to", "none", "--use-hwthread-cpus", "-np", "2").Then(args...).
+			Under("taskset", "-c", cpus.both()).Env("OMP_NUM_THREADS=1").Run().WantStatus(0)
+	}
+	job("-x", "OMP_PROC_BIND=true", spin, "for=2", "team").WantStderr("took turns on CPU "+cpus.first, "with warnings")
+	job("taskset", "-c", cpus.second, spin, "for=2", "serial").WantStderr("while CPUs " + cpus.first + " had none")
+	job(spin, "for=2", "serial").WantStderr("verify: ok")
+}
+
+func TestVerifyFailsAThreadOnACPUThatIsNotSpare(t *testing.T) {
+	cpus := newOpenMPRank(t, harness.Libgomp)
+	for _, flags := range []string{"-np 2 --cpu-set os:" + cpus.both(), "-np 1 --cpu-set os:" + cpus.first} {
+		harness.Gorun(t, strings.Fields("--verify --map-by hwthread "+flags)...).
+			Then(spinner(t, "gcc"), "aside="+cpus.second, "serial").Run().WantStatus(123)
 	}
 }
 

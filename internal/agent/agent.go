@@ -55,6 +55,8 @@ type node struct {
 	// watching says that the coordinator waits to hear of a change in the leases, as it first did at watchedSince.
 	watching     bool
 	watchedSince time.Time
+	// key tells the job from the node's others.
+	key string
 	// dir is the job's temporary directory, which is made only when there is a job.
 	dir string
 	// awaitServer waits for the PMI server to start. It is nil until the programs are known.
@@ -67,7 +69,7 @@ type node struct {
 //
 // It needs a process to itself: it adopts and kills orphans, and libpmix has one server for a process.
 func Serve(config Config, commands <-chan protocol.Command, up Uplink) {
-	n := &node{Config: config, up: up}
+	n := &node{Config: config, up: up, key: rand.Text()}
 	first, err := n.awaitJob(commands)
 	if first != nil {
 		newJob(n, *first).run(*first, commands)

@@ -8,6 +8,7 @@ import (
 	"gorun/internal/hostlist"
 	"gorun/internal/pmi"
 	"gorun/internal/protocol"
+	"gorun/internal/rank/preload"
 	"gorun/internal/rank/program"
 	"gorun/internal/rank/setup"
 	"gorun/internal/rank/wrapper"
@@ -26,7 +27,7 @@ type batch struct {
 type task struct {
 	setup.Rank
 	program program.Program
-	// launch is what it runs, wrappers and guard included.
+	// launch is what it runs, wrappers included.
 	launch wrapper.Launch
 }
 
@@ -34,7 +35,8 @@ type task struct {
 func (n *node) newBatch(prepare protocol.Prepare) (*batch, error) {
 	b := &batch{Prepare: prepare}
 	world := prepare.World
-	bindings := prepare.Layouts[prepare.LayoutOf[n.Node]].Ranks
+	layout := prepare.Layouts[prepare.LayoutOf[n.Node]]
+	bindings, job := layout.Ranks, preload.Job{Key: n.key, CPUs: layout.Allowed}
 	programs := map[placement.AppID]program.Program{}
 	withSlurm := n.slurmVariables(prepare)
 	for i, member := range world.Members {
@@ -45,7 +47,7 @@ func (n *node) newBatch(prepare protocol.Prepare) (*batch, error) {
 		position := setup.Position{Rank: i, Size: len(world.Members), LocalRank: len(b.tasks), LocalSize: len(bindings)}
 		t := task{program: prepare.Programs[member.App], Rank: setup.Rank{
 			ID: world.First + placement.RankID(i), Host: prepare.Names[n.Node], GPUVendor: n.topology.GPUVendor,
-			Position:    position,
+			Position: position, Job: job,
 			RankBinding: bindings[len(b.tasks)],
 		}}
 		t.program = program.ForRank(t.program, i)

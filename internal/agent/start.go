@@ -8,6 +8,7 @@ import (
 
 	"gorun/internal/agent/crash"
 	"gorun/internal/protocol"
+	"gorun/internal/rank/preload"
 	"gorun/internal/sys/environ"
 	"gorun/internal/sys/process"
 	"gorun/placement"
@@ -72,7 +73,7 @@ func (j *job) command(rank task) (process.Command, error) {
 	return process.Command{
 		Path:   rank.launch.Path,
 		Args:   rank.launch.Args,
-		Env:    j.withStackVariables(env),
+		Env:    j.withStackVariables(preload.WithStdout(env, stdout)),
 		Dir:    rank.program.Dir,
 		Files:  []*os.File{stdin, stdout, stderr, pmi},
 		Mask:   rank.Mask,

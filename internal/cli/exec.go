@@ -8,6 +8,7 @@ import (
 
 	"gorun/internal/planner"
 	"gorun/internal/rank/external"
+	"gorun/internal/rank/preload"
 	"gorun/internal/rank/setup"
 	"gorun/internal/rank/wrapper"
 	"gorun/internal/render"
@@ -53,7 +54,7 @@ func (s System) asExternalRank(mode spec.Mode, args []string, subcommand func(Sy
 			if !r.job.ChoosesCPUs() {
 				s.warn(slices.Concat(r.job.Warnings, wrapper.Warnings(r.job.Programs[0]))...)
 				r.Origin = setup.Restored
-				// Setting the count to what it is has the guard protect all the settings as they stand.
+				// Setting the count to what it is protects all the settings as they stand.
 				r.OpenMP.NumThreads = environ.Get(r.job.Programs[0].Env, environ.NumThreads)
 				return subcommand(s, r)
 			}
@@ -81,14 +82,14 @@ func (s System) place(r *externalRank, task external.Task) error {
 	} else if err != nil {
 		return err
 	}
-	r.place, r.Key = &place, task.Key()
+	r.place, r.Key, r.Job = &place, task.Key(), preload.Job{Key: task.JobKey(), CPUs: place.JobCPUs}
 	r.RankBinding, r.GPUVendor = setup.BindingOf(place.Rank, place.OpenMP), place.Node.Topology.GPUVendor
 	return nil
 }
 
 // exec becomes the rank's program. It returns only if it fails.
 func (s System) exec(r externalRank) error {
-	launch, err := s.prepare(r)
+	launch, err := s.prepare(r, os.Stdout)
 	if cause, ok := errors.AsType[programError](err); ok {
 		return withProgramStatus(cause.error)
 	} else if err != nil {
@@ -102,7 +103,7 @@ func (s System) exec(r externalRank) error {
 type programError struct{ error }
 
 // prepare sets this thread's memory policy, and returns what to start with the rank's mask.
-func (s System) prepare(r externalRank) (launch wrapper.Launch, err error) {
+func (s System) prepare(r externalRank, stdout *os.File) (launch wrapper.Launch, err error) {
 	program := r.job.Programs[0]
 	if r.Host, err = os.Hostname(); err != nil {
 		return launch, err
@@ -115,6 +116,9 @@ func (s System) prepare(r externalRank) (launch wrapper.Launch, err error) {
 	}
 	if launch, err = r.Launch(program); err != nil {
 		return launch, programError{err}
+	}
+	if r.Origin == setup.External {
+		launch.Env = preload.WithStdout(launch.Env, stdout)
 	}
 	if launch.Warning != "" && r.Position.Rank == 0 {
 		s.warn(launch.Warning)

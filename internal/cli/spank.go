@@ -35,7 +35,8 @@ const (
 	recordRefused record = 'R'
 )
 
-const answerDescriptor = 3
+// The plugin reads the answer from the one, and gives the task's standard output as the other.
+const answerDescriptor, stdoutDescriptor = 3, 4
 
 type answer []byte
 
@@ -47,6 +48,7 @@ var _ = reexec.Define("spank", func(args []string) error {
 		return errors.New("this role is for the Slurm plugin")
 	}
 	syscall.CloseOnExec(answerDescriptor)
+	syscall.CloseOnExec(stdoutDescriptor)
 	s := System{Environ: os.Environ(), Stdout: os.Stdout, Stderr: os.Stderr}
 	a, err := s.answerPlugin(args[0], args[1], args[2:])
 	if err != nil {
@@ -102,24 +104,18 @@ func (s System) prepareTask(r externalRank) (wrapper.Launch, error) {
 		return wrapper.Launch{}, fmt.Errorf("the Slurm plugin cannot put %s before the program; `srun %s` can",
 			program.Wrap[0], spec.Exec)
 	}
-	var warnings []string
 	if library, _ := preload.Library(); !program.NoPreload && strings.HasPrefix(library, "/proc/") {
 		program.NoPreload = true // that path would end with this process
-		warnings = append(warnings, "the Slurm plugin cannot preload a library whose path has a blank, a colon or a $")
+		if r.Position.Rank == 0 {
+			s.warn("the Slurm plugin cannot preload a library whose path has a blank, a colon or a $")
+		}
 	}
-	if !program.NoGuard && wrapper.NeedsGuard(program.Args) {
-		program.NoGuard = true
-		warnings = append(warnings,
-			fmt.Sprintf("a wrapper may undo the binding; put `%s` before %s", spec.Exec, program.Args[0]))
-	}
-	if r.Position.Rank == 0 {
-		s.warn(warnings...)
-	}
-	launch, err := s.prepare(r)
+	stdout := os.NewFile(stdoutDescriptor, "the task's output")
+	launch, err := s.prepare(r, stdout)
 	if errors.As(err, new(programError)) {
 		// The command is the file of --multi-prog, or Slurm is about to say what is wrong with it.
 		program.Args = []string{"/bin/sh"}
-		return s.prepare(r)
+		return s.prepare(r, stdout)
 	}
 	return launch, err
 }

@@ -64,6 +64,8 @@ const (
 // A NodeLayout is a node's part of a job, without the ranks' numbers.
 type NodeLayout struct {
 	Oversubscribed bool
+	// Allowed is all that the launcher may use, and Spare the CPUs of the job that no rank owns.
+	Allowed, Spare cpuset.CPUs
 	Ranks          []setup.RankBinding // by local rank
 }
 

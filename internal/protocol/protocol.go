@@ -14,7 +14,7 @@ import (
 
 // Version is all that a coordinator and its agents must have in common. It goes up with any change
 // to a message's fields or meaning.
-const Version = 1
+const Version = 2
 
 // commands and events have a value of each type.
 var (

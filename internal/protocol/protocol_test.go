@@ -53,7 +53,7 @@ func TestEveryMessageIsRegisteredAndSurvivesGob(t *testing.T) {
 }
 
 func TestVersionChangesWithTheMessages(t *testing.T) {
-	const version, digest = 1, "c97ad10ef611cf41"
+	const version, digest = 2, "18f641ed5d0b179e"
 	var fields strings.Builder
 	for _, command := range commands {
 		describe(&fields, reflect.TypeOf(command))

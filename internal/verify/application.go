@@ -39,12 +39,20 @@ func (s *watched) add(sample Sample) {
 	for _, p := range sample.Processes {
 		parents[p.Parent] = true
 	}
-	checker, ignored := s.certain, func(p Process) bool { return s.Command != s.Application && !s.members[p.PID] }
+	ignored := func(p Process) bool { return s.Command != s.Application && !s.members[p.PID] }
 	if !s.found {
-		checker, ignored = s.guessed, func(p Process) bool { return parents[p.PID] || p.Path == s.Command }
+		ignored = func(p Process) bool { return parents[p.PID] || p.Path == s.Command }
 	}
 	sample.Processes = slices.DeleteFunc(sample.Processes, func(p Process) bool { return p.Tool || ignored(p) })
-	checker.Add(sample)
+	s.checker().Add(sample)
+}
+
+// checker returns the one that is fed now.
+func (s *watched) checker() *Checker {
+	if s.found {
+		return s.certain
+	}
+	return s.guessed
 }
 
 func (s *watched) recognise(processes []Process) {

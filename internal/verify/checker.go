@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"gorun/internal/rank/wrapper"
 	"gorun/internal/sys/procfs"
 	"gorun/placement"
 	"gorun/placement/cpuset"
@@ -33,8 +34,14 @@ type Expectation struct {
 	Topology *placement.Topology
 	// Owned is the part of Mask that the rank should use. It is empty if that is not known.
 	Mask, Owned cpuset.CPUs
+	// Spare are the job's CPUs that no rank owns. A thread that is wholly on those was put there on purpose.
+	Spare cpuset.CPUs
 	// Places are those that the launcher exported. Without any, each process's own count.
 	Places []cpuset.CPUs
+}
+
+func (e Expectation) allows(mask cpuset.CPUs) bool {
+	return mask.Within(e.Mask) || mask.Within(e.Spare)
 }
 
 // A Checker judges one rank by its samples. Its size does not grow with their number.
@@ -50,14 +57,13 @@ type Checker struct {
 	suspected map[Kind]bool
 	findings  map[Kind]fault
 
-	// accompanied are the processes that have had an OpenMP runtime while another of the rank did.
-	accompanied map[int]bool
-
 	// confined is the latest confinement, and confinedFor the part of busyFor that had one.
 	confined             fault
 	busyFor, confinedFor time.Duration
-	// used is where work was seen, and visited the places that some thread was bound within.
+	// used is the masks that working threads have filled, and visited the places that some thread was bound within.
 	used, visited cpuset.CPUs
+	// widest is the most CPUs that threads were on at once. One that floats visits all in time, and fills only one.
+	widest cpuset.CPUs
 }
 
 // A history is a thread since it got its present mask.
@@ -78,7 +84,6 @@ func NewChecker(want Expectation) *Checker {
 // Add takes the next sample, which must hold the application's processes and no others.
 func (c *Checker) Add(sample Sample) {
 	views := c.follow(sample)
-	c.noteFloaters(views)
 	c.dropIfReturned()
 	suspected := map[Kind]bool{}
 	for _, f := range c.faults(views) {
@@ -140,7 +145,7 @@ func (c *Checker) dropIfReturned() {
 	f := c.findings[OutsideMask]
 	away := func(tid int) bool {
 		thread, alive := c.threads[tid]
-		return !alive || !thread.Mask.Within(c.want.Mask)
+		return !alive || !c.want.allows(thread.Mask)
 	}
 	if f.idle && !slices.ContainsFunc(f.tids, away) {
 		delete(c.findings, OutsideMask)
@@ -160,7 +165,7 @@ func (c *Checker) dropIfBrief() {
 }
 
 func (c *Checker) noteUse(interval time.Duration) {
-	busy, workers := false, map[cpuset.CPUs]int{}
+	busy, workers, now := false, map[cpuset.CPUs]int{}, cpuset.CPUs{}
 	for _, thread := range c.threads {
 		busy = busy || thread.busy
 		if thread.stable && thread.place >= 0 {
@@ -168,8 +173,11 @@ func (c *Checker) noteUse(interval time.Duration) {
 		}
 		if thread.Runnable || thread.Worked > 0 {
 			workers[thread.Mask]++
-			c.used = c.used.Union(cpuset.Of(thread.Last))
+			now = now.Union(cpuset.Of(thread.Last))
 		}
+	}
+	if now.Len() >= c.widest.Len() {
+		c.widest = now
 	}
 	// Enough threads to fill a mask have used it, wherever the samples happened to catch them.
 	for mask, count := range workers {
@@ -223,6 +231,8 @@ func (c *Checker) Report() RankReport {
 	}
 	if len(c.seen) == 0 {
 		report.Verdict = NotObserved
+	} else if wrapper.IsTool(report.Program, nil) { // only running it has shown what is behind it
+		report.Program = append(busyOf(c.seen), c.seen...)[0].Program
 	}
 	for _, f := range c.finalFaults() {
 		report.Add(f.finding(c.want))
@@ -241,7 +251,8 @@ func (c *Checker) finalFaults() (faults []fault) {
 			faults = append(faults, f)
 		}
 	}
-	idle := cpuset.Join(slices.DeleteFunc(c.want.Topology.Objects(placement.Core, c.want.Owned), c.used.Overlaps)...)
+	used := c.used.Union(c.widest)
+	idle := cpuset.Join(slices.DeleteFunc(c.want.Topology.Objects(placement.Core, c.want.Owned), used.Overlaps)...)
 	// Where threads are misplaced, idle cores are only the symptom.
 	misplaced := slices.ContainsFunc(faults, func(f fault) bool { return f.kind.severity() == Error })
 	var cause fault

@@ -3,9 +3,10 @@ package verify
 import (
 	"cmp"
 	"slices"
-	"strconv"
 
 	"gorun/internal/lists"
+	"gorun/internal/sys/environ"
+	"gorun/omp"
 	"gorun/placement/cpuset"
 )
 
@@ -19,8 +20,6 @@ type view struct {
 	// places has no repeats. team is the number of OpenMP threads that was asked for.
 	places []cpuset.CPUs
 	team   int
-	// othersFloat says that busy threads on the rank's whole mask are where gorun's library puts them.
-	othersFloat bool
 }
 
 // A fault is what one sample shows to be wrong.
@@ -56,19 +55,22 @@ func (f *fault) add(thread history) {
 
 func (c *Checker) newView(process Process) view {
 	places := c.want.Places
-	if len(places) == 0 {
+	if len(places) == 0 || process.Environ.hasFollowedPlaces() {
 		places = process.Environ.places(c.want.Topology, c.want.Mask)
 	}
-	asked, _ := strconv.Atoi(process.Environ.first("OMP_NUM_THREADS"))
-	return view{Process: process, team: cmp.Or(max(asked, 0), len(places)), places: lists.Unique(places)}
+	asked := 0
+	if preferences, err := omp.Parse(process.Environ); err == nil {
+		asked = preferences.Threads()
+	}
+	return view{Process: process, team: cmp.Or(asked, len(places)), places: lists.Unique(places)}
 }
 
 // faults returns the worst fault of each process, or else any overloaded mask in the rank.
 func (c *Checker) faults(views []view) (faults []fault) {
 	for _, v := range views {
-		if f, found := v.outside(c.want.Mask); found {
+		if f, found := v.outside(c.want); found {
 			faults = append(faults, f)
-		} else if f, found := v.offPlaces(c.want.Mask); found {
+		} else if f, found := v.offPlaces(c.want); found {
 			faults = append(faults, f)
 		}
 	}
@@ -78,11 +80,11 @@ func (c *Checker) faults(views []view) (faults []fault) {
 	return faults
 }
 
-func (v view) outside(mask cpuset.CPUs) (fault, bool) {
+func (v view) outside(want Expectation) (fault, bool) {
 	f := fault{kind: OutsideMask, process: v.Process, idle: true}
-	f.brief = slices.ContainsFunc(v.threads, func(thread history) bool { return thread.Mask.Within(mask) })
+	f.brief = slices.ContainsFunc(v.threads, func(thread history) bool { return thread.Mask.Within(want.Mask) })
 	for _, thread := range v.threads {
-		if thread.stable && !thread.Mask.Within(mask) {
+		if thread.stable && !want.allows(thread.Mask) {
 			f.add(thread)
 			// A thread that samples hardly ever found awake may have come back between them to do its work.
 			f.idle = f.idle && (!thread.working() || thread.samples-thread.sleeps < 2)
@@ -94,9 +96,8 @@ func (v view) outside(mask cpuset.CPUs) (fault, bool) {
 
 // offPlaces judges an OpenMP team. Nothing tells its threads from others, so it is at fault only
 // if it leaves places vacant that it should fill. Extra threads may then be anywhere.
-func (v view) offPlaces(mask cpuset.CPUs) (fault, bool) {
-	exempt := v.Environ.first("OMP_PROC_BIND") == "false" || v.Environ.Get("LIKWID_PIN") != ""
-	if !v.OpenMP.Active || len(v.places) < 2 || exempt {
+func (v view) offPlaces(want Expectation) (fault, bool) {
+	if !v.shouldPin() || len(v.places) < 2 {
 		return fault{}, false
 	}
 	vacant := v.vacantPlaces()
@@ -105,10 +106,12 @@ func (v view) offPlaces(mask cpuset.CPUs) (fault, bool) {
 	}
 	floating := fault{kind: Floating, process: v.Process, vacant: cpuset.Join(vacant...)}
 	onPlace, busy := make([]fault, len(v.places)), v.busy()
+	// Beside a pinned team, the library leaves the other threads on the whole mask.
+	othersFloat := v.OpenMP.Preloaded && len(vacant) < len(v.places)
 	for _, thread := range busy {
 		if thread.place >= 0 {
 			onPlace[thread.place].add(thread)
-		} else if !v.othersFloat || thread.Mask != mask {
+		} else if !thread.Mask.Within(want.Spare) && (!othersFloat || !cpuset.Join(v.places...).Within(thread.Mask)) {
 			floating.add(thread)
 		}
 	}
@@ -121,6 +124,18 @@ func (v view) offPlaces(mask cpuset.CPUs) (fault, bool) {
 	shared.onFirstPlace = shared.cpus.Within(v.places[0])
 	// A program that merely loads a runtime gets its main thread pinned, and its pools with it.
 	return shared, len(shared.tids) > 1 && (v.OpenMP.Own || !shared.onFirstPlace)
+}
+
+// shouldPin reports whether the process has an OpenMP team that was meant to be pinned.
+func (v view) shouldPin() bool {
+	switch {
+	case v.Environ.first(environ.ProcBind) == "false" || v.Environ.Get("LIKWID_PIN") != "":
+		return false
+	case v.OpenMP.Preloaded:
+		return v.OpenMP.HasTeam
+	}
+	// Where the library cannot follow, it takes the places away.
+	return v.OpenMP.Active && (v.Environ.Get(environ.Places) != "" || v.Environ == nil)
 }
 
 // vacantPlaces returns those that no thread at all is bound within.
@@ -174,26 +189,14 @@ func (c *Checker) confinement(views []view) (fault, bool) {
 	suspect := slices.IndexFunc(busy, func(h history) bool {
 		v := views[h.view]
 		displacedMain := h.TID == v.PID && h.place > 0 // a runtime would have put it on the first place
-		return h.place < 0 || displacedMain || !v.OpenMP.Active || !v.OpenMP.Own && !v.OpenMP.Preloaded
+		return h.place < 0 || displacedMain || v.Environ.hasFollowedPlaces() ||
+			!v.OpenMP.Active || !v.OpenMP.Own && !v.OpenMP.Preloaded
 	})
 	if suspect < 0 {
 		return fault{}, false
 	}
 	f := newFault(Confined, views, busy[suspect], busy)
 	return f, c.cores(f.cpus.Intersect(c.want.Owned)) < c.cores(c.want.Owned)
-}
-
-// noteFloaters tells each view whether its threads may float. The library lets one process of a rank pin
-// threads to the places, and that process's main thread is then on one.
-func (c *Checker) noteFloaters(views []view) {
-	runtimes := len(lists.Filter(views, func(v view) bool { return v.OpenMP.Active }))
-	accompanied := map[int]bool{}
-	for i, v := range views {
-		accompanied[v.PID] = c.accompanied[v.PID] || v.OpenMP.Active && runtimes > 1
-		pins := slices.ContainsFunc(v.threads, func(h history) bool { return h.place >= 0 })
-		views[i].othersFloat = v.OpenMP.Preloaded && (pins || accompanied[v.PID])
-	}
-	c.accompanied = accompanied
 }
 
 func (v view) busy() []history {

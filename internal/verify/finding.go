@@ -86,7 +86,7 @@ func (f fault) finding(want Expectation) Finding {
 	case OutsideMask:
 		found.Message = fmt.Sprintf("%s could run on CPUs %s, outside the rank's mask %s",
 			phrase.Count(len(f.tids), "thread"), f.cpus, want.Mask)
-		found.Cause = "a wrapper such as likwid-perfctr or taskset, or the program itself, set another mask"
+		found.Cause = "a wrapper such as taskset, or the program itself, set another mask"
 		found.Remedy = "give the wrapper with --wrap and without --no-guard, or put `gorun exec` after it; " +
 			"turn the program's own pinning off"
 	case Floating:
@@ -124,7 +124,7 @@ func (f fault) whyOffPlaces(want Expectation) (cause, remedy string) {
 	switch policy := environ.first("OMP_PROC_BIND"); {
 	case policy == "primary" || policy == "master":
 		return "OMP_PROC_BIND=" + policy + " keeps the team on one place", "unset OMP_PROC_BIND, or set it to close"
-	case len(want.Places) > 0 && !slices.Equal(environ.ExplicitPlaces(), want.Places):
+	case len(want.Places) > 0 && !slices.Equal(environ.ExplicitPlaces(), want.Places) && !environ.hasFollowedPlaces():
 		return "a script or wrapper changed or removed OMP_PLACES",
 			"leave OMP_PLACES alone there, or put `gorun exec` before the program"
 	case f.kind == Floating:

@@ -47,6 +47,7 @@ func (s *Sampler) findOpenMP(pid int, path string) OpenMP {
 		Own:       file.callsRuntime || file.holdsRuntime,
 		LLVM:      llvm,
 		Preloaded: has("libgorun"),
+		HasTeam:   strings.Contains(maps, "/memfd:gorun-team"), // see preload/claim.c
 	}
 }
 

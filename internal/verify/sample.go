@@ -51,10 +51,18 @@ type OpenMP struct {
 	LLVM bool
 	// Preloaded says that gorun's library gives the threads that are not OpenMP's the rank's whole mask.
 	Preloaded bool
+	// HasTeam says that the library has seen a team start that it did not leave unpinned.
+	HasTeam bool
 }
+
+// settled reports whether another look could show nothing new.
+func (o OpenMP) settled() bool { return o.HasTeam || o.Active && !o.Preloaded }
 
 // Environ holds variables as NAME=VALUE.
 type Environ []string
+
+// hasFollowedPlaces reports whether gorun's library has fitted the places to a mask that a wrapper set.
+func (e Environ) hasFollowedPlaces() bool { return environ.Followed(e, environ.Places) }
 
 // Get returns a variable's value, which is empty if it is unset.
 func (e Environ) Get(name string) string { return environ.Get(e, name) }

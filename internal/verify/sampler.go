@@ -115,11 +115,11 @@ func (s *Sampler) refresh(e *entry, now time.Duration) bool {
 	if path != e.Path {
 		e.Path, e.OpenMP, e.execed, e.nextProbe = path, OpenMP{}, now, now
 	}
-	if now >= e.nextProbe || len(threads) > len(e.Threads) && !e.OpenMP.Active {
+	if now >= e.nextProbe || len(threads) > len(e.Threads) && !e.OpenMP.settled() {
 		e.Environ, e.nextProbe = procfs.Environ(e.PID), now+(now-e.execed)
 		args := procfs.Text(procfs.Path(e.PID, "cmdline"))
 		e.Tool = wrapper.IsTool(e.Path, strings.Split(args, "\x00"))
-		if !e.OpenMP.Active && (len(threads) > 1 || threads[0].Worked >= stableWork) {
+		if !e.OpenMP.settled() && (len(threads) > 1 || threads[0].Worked >= stableWork) {
 			e.OpenMP = s.findOpenMP(e.PID, e.Path)
 		}
 	}

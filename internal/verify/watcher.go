@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"gorun/internal/lists"
+	"gorun/internal/sys/procfs"
 
 	"golang.org/x/sys/unix"
 )
@@ -15,6 +16,7 @@ type Watcher struct {
 	mu      sync.Mutex
 	ranks   []*watched
 	sampler *Sampler
+	turns   turns
 
 	stop, stopped chan struct{}
 }
@@ -37,7 +39,13 @@ func (w *Watcher) Watch(target Target) {
 func (w *Watcher) Stop() []RankReport {
 	close(w.stop)
 	<-w.stopped
-	return lists.Map(w.ranks, (*watched).report)
+	reports := lists.Map(w.ranks, (*watched).report)
+	for i, rank := range w.ranks {
+		if finding, found := w.turns.finding(rank, reports[i].Program); found {
+			reports[i].Add(finding)
+		}
+	}
+	return reports
 }
 
 func (w *Watcher) run() {
@@ -62,12 +70,14 @@ func (w *Watcher) sampleAll() (cost time.Duration, need urgency) {
 	ranks := w.ranks
 	w.mu.Unlock()
 	samples := w.sampler.Sample(lists.Map(ranks, func(s *watched) int { return s.PID })...)
+	var running []*watched
 	for _, s := range ranks {
 		if sample, alive := samples[s.PID]; alive {
 			s.add(sample)
-			need = max(need, s.urgency())
+			need, running = max(need, s.urgency()), append(running, s)
 		}
 	}
+	w.turns.add(running, procfs.IdleTimes)
 	return threadTime() - before, need
 }
 

@@ -157,6 +157,15 @@ func TestLikwid(t *testing.T) {
 			}
 			u.wantApps(u.run("gorun -np 2 --no-guard "+typedLikwid+" ./app", widening), want)
 		})
+		t.Run("keeps masks from within a script", func(t *testing.T) {
+			u := newLikwidUser(t)
+			u.write("profile.sh", "#!/bin/sh\n"+typedLikwid+` "$@"`)
+			for _, launcher := range []string{"gorun -np 2", "mpiexec.hydra -np 2 gorun exec"} {
+				u.wantApps(u.run(launcher+" ./profile.sh ./app", widening).WantMessages(0), inSockets("<>"))
+			}
+			u.write("pin.sh", "#!/bin/sh\nlikwid-perfctr -f -C N:0 -g L2CACHE ./app")
+			u.wantApps(u.run("gorun -np 2 ./pin.sh"), []string{"0 0 1 unplaced 65534 <>", "1 6 1 unplaced 65534 <>"})
+		})
 		t.Run("keeps blanks in arguments and paths", func(t *testing.T) {
 			u := newLikwidUser(t)
 			u.write("my app", profiledApp)

@@ -10,6 +10,7 @@ import (
 	"strings"
 	"testing"
 
+	"gorun/internal/testutil/testenv"
 	"gorun/tests/internal/harness"
 )
 
@@ -37,6 +38,45 @@ func TestPlacesOfSocketsKeepToTheRanksOwnCores(t *testing.T) {
 	runWithEachRuntime(t, func(t *testing.T, probe string) {
 		gorun(t, "-x OMP_PLACES=sockets -np 1 --map-by ppr:1:node:pe=4 --cpu-set 4-7", probe).Run().
 			WantStatus(0).WantMasks(harness.Masks{{"4,5,16,17", "6,7,18,19"}})
+	})
+}
+
+func TestPlacesFollowTheMaskThatAScriptSets(t *testing.T) {
+	testenv.Need(t, "numactl")
+	runWithEachRuntime(t, func(t *testing.T, probe string) {
+		const socket = "0,1,2,3,4,5,12,13,14,15,16,17"
+		for _, c := range []struct {
+			flags, bind string
+			want        harness.Masks
+		}{
+			{"-np 2", "taskset -c $((8 - 8 * GORUN_RANK))-$((9 - 8 * GORUN_RANK)),$((20 - 8 * GORUN_RANK))",
+				harness.Masks{{"8,20", "9"}, {"0,12", "1"}}},
+			{"-np 2 --map-by core", "numactl -C $((6 * GORUN_RANK))-$((6 * GORUN_RANK + 1))",
+				harness.Masks{{"0", "1"}, {"6", "7"}}},
+			{"-np 1 --map-by node:pe=2 --use-hwthread-cpus", "taskset -c 3,15", harness.Masks{{"3", "15"}}},
+			// Ranks that share a mask divide its cores, and float.
+			{"-np 6", "numactl -N 0", slices.Repeat(harness.Masks{{socket, socket}}, 6)},
+		} {
+			gorun(t, c.flags, "sh", "-c", c.bind+` "$0"`, probe).Run().WantStatus(0).WantMessages(0).WantMasks(c.want)
+		}
+	})
+}
+
+func TestNestedTeamsGetACoreForEachThread(t *testing.T) {
+	var programs []string
+	for _, runtime := range harness.Runtimes {
+		programs = append(programs, runtime.Compile(t, "tests/testdata/nested.c"))
+	}
+	server.run(t, func(t *testing.T) {
+		for _, program := range programs {
+			for _, front := range []string{"-x OMP_NUM_THREADS=2,3", "-x OMP_NUM_THREADS=1,6", "env OMP_NUM_THREADS=3,2"} {
+				result := gorun(t, "-np 1 --cpu-set 0-5 "+front, program).Run().WantStatus(0).WantMessages(0)
+				got := slices.Sorted(slices.Values(strings.Fields(result.Stdout)))
+				if strings.Join(got, " ") != "0,12 1,13 2,14 3,15 4,16 5,17" {
+					t.Errorf("want each thread on a core of its own\n%s", result)
+				}
+			}
+		}
 	})
 }
 

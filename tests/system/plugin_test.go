@@ -18,6 +18,14 @@ func testPlugin(t *testing.T, s slurm, plugin, probe string) {
 			WantStatus(0).WantMessages(0).WantMasks(quarters)
 	}
 
+	// gorun's own places would keep the threads right even in a widened mask.
+	const profiled = `"$0" -c N:0 env OMP_PLACES=cores "$1"; exit $?`
+	for _, front := range [][]string{nil, {"--gorun=off", "gorun", "exec"}} {
+		s.command(t, "srun", "-n4", "-c6", "-m", "block:block", "--cpu-bind=none").Then(front...).
+			Then("sh", "-c", profiled, harness.Path("tests/testdata/likwid-perfctr"), probe).Run().
+			WantStatus(0).WantMessages(0).WantMasks(quarters)
+	}
+
 	// The cgroup keeps this job, of another user, to a part of the second socket.
 	s.command(t, "salloc", "--no-shell", "-n12", "-m", "block:block").Run().WantStatus(0)
 	defer s.command(t, "scancel", "--me").Run()

@@ -6,6 +6,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 static void print_last(const char *call) {
@@ -34,13 +35,9 @@ int main(int argc, char **argv) {
     if (!strcmp(end, "_exit")) _exit(3);
     if (!strcmp(end, "kill")) raise(SIGKILL);
     if (!strcmp(end, "hang")) pause();
-    if (!strcmp(end, "flood"))
-        while (puts("more") >= 0) continue;
-    if (!strcmp(end, "count_writes")) {
-        char line[64];
-        FILE *counts = fopen("/proc/self/io", "r");
-        while (counts && fgets(line, sizeof line, counts))
-            if (strstr(line, "syscw")) dprintf(2, "%s", line);
-    }
+    if (!strcmp(end, "_Exit")) _Exit(3);
+    if (!strcmp(end, "usr1")) raise(SIGUSR1);
+    if (!strcmp(end, "exec")) execlp("true", "true", (char *)NULL);
+    if (!strcmp(end, "fork") && fork() > 0) wait(NULL);
     return 0;
 }

@@ -9,6 +9,7 @@
  *   stack     the same, after each thread has moved to the main thread's mask
  *   pool=N    work in N POSIX threads, which inherit the main thread's mask
  *   idle      leave a sleeping thread behind, as MPI libraries do
+ *   aside=N   leave a busy thread behind on CPU N, as MPICH does for progress
  *   sleep     do no work until --verify has taken several samples
  *   away      sleep with a mask of every CPU, and come back
  *   visit     run on every CPU for a moment, as topology libraries do
@@ -87,6 +88,15 @@ static void pool(int count)
 		pthread_join(threads[i], NULL);
 }
 
+static void start_aside(int cpu)
+{
+	pthread_t thread;
+	cpu_set_t one = {0};
+	CPU_SET(cpu, &one);
+	pthread_create(&thread, NULL, work, NULL);
+	pthread_setaffinity_np(thread, sizeof one, &one);
+}
+
 static void visit_every_cpu(const cpu_set_t *home)
 {
 	for (int cpu = 0; cpu < CPU_SETSIZE; cpu++) {
@@ -147,6 +157,8 @@ int main(int argc, char **argv)
 			pool(count);
 		else if (strcmp(step, "idle") == 0)
 			pthread_create(&thread, NULL, idle, NULL);
+		else if (sscanf(step, "aside=%d", &count) == 1)
+			start_aside(count);
 		else if (strcmp(step, "visit") == 0)
 			visit_every_cpu(&own);
 		else if (strcmp(step, "sleep") == 0)

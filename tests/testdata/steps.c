@@ -127,6 +127,22 @@ static void visit_nested(const cpu_set_t *cpu) {
     CHECK(sched_setaffinity(0, sizeof saved, &saved) == 0);
 }
 
+/* What MKL does: unlike hwloc, it is told the truth. */
+static void count_cores(const cpu_set_t *saved) {
+    for (int cpu = 0; cpu < 8; cpu++) {
+        cpu_set_t one = {0};
+        CPU_SET(cpu, &one);
+        syscall(SYS_sched_setaffinity, 0, sizeof one, &one);
+    }
+    CHECK(syscall(SYS_sched_setaffinity, 0, sizeof *saved, saved) == 0);
+}
+
+static void move_to(char *list) {
+    cpu_set_t set = {0};
+    for (char *cpu = strtok(list, ","); cpu; cpu = strtok(NULL, ",")) CPU_SET(atoi(cpu), &set);
+    CHECK(sched_setaffinity(0, sizeof set, &set) == 0);
+}
+
 static void take_step(char *step) {
 #define IS(name) (strcmp(step, name) == 0)
     cpu_set_t own = true_mask();
@@ -157,6 +173,8 @@ static void take_step(char *step) {
     else if (IS("visit")) visit(&own);
     else if (IS("visit_nested")) visit_nested(&own);
     else if (IS("await_reader")) poll(&(struct pollfd){.fd = 1}, 1, -1); /* until it closes the pipe */
+    else if (IS("count_cores")) count_cores(&own);
+    else if (strncmp(step, "to=", 3) == 0) move_to(step + 3);
     else if (IS("bind_here")) {
         CPU_ZERO(&own);
         CPU_SET(sched_getcpu(), &own);

@@ -1,4 +1,4 @@
-/* A library to preload that wraps calls which gorun's wraps too, as Darshan does. It names each that it sees. */
+/* A library to preload that wraps calls as Darshan does, one of which gorun's wraps too. It names each that it sees. */
 #define _GNU_SOURCE
 #include <dlfcn.h>
 #include <pthread.h>

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"slices"
 	"strconv"
-	"strings"
 
 	"gorun/internal/hostlist"
 	"gorun/internal/planner"
@@ -84,8 +83,7 @@ func (p *planned) threadsGiven() int {
 
 // threadsOf returns a rank's thread count. If nothing sets one, OpenMP starts a thread for each CPU of the mask.
 func (p *planned) threadsOf(rank placement.Rank) int {
-	outermost, _, _ := strings.Cut(p.OpenMP[rank.ID].NumThreads, ",")
-	if threads, err := strconv.Atoi(strings.TrimSpace(outermost)); err == nil {
+	if threads, err := strconv.Atoi(p.OpenMP[rank.ID].NumThreads); err == nil {
 		return threads
 	}
 	if threads := p.threadsGiven(); threads > 0 {

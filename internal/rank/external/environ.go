@@ -1,6 +1,7 @@
 package external
 
 import (
+	"crypto/rand"
 	"fmt"
 
 	"gorun/internal/rank/wrapper"
@@ -14,6 +15,14 @@ func (e environment) get(name string) string { return environ.Get(e, name) }
 // Placed reports whether gorun has already bound this very rank, and not one around its launcher.
 func (t Task) Placed(env []string) bool {
 	return wrapper.Placed(env) && (t.Launcher == "" || t.Launcher == gorun || environ.NotedRank(env) == t.Key())
+}
+
+// JobKey is the same for the tasks that were started together on this node, and for no others.
+func (t Task) JobKey() string {
+	if t.Launch == "" {
+		return rand.Text()
+	}
+	return environ.Digest(t.Launch)
 }
 
 // Key tells this task from those of the launchers around its own.

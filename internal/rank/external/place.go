@@ -7,6 +7,7 @@ import (
 	"slices"
 	"time"
 
+	"gorun/internal/lists"
 	"gorun/internal/node/cgroup"
 	"gorun/internal/node/gpu"
 	"gorun/internal/node/hwloc"
@@ -36,6 +37,8 @@ type Place struct {
 	Node   placement.PlannedNode
 	Rank   placement.Rank
 	OpenMP omp.Settings
+	// JobCPUs are all that the launcher gave the node's ranks.
+	JobCPUs cpuset.CPUs
 }
 
 // ErrRefused is a refusal that some rank of the node has already put into words.
@@ -119,7 +122,8 @@ func (q Request) plan(r nodeInfo) (Place, []string, error) {
 		return Place{}, nil, fmt.Errorf("the launcher gave %s the CPUs %s: %w",
 			phrase.Count(len(share.ranks), "rank"), own.Mask, err)
 	}
-	return Place{layout.Plan.Nodes[0], layout.Plan.Ranks[index], layout.OpenMP[index]}, layout.Warnings, nil
+	all := cpuset.Join(lists.Map(r.Ranks, func(info rankInfo) cpuset.CPUs { return info.Mask })...)
+	return Place{layout.Plan.Nodes[0], layout.Plan.Ranks[index], layout.OpenMP[index], all}, layout.Warnings, nil
 }
 
 // extendToNode adds a rank for each of the node's other masks to the plan for one, so that warnings

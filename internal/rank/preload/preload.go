@@ -3,125 +3,104 @@
 package preload
 
 import (
-	"cmp"
-	"crypto/rand"
+	"fmt"
+	"io/fs"
+	"os"
 	"path/filepath"
 	"slices"
 	"strings"
+	"syscall"
 
-	"gorun/internal/lists"
 	"gorun/internal/sys/environ"
+	"gorun/placement/cpuset"
 )
 
-// The variables that the library reads.
+// The variables that the library reads, besides those of package wrapper.
 const (
-	loaderVariable = "LD_PRELOAD"
-	// keyVariable names the rank to its processes, of which only one may pin threads to the places.
-	keyVariable = "GORUN_PLACES_KEY"
-	// defaultVariable repeats OMP_NUM_THREADS if the user did not set that.
-	defaultVariable   = "GORUN_DEFAULT_THREADS"
+	loaderVariable    = "LD_PRELOAD"
+	jobCPUsVariable   = "GORUN_JOB_CPUS"
+	jobKeyVariable    = "GORUN_JOB_KEY"
+	rankKeyVariable   = "GORUN_RANK_KEY"
+	stdoutVariable    = "GORUN_STDOUT"
 	bufferingVariable = "GORUN_STREAM_BUFFERING"
 )
 
 // GCC's AddressSanitizer stops unless it is the first library, or has this option.
 const asanVariable, anyLinkOrder = "ASAN_OPTIONS", "verify_asan_link_order=0"
 
-// Settings are the library's variables for one rank. The zero value loads nothing.
-type Settings struct {
-	Library        string `json:"library"`
-	Key            string `json:"key,omitempty"`
-	DefaultThreads string `json:"threads,omitempty"`
-	// ReplacesInitAtFork drops the variable with which gorun otherwise keeps libomp from crashing after a fork.
-	ReplacesInitAtFork bool `json:"fork,omitempty"`
+// A Job is what the library knows of the job around a rank.
+type Job struct {
+	// Key tells the job from all others on the node.
+	Key string
+	// CPUs are all that it may use there.
+	CPUs cpuset.CPUs
 }
 
-// A Rank is what decides the settings.
-type Rank struct {
-	// Users is the environment before gorun's OpenMP variables, and Env the one with them.
-	Users, Env []string
-	// Application is the path of the program behind any wrappers.
-	Application string
-	// Places is the number of OpenMP places that gorun gives the rank.
-	Places int
+// Describe returns an environment that names the job and one of its ranks.
+func (j Job) Describe(env []string, rank int) []string {
+	return environ.Set(env, jobKeyVariable+"="+j.Key, jobCPUsVariable+"="+j.CPUs.String(),
+		fmt.Sprint(rankKeyVariable, "=", rank))
 }
 
-// Choose returns a rank's settings. If the library cannot be loaded and the program would miss it, there
-// is a warning.
-func Choose(rank Rank) (s Settings, warning string) {
-	library, err := Library()
-	program := examine(rank.Application)
-	err = cmp.Or(err, program.obstacle)
-	if err != nil {
-		if loss := lossWithout(rank); loss != "" {
-			warning = err.Error() + ", so " + loss
-		}
-	}
-	if library == "" || program.obstacle != nil && !program.ignores {
-		return Settings{}, warning
-	}
-	s.Library = library
-	if rank.Places > 0 {
-		s.Key = rand.Text()
-	}
-	if !environ.Has(rank.Users, environ.NumThreads) {
-		s.DefaultThreads = environ.Get(rank.Env, environ.NumThreads)
-	}
-	s.ReplacesInitAtFork = !program.ignores && !environ.Has(rank.Users, environ.InitAtFork)
-	return s, warning
-}
-
-func lossWithout(rank Rank) string {
-	var losses []string
-	if rank.Places > 1 && examine(rank.Application).hasOtherThreads() {
-		losses = append(losses, "threads and processes that are not OpenMP's may be confined to one core")
-	}
-	if environ.Has(rank.Env, bufferingVariable) {
-		losses = append(losses, "the buffering of C's streams stays as it is")
-	}
-	return strings.Join(losses, ", and ")
-}
-
-// Current returns what an environment says of the rank, without the library's path.
-func Current(env []string) Settings {
-	return Settings{Key: environ.Get(env, keyVariable), DefaultThreads: environ.Get(env, defaultVariable)}
-}
-
-// Continuing keeps what an earlier gorun said of the same rank.
-func (s Settings) Continuing(earlier Settings) Settings {
-	s.Key, s.DefaultThreads = cmp.Or(earlier.Key, s.Key), cmp.Or(earlier.DefaultThreads, s.DefaultThreads)
-	return s
-}
-
-// Apply returns an environment with these settings in place of any that an outer gorun made.
-// The user's own libraries stay first, as sanitizers and profilers expect.
-func (s Settings) Apply(env []string) []string {
-	env = environ.Unset(env, keyVariable, defaultVariable)
-	libraries := strings.FieldsFunc(environ.Get(env, loaderVariable), isSeparator)
-	if slices.ContainsFunc(libraries, isOurs) {
-		env = environ.Unset(env, loaderVariable)
-		if others := slices.DeleteFunc(libraries, isOurs); len(others) > 0 {
-			env = append(env, loaderVariable+"="+strings.Join(others, ":"))
-		}
-	}
-	if s.Library == "" {
+// WithStdout returns an environment in which C's standard output is line-buffered while it is this pipe.
+func WithStdout(env []string, output *os.File) []string {
+	info, err := output.Stat()
+	if err != nil || info.Mode()&(fs.ModeNamedPipe|fs.ModeSocket) == 0 {
 		return env
 	}
-	if s.ReplacesInitAtFork {
-		env = environ.Unset(env, environ.InitAtFork)
+	file := info.Sys().(*syscall.Stat_t) //nolint:forcetypeassert // always so on Linux
+	return environ.Set(env, fmt.Sprintf("%s=%d:%d", stdoutVariable, file.Dev, file.Ino))
+}
+
+// Load returns an environment with a library from [Library] in place of any that an outer gorun loaded, or with
+// none for "". The user's own libraries stay first, as sanitizers and profilers expect.
+func Load(env []string, library string) []string {
+	libraries := strings.FieldsFunc(environ.Get(env, loaderVariable), isSeparator)
+	if library == "" && !slices.ContainsFunc(libraries, isOurs) {
+		return env
 	}
-	if options := environ.Get(env, asanVariable); !strings.Contains(options, anyLinkOrder) {
-		env = environ.Set(env, asanVariable+"="+strings.TrimSuffix(anyLinkOrder+":"+options, ":"))
+	libraries = slices.DeleteFunc(libraries, isOurs)
+	if library != "" {
+		libraries = append(libraries, library)
+		if options := environ.Get(env, asanVariable); !strings.Contains(options, anyLinkOrder) {
+			env = environ.Set(env, asanVariable+"="+strings.TrimSuffix(anyLinkOrder+":"+options, ":"))
+		}
 	}
-	variables := []string{
-		loaderVariable + "=" + strings.TrimPrefix(environ.Get(env, loaderVariable)+":"+s.Library, ":"),
-		keyVariable + "=" + s.Key, defaultVariable + "=" + s.DefaultThreads,
+	if len(libraries) == 0 {
+		return environ.Unset(env, loaderVariable)
 	}
-	return environ.Set(env, lists.Filter(variables, func(v string) bool { return !strings.HasSuffix(v, "=") })...)
+	return environ.Set(env, loaderVariable+"="+strings.Join(libraries, ":"))
 }
 
 func isSeparator(r rune) bool { return r == ':' || r == ' ' }
 
 func isOurs(library string) bool { return filepath.Base(library) == FileName }
+
+// Warning says what a program with so many OpenMP places has to do without, if it cannot have the library.
+func Warning(path string, env []string, places int) string {
+	_, missing := Library()
+	linkage := LinkageOf(path)
+	if missing == nil && linkage == Dynamic {
+		return ""
+	}
+	var losses []string
+	if places > 1 && linkage != Foreign && hasOtherThreads(path) {
+		losses = append(losses, "threads and processes that are not OpenMP's may be confined to one core")
+	}
+	if environ.Has(env, bufferingVariable) {
+		losses = append(losses, "the buffering of C's streams stays as it is")
+	}
+	cause := path + " is linked statically and cannot load " + FileName
+	switch {
+	case len(losses) == 0:
+		return ""
+	case missing != nil:
+		cause = missing.Error()
+	case linkage == Foreign:
+		cause = path + " is setuid, setgid or built for another libc, and cannot load " + FileName
+	}
+	return cause + ", so " + strings.Join(losses, ", and ")
+}
 
 // Buffering is a mode of C's setvbuf, as Open MPI's --stream-buffering numbers them.
 type Buffering string

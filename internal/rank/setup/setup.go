@@ -61,6 +61,7 @@ type Rank struct {
 	Origin    Origin
 	// Key tells an External rank from those of the launchers around its own.
 	Key string
+	Job preload.Job
 }
 
 // Environ applies the rank's binding to the user's environment. It adds a note of the changes, so
@@ -82,9 +83,9 @@ func (r Rank) Launch(p program.Program) (wrapper.Launch, error) {
 	rank := wrapper.Rank{ID: r.ID, LocalRank: r.LocalRank, Host: r.Host, Mask: r.Mask, OpenMP: r.OpenMP, Users: p.Env}
 	p.Env = r.Environ(p.Env)
 	if r.Origin == Restored {
-		rank.Earlier = preload.Current(p.Env)
+		rank.Users = environ.Forget(rank.Users)
 	} else {
-		p.Env = environ.Set(p.Env,
+		p.Env = environ.Set(r.Job.Describe(p.Env, int(r.ID)),
 			fmt.Sprint("GORUN_RANK=", r.Rank), fmt.Sprint("GORUN_SIZE=", r.Size),
 			fmt.Sprint("GORUN_LOCAL_RANK=", r.LocalRank), fmt.Sprint("GORUN_LOCAL_SIZE=", r.LocalSize),
 			"GORUN_CPUS="+r.Mask.String())

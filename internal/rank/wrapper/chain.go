@@ -22,7 +22,7 @@ type layer struct {
 	start, end int   // in the chain's words
 	wrap       bool  // given as a wrap, not typed before the program
 
-	behaviour   behaviour
+	pins        bool                // it is asked to place the threads itself
 	values      map[string][]string // by option
 	assignments []string
 	// unknown is the word at which reading stopped for want of knowing it.
@@ -53,29 +53,20 @@ func parseChain(wrap, args []string) chain {
 }
 
 // readLayer reads the wrapper at words[start] by its table of options. Guessing would not do:
-// in "strace -e file ./app", file is the name of a program too.
+// in "time -o file ./app", file is the name of a program too.
 func readLayer(words []string, start int) layer {
 	t := toolNamed(words[start])
 	l := layer{name: words[start], tool: t, start: start, end: start + 1, values: map[string][]string{}}
 	if t == nil {
 		return l
 	}
-	if t.verbs != "" && l.end < len(words) {
-		if !listed(t.verbs, words[l.end]) {
-			l.unknown = words[l.end]
-		}
-		l.end++
-	}
 	l.readOptions(words)
 	for ; t.assigns && l.end < len(words) && strings.Contains(words[l.end], "="); l.end++ {
 		l.assignments = append(l.assignments, words[l.end])
 	}
 	l.end = min(l.end+t.operands, len(words))
-	unsure := l.unknown != "" && t.pinsWith != "" && slices.Contains(words[l.end:], t.pinsWith)
-	l.behaviour = t.behaviour
-	if l.values[t.pinsWith] != nil || unsure {
-		l.behaviour = pins
-	}
+	unsure := l.unknown != "" && slices.Contains(words[l.end:], "-C")
+	l.pins = t == tools[likwidPin] || t.likwid && (l.values["-C"] != nil || unsure)
 	return l
 }
 
@@ -86,7 +77,7 @@ func (l *layer) readOptions(words []string) {
 			l.end++
 			return
 		}
-		if !strings.HasPrefix(word, "-") && !listed(l.tool.switches, word) {
+		if !strings.HasPrefix(word, "-") {
 			return
 		}
 		width := l.tool.width(word)
@@ -102,47 +93,33 @@ func (l *layer) readOptions(words []string) {
 // pinner returns the first wrapper that is asked to place threads itself, if there is one.
 func (c chain) pinner() *layer {
 	for _, l := range c.layers {
-		if l.behaviour == pins {
+		if l.pins {
 			return &l
 		}
 	}
-	if c.unread != nil && c.unread.behaviour == pins {
+	if c.unread != nil && c.unread.pins {
 		return c.unread
 	}
 	return nil
 }
 
-// guardPoint returns the index before which the guard belongs: after the last wrapper that
-// needs it, and so ahead of the tools that it would disturb.
-func (c chain) guardPoint() (at int, needed bool) {
+// guardPoint returns the index before which the guard belongs. If the library restores the program's mask, the guard
+// only carries arguments with blanks past likwid.
+func (c chain) guardPoint(restored bool) (at int, needed bool) {
 	for _, l := range c.layers {
-		if l.behaviour == pins {
+		if l.pins {
 			break
 		}
-		if (l.behaviour == widens || l.behaviour == prefix && l.wrap) && c.hiddenDebugger(l) == "" {
+		isLikwid := l.tool != nil && l.tool.likwid
+		wanted := isLikwid && slices.ContainsFunc(c.words[l.end:], couldBeSplit) || !restored && (isLikwid || l.wrap)
+		if wanted && !slices.ContainsFunc(c.words[l.start:l.end], isObserver) {
 			at = l.end
 		}
 	}
 	return at, at > 0
 }
 
-// hiddenDebugger returns the name of a debugger among the words of a wrapper that could not be
-// read, as in "xterm -e gdb --args".
-func (c chain) hiddenDebugger(l layer) string {
-	if l.tool != nil && l.unknown == "" {
-		return ""
-	}
-	for _, word := range c.words[l.start+1 : l.end] {
-		if t := toolNamed(word); t != nil && t.behaviour == debugs {
-			return word
-		}
-	}
-	return ""
-}
-
 // maySplit reports whether some wrapper might cut arguments at blanks.
 func (c chain) maySplit() bool {
-	return slices.ContainsFunc(c.layers, func(l layer) bool {
-		return l.tool == nil || l.tool.splits || l.unknown != ""
-	})
+	return slices.ContainsFunc(c.layers, func(l layer) bool { return l.tool == nil || l.tool.likwid || l.unknown != "" })
 }

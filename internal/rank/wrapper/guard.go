@@ -11,6 +11,7 @@ import (
 	"strings"
 	"unicode"
 
+	"gorun/internal/rank/preload"
 	"gorun/internal/sys/environ"
 	"gorun/internal/sys/process"
 	"gorun/internal/sys/reexec"
@@ -24,7 +25,9 @@ const selfVariable = "GORUN_GUARD"
 // guardArgs are the guard's first argument, and the command follows. They are no variable
 // because a wrapper may clear the environment.
 type guardArgs struct {
-	Place place
+	// Variables are those that say where the rank belongs, and Library is what to preload.
+	Variables []string
+	Library   string
 	// Carried lists the command's words that travel in variables, safe from being cut at blanks.
 	Carried []int
 }
@@ -33,8 +36,11 @@ func wordVariable(index int) string { return "GORUN_WORD_" + strconv.Itoa(index)
 
 func couldBeSplit(word string) bool { return word == "" || strings.ContainsFunc(word, unicode.IsSpace) }
 
-func (l *Launch) insertGuard(at int, p place, maySplit bool) error {
-	g, command := guardArgs{Place: p}, l.Args[at:]
+func (l *Launch) insertGuard(at int, library string, maySplit bool) error {
+	others := func(variable string) bool {
+		return !environ.StartsWith(variable, placementVariable, environ.OwnPrefix, environ.InitAtFork+"=")
+	}
+	g, command := guardArgs{Variables: environ.Without(l.Env, others), Library: library}, l.Args[at:]
 	for i, word := range command {
 		if maySplit && couldBeSplit(word) {
 			g.Carried = append(g.Carried, i)
@@ -73,7 +79,10 @@ func runGuard(args []string) error {
 		command[i] = word
 		env = environ.Unset(env, wordVariable(i))
 	}
-	env, mask := g.Place.restore(env)
+	env, mask, err := Restore(preload.Load(environ.Set(env, g.Variables...), g.Library))
+	if err != nil {
+		return err
+	}
 	dir, err := os.Getwd()
 	if err != nil {
 		return cannotRun(command[0], err)

@@ -30,7 +30,7 @@ func likwidIgnoresMask(env []string) bool {
 }
 
 // keepMarkersInMask stops likwid's marker library from widening the main thread's mask from inside the
-// program, out of the guard's reach. LIKWID_FILEPATH shows that likwid-perfctr -m is further up.
+// program, out of anybody's reach. LIKWID_FILEPATH shows that likwid-perfctr -m is further up.
 func keepMarkersInMask(env []string) []string {
 	marking := environ.Has(env, "LIKWID_FILEPATH")
 	if _, pinning := likwidPinned(env); !marking || pinning {

@@ -14,18 +14,6 @@ var placing = append([]string{environ.Places, environ.NumThreads, environ.ProcBi
 // binding are those that bind threads, and leave their number alone.
 var binding = []string{environ.Places, environ.ProcBind}
 
-func saveOpenMP(env []string) []string {
-	return environ.Without(env, func(variable string) bool {
-		name := environ.Name(variable)
-		return !slices.Contains(placing, name) && name != environ.InitAtFork
-	})
-}
-
-// restoreOpenMP has threads counted and placed as they were when saved, whatever has been set or removed since.
-func restoreOpenMP(env, saved []string) []string {
-	return environ.Set(environ.Unset(env, placing...), saved...)
-}
-
 // AdaptOpenMP returns a function that fits a rank's OpenMP settings to its program. If a wrapper is
 // asked to count and bind the threads itself, only a count that the user has set remains.
 func AdaptOpenMP(p program.Program) func(omp.Settings) omp.Settings {

@@ -1,41 +1,43 @@
 package wrapper
 
 import (
-	"encoding/json"
 	"fmt"
+	"strings"
 
-	"gorun/internal/rank/preload"
 	"gorun/internal/sys/environ"
 	"gorun/placement/cpuset"
 )
 
+// These variables carry a rank's placement to all that the rank starts. preload/preload.h names them too.
 const (
-	// placementVariable carries a rank's placement to all that the rank starts.
+	// placementVariable holds the rank's mask.
 	placementVariable = "GORUN_PLACEMENT"
-	placementVersion  = 1
+	// plannedPrefix goes before each of its OpenMP variables, unless those are the user's own business.
+	plannedPrefix = placementVariable + "_"
 )
 
-// A place is what a rank started with.
-type place struct {
-	Version int         `json:"version"`
-	Mask    cpuset.CPUs `json:"cpus"`
-	// OpenMP is from saveOpenMP, and nil if the OpenMP variables are the user's own business.
-	OpenMP []string `json:"openmp"`
-	// Preload is put back too, since a wrapper may replace LD_PRELOAD.
-	Preload preload.Settings `json:"preload,omitzero"`
-}
-
-func remember(rank Rank, env []string, library preload.Settings) place {
-	p := place{Version: placementVersion, Mask: rank.Mask, Preload: library}
-	if rank.OpenMP.NumThreads != "" {
-		p.OpenMP = saveOpenMP(env)
+// remember returns an environment that says what its rank started with, and which of that the user did not choose.
+func remember(env []string, rank Rank) []string {
+	env = environ.WithoutPrefixes(env, placementVariable, environ.OwnPrefix, profiledVariable, wrappedVariable)
+	env = append(env, placementVariable+"="+rank.Mask.String())
+	if rank.OpenMP.NumThreads == "" {
+		return env
 	}
-	return p
-}
-
-func (p place) encode() string {
-	text, _ := json.Marshal(p) // plain data
-	return string(text)
+	chosen := func(name string) bool { return environ.Has(rank.Users, name) }
+	isOwn := map[string]bool{
+		environ.NumThreads: !chosen(environ.NumThreads),
+		environ.Places:     true,
+		environ.ProcBind:   !chosen(environ.ProcBind) && !chosen(environ.Places),
+	}
+	for _, name := range placing {
+		if value, set := environ.Lookup(env, name); set {
+			env = append(env, plannedPrefix+name+"="+value)
+			if isOwn[name] {
+				env = append(env, environ.OwnPrefix+name+"=")
+			}
+		}
+	}
+	return env
 }
 
 // Placed reports whether env is that of a rank that gorun has placed, or of something it started.
@@ -45,27 +47,27 @@ func Placed(env []string) bool { return environ.Get(env, placementVariable) != "
 // rank's mask. If likwid has since been asked to pin, it takes the places away instead.
 func Restore(env []string) (restored []string, mask cpuset.CPUs, err error) {
 	text := environ.Get(env, placementVariable)
-	var p place
-	if json.Unmarshal([]byte(text), &p) != nil || p.Version != placementVersion || p.Mask.Empty() {
+	if mask, err = cpuset.Parse[cpuset.CPU](text); err != nil {
 		return nil, mask, fmt.Errorf("%s=%.60q was not written by this version of gorun", placementVariable, text)
 	}
-	restored, mask = p.restore(env)
-	return restored, mask, nil
-}
-
-func (p place) restore(env []string) ([]string, cpuset.CPUs) {
-	env = p.Preload.Apply(keepMarkersInMask(env))
-	mask := p.Mask
+	env = keepMarkersInMask(env)
 	pinned, pinning := likwidPinned(env)
 	if pinning && pinned.Within(mask) {
 		mask = pinned
 	}
-	switch {
-	case p.OpenMP == nil:
-	case pinning:
-		env = environ.Unset(env, binding...)
-	default:
-		env = restoreOpenMP(env, p.OpenMP)
+	if !environ.Has(env, plannedPrefix+environ.NumThreads) {
+		return env, mask, nil
 	}
-	return env, mask
+	if pinning {
+		return environ.Unset(env, binding...), mask, nil
+	}
+	for _, variable := range environ.Unset(env, placing...) {
+		if planned, isPlanned := strings.CutPrefix(variable, plannedPrefix); isPlanned {
+			restored = append(restored, planned)
+		} else if strings.HasPrefix(variable, environ.OwnPrefix) {
+			variable = environ.Name(variable) + "="
+		}
+		restored = append(restored, variable)
+	}
+	return restored, mask, nil
 }

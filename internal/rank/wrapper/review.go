@@ -18,28 +18,13 @@ func chainOf(p program.Program) chain {
 	return parseChain(p.Wrap, p.Args)
 }
 
-// Warnings says where a program is left unguarded, and why.
-func Warnings(p program.Program) (warnings []string) {
-	chain := chainOf(p)
-	if pinner := chain.pinner(); pinner != nil {
+// Warnings says if a program's threads are left to a wrapper.
+func Warnings(p program.Program) []string {
+	if pinner := chainOf(p).pinner(); pinner != nil {
 		return []string{filepath.Base(pinner.name) +
 			" is asked to pin the threads, so gorun binds the ranks and exports no OpenMP places"}
 	}
-	if p.NoGuard {
-		return nil
-	}
-	for _, l := range chain.layers {
-		if debugger := chain.hiddenDebugger(l); debugger != "" {
-			warnings = append(warnings, fmt.Sprintf("%s runs unguarded, since the guard would disturb %s; "+
-				"if it changes the mask, write `gorun exec %[2]s`", l.name, debugger))
-		}
-	}
-	widener := func(word string) bool { t := toolNamed(word); return t != nil && t.behaviour == widens }
-	if l := chain.unread; l != nil && l.unknown != "" && slices.ContainsFunc(chain.words[l.start:], widener) {
-		warnings = append(warnings, fmt.Sprintf("gorun does not know %.40q of %s, "+
-			"so it cannot find the program to guard; give the wrapper with --wrap", l.unknown, l.name))
-	}
-	return warnings
+	return nil
 }
 
 // A perfctr is the likwid-perfctr of one program.

@@ -1,9 +1,9 @@
-// Package wrapper keeps a rank in place under wrappers such as profilers.
+// Package wrapper builds a rank's command line and the variables that keep it in place under wrappers such as
+// profilers.
 //
-// Some wrappers start their child with a wider mask than they were given. Behind those it
-// inserts the guard: a copy of this executable that restores the rank's mask and OpenMP settings
-// and runs the next command. The guard cannot reach into a script, so every rank also carries its
-// placement in a variable, from which Restore does the same.
+// Some wrappers start their child with a wider mask than they were given. libgorun.so undoes that, at any depth of
+// scripts. Where it is not loaded, the guard does: a copy of this executable that goes behind the wrapper, restores
+// the rank's mask and OpenMP settings, and runs the next command.
 package wrapper
 
 import (
@@ -20,6 +20,13 @@ import (
 	"gorun/placement/cpuset"
 )
 
+// preload/guard.c explains these.
+const (
+	wrappedVariable  = "GORUN_WRAPPED"
+	profiledVariable = "GORUN_PROFILED_CPUS"
+	noGuardVariable  = "GORUN_NO_GUARD"
+)
+
 // A Rank is who runs a command, and where.
 type Rank struct {
 	ID        placement.RankID
@@ -29,8 +36,6 @@ type Rank struct {
 	OpenMP    omp.Settings
 	// Users is the environment as it was before gorun's OpenMP variables.
 	Users []string
-	// Earlier is the library's settings, if gorun has placed the rank before.
-	Earlier preload.Settings
 }
 
 // A Launch is a command ready to be started with its rank's mask.
@@ -43,60 +48,79 @@ type Launch struct {
 	Warning string
 }
 
-// Prepare puts the wrapper and the guard before a program, whose Env is the rank's own, and finds
-// their files. Its errors start with "cannot run", and wrap those of process.Find.
+// Prepare puts the wrapper before a program, whose Env is the rank's own, and finds their files.
+// Its errors start with "cannot run", and wrap those of process.Find.
 func Prepare(p program.Program, rank Rank) (Launch, error) {
 	wrap, err := expand(p.Wrap, rank, p.Env)
 	if err != nil {
 		return Launch{}, cannotRun(p.Wrap[0], err)
 	}
 	chain := parseChain(wrap, p.Args)
-	launch := Launch{Args: chain.words, Env: p.Env}
-	if err := launch.find(chain, p.Dir); err != nil {
+	launch := Launch{Args: chain.words, Env: environ.Unset(remember(p.Env, rank), noGuardVariable)}
+	paths, err := launch.find(chain, p.Dir)
+	if err != nil {
 		return Launch{}, err
 	}
-	var library preload.Settings
-	if !p.NoPreload {
-		library, launch.Warning = preload.Choose(preload.Rank{
-			Users: rank.Users, Env: p.Env, Application: launch.Application, Places: len(rank.OpenMP.Places),
-		})
-		library = library.Continuing(rank.Earlier)
+	library := launch.load(p, rank)
+	if p.NoGuard {
+		launch.Env = append(launch.Env, noGuardVariable+"=1")
+		return launch, nil
 	}
-	launch.Env = library.Apply(launch.Env)
-	place := remember(rank, launch.Env, library)
-	launch.Env = environ.Set(launch.Env, placementVariable+"="+place.encode())
-	if at, needed := chain.guardPoint(); needed && !p.NoGuard {
-		if err := launch.insertGuard(at, place, chain.maySplit()); err != nil {
+	at, guarded := chain.guardPoint(library != "" && preload.LinkageOf(launch.Path) == preload.Dynamic)
+	if len(wrap) > 0 && at < len(wrap) {
+		launch.Env = append(launch.Env, fmt.Sprint(wrappedVariable, "=", len(p.Args), " ", paths[len(wrap)]))
+	}
+	if guarded {
+		if err := launch.insertGuard(at, library, chain.maySplit()); err != nil {
 			return Launch{}, cannotRun(p.Args[0], err)
 		}
 	}
 	return launch, nil
 }
 
-// NeedsGuard reports whether Prepare would insert the guard into a command.
-func NeedsGuard(args []string) bool {
-	_, needed := parseChain(nil, args).guardPoint()
-	return needed
+// load preloads the library if the command can have it, and returns its path then.
+func (l *Launch) load(p program.Program, rank Rank) (library string) {
+	if p.NoPreload {
+		l.Env = preload.Load(l.Env, "")
+		return ""
+	}
+	library, _ = preload.Library() // the warning says why there is none
+	l.Warning = preload.Warning(l.Application, l.Env, len(rank.OpenMP.Places))
+	foreign := preload.LinkageOf(l.Path) == preload.Foreign
+	if foreign {
+		library = ""
+	}
+	// With places, all that such a program's main thread starts would be confined to the first.
+	unplaced := foreign && environ.Has(l.Env, environ.OwnPrefix+environ.ProcBind)
+	if unplaced {
+		l.Env = environ.Unset(l.Env, binding...)
+	}
+	aided := library != "" && preload.LinkageOf(l.Application) != preload.Static
+	if (aided || unplaced) && !environ.Has(rank.Users, environ.InitAtFork) {
+		l.Env = environ.Unset(l.Env, environ.InitAtFork) // libomp's fork needs no such cure then
+	}
+	l.Env = preload.Load(l.Env, library)
+	return library
 }
 
-// find looks for every program of a chain, so that none is found missing once ranks have started.
-func (l *Launch) find(c chain, dir string) error {
-	env := l.Env
+// find looks for every program of a chain, so that none is found missing once ranks have started. It returns their
+// paths by the index of their words.
+func (l *Launch) find(c chain, dir string) (paths map[int]string, err error) {
+	env, paths := l.Env, map[int]string{}
 	for _, layer := range append(slices.Clone(c.layers), layer{start: c.application}) {
 		name := l.Args[layer.start]
 		path, err := process.Find(name, env, dir)
 		if err != nil {
-			return cannotRun(name, err)
+			return nil, cannotRun(name, err)
 		}
-		if layer.start == 0 {
-			l.Path = path
-		} else if path == dir+"/"+name && !strings.Contains(name, "/") {
+		if layer.start > 0 && path == dir+"/"+name && !strings.Contains(name, "/") {
 			l.Args[layer.start] = "./" + name // wrappers search PATH only
 		}
-		l.Application = path
+		paths[layer.start] = path
 		env = slices.Concat(env, layer.assignments)
 	}
-	return nil
+	l.Path, l.Application = paths[0], paths[c.application]
+	return paths, nil
 }
 
 func cannotRun(name string, cause error) error {

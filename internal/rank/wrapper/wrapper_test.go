@@ -14,7 +14,7 @@ import (
 )
 
 func TestChains(t *testing.T) {
-	// In want, "!" is the guard and "@" precedes the application.
+	// In want, "!" is the guard where there is no library, and "@" precedes the application.
 	for _, c := range []struct{ wrap, args, want string }{
 		{"", "./app -c 1", "@ ./app -c 1"},
 		{"", "likwid-perfctr -f -m -c N:0-3 -g L2 ./app -C 1", "likwid-perfctr -f -m -c N:0-3 -g L2 ! @ ./app -C 1"},
@@ -25,15 +25,14 @@ func TestChains(t *testing.T) {
 		{"", "likwid-perfctr --cudagroup A --rocmgroup B app", "likwid-perfctr --cudagroup A --rocmgroup B ! @ app"},
 		{"", "likwid-perfctr -a", "@ likwid-perfctr -a"},
 		{"", "likwid-perfctr -g", "@ likwid-perfctr -g"},
-		{"", "strace -e file -ffo log -s80 app", "strace -e file -ffo log -s80 @ app"},
-		{"", "perf stat -dd -e cycles likwid-perfctr app", "perf stat -dd -e cycles likwid-perfctr ! @ app"},
-		{"", "perf list cache", "@ perf list cache"},
-		{"", "likwid-perfctr valgrind -q app", "likwid-perfctr ! valgrind -q @ app"},
+		{"", "time -o file -ap -f%e app", "time -o file -ap -f%e @ app"},
+		{"", "perf stat likwid-perfctr app", "@ perf stat likwid-perfctr app"},
+		{"", "likwid-perfctr valgrind -q app", "likwid-perfctr ! @ valgrind -q app"},
 		{"", "env A=1 timeout -k 1 9 likwid-perfctr app", "env A=1 timeout -k 1 9 likwid-perfctr ! @ app"},
 		{"", "taskset -c 0 app", "taskset -c 0 @ app"},
 		{"taskset -c 0", "app", "taskset -c 0 ! @ app"},
 		{"taskset -c 0 gdb --args", "app", "taskset -c 0 ! gdb --args @ app"},
-		{"mine -x y", "strace app", "mine -x y ! strace @ app"},
+		{"mine -x y", "strace app", "mine -x y ! @ strace app"},
 		{"mine", "likwid-pin -c 0 app", "mine ! likwid-pin -c 0 @ app"},
 		{"perf stat --new x", "likwid-perfctr app", "perf stat --new x likwid-perfctr ! @ app"},
 		{"likwid-perfctr --new x", "app", "likwid-perfctr --new x ! @ app"},
@@ -42,7 +41,7 @@ func TestChains(t *testing.T) {
 	} {
 		chain := parseChain(strings.Fields(c.wrap), strings.Fields(c.args))
 		words := slices.Insert(chain.words, chain.application, "@")
-		if at, needed := chain.guardPoint(); needed {
+		if at, needed := chain.guardPoint(false); needed {
 			words = slices.Insert(words, at, "!")
 		}
 		if got := strings.Join(words, " "); got != c.want {
@@ -81,7 +80,7 @@ func TestRestore(t *testing.T) {
 			t.Fatal(launch, err)
 		}
 		env, got, err := Restore(append(launch.Env, strings.Fields(c.changes)...))
-		text := strings.Join(slices.Sorted(slices.Values(environ.Unset(env, placementVariable))), " ")
+		text := strings.Join(slices.Sorted(slices.Values(environ.WithoutPrefixes(env, "GORUN_"))), " ")
 		if err != nil || text != c.want || got != c.mask {
 			t.Errorf("after %s: got %s on %s, %v; want %s on %s", c.changes, text, got, err, c.want, c.mask)
 		}
@@ -117,8 +116,6 @@ func TestReview(t *testing.T) {
 		{"0-5 0-5", "likwid-perfctr -g L2 app", "shares the hwthreads 0-5"},
 		{"0-1 6-7", "likwid-perfctr -c N:0-3 -g L2 app", "rank 0 has 2"},
 		{"0-1", "likwid-pin -c 0 app", "asked to pin"},
-		{"0-1", "perf stat --new likwid-perfctr app", `does not know "--new"`},
-		{"0-1", "perf stat --new app", ""},
 	} {
 		node := placement.Node{Topology: testmachine.Server(2, 6, 1).Topology}
 		plan := &placement.Plan{Nodes: []placement.PlannedNode{{Node: node}}}

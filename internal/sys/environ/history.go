@@ -112,7 +112,7 @@ func NotedRank(env []string) string { return readHistory(env).Rank }
 func Forget(env []string) []string {
 	for _, u := range readHistory(env).Undo {
 		switch {
-		case digestOf(valueOf(env, u.Name)) != u.Became:
+		case digestOf(valueOf(env, u.Name)) != u.Became && !Followed(env, u.Name):
 		case u.Was == nil:
 			env = Unset(env, u.Name)
 		default:

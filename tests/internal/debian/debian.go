@@ -32,7 +32,9 @@ func Numpy(t testing.TB, steps ...string) []string {
 
 // NumpyMasks returns what the step "masks" should print in a rank with one OpenMP thread for each place.
 func NumpyMasks(rank string, hwthreads int, places []string) string {
-	team, blasWorkers := strings.Join(slices.Sorted(slices.Values(places)), " "), len(places)-1
+	// An interpreter's main thread leads the team from the rank's whole mask.
+	masks := append([]string{rank}, places[1:]...)
+	team, blasWorkers := strings.Join(slices.Sorted(slices.Values(masks)), " "), len(places)-1
 	return fmt.Sprintf(`blas %[1]d%[2]s
 openmp %[3]s
 affinity %[4]d

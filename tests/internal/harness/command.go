@@ -54,6 +54,12 @@ func (c *Cmd) Flags(flags ...string) *Cmd {
 	return c
 }
 
+// Then puts arguments after the others.
+func (c *Cmd) Then(args ...string) *Cmd {
+	c.Exec.Args = append(c.Exec.Args, args...)
+	return c
+}
+
 // Stdin gives the command text to read.
 func (c *Cmd) Stdin(text string) *Cmd {
 	return c.StdinFrom(strings.NewReader(text))

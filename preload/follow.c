@@ -1,0 +1,94 @@
+/* A mask that somebody has set on purpose holds. gorun's places and its default thread count were meant for the
+ * rank's mask, so they are worked out again. What the user has set stays. */
+#include <fcntl.h>
+#include <sys/param.h>
+
+#include "preload.h"
+
+/* Leaves the mask empty if sysfs does not say. */
+static void read_core(struct mask *core, int cpu) {
+    char path[96], list[128] = "";
+    strcpy(format_number(stpcpy(path, "/sys/devices/system/cpu/cpu"), cpu), "/topology/thread_siblings_list");
+    long fd = KERNEL(SYS_openat, AT_FDCWD, (long)path, O_RDONLY | O_CLOEXEC);
+    KERNEL(SYS_read, fd, (long)list, sizeof list - 1);
+    KERNEL(SYS_close, fd);
+    parse_mask(core, list);
+}
+
+/* Writes a place for each core or hwthread of a mask, and returns their number. */
+static int list_places(char *text, struct mask left, bool by_core) {
+    int count = 0;
+    for (int cpu = 0; cpu < MAX_CPUS; cpu++) {
+        if (!has_cpu(&left, cpu)) continue;
+        struct mask place = {0};
+        if (by_core) read_core(&place, cpu);
+        CPU_SET_S(cpu, sizeof place, place.sets);
+        CPU_AND_S(sizeof place, place.sets, place.sets, left.sets);
+        CPU_XOR_S(sizeof left, left.sets, left.sets, place.sets);
+        text = stpcpy(format_mask(stpcpy(text, count++ ? ",{" : "{"), &place), "}");
+    }
+    return count;
+}
+
+/* A script that widens one rank's mask, as to a NUMA node, does so for its neighbours too. This estimates how many
+ * ranks then have the same one. */
+static int count_sharers(char *const env[], const struct mask *mask) {
+    struct mask job;
+    parse_mask(&job, value_of(env, JOB_CPUS));
+    long ranks = atoi(value_of(env, "GORUN_LOCAL_SIZE"));
+    return MAX(MIN(ranks * cpus_in(mask) / MAX(cpus_in(&job), 1), ranks), 1);
+}
+
+/* One text serves as both the variable and the note that it is ours. */
+static void give(char *env[], char *own_variable) {
+    replace_variable(env, own_variable);
+    replace_variable(env, own_variable + strlen(OWN));
+}
+
+static void restore(char *env[], const char *own, char *unchanged, const char *planned) {
+    char **slot = find_variable(env, planned);
+    if (!slot || !*value_of(env, own)) return;
+    replace_variable(env, *slot + strlen(PLANNED));
+    replace_variable(env, unchanged);
+}
+
+#define RESTORE(env, name) restore(env, OWN name, WRITABLE(OWN name "="), PLANNED name)
+
+void follow_mask(char *env[], const struct mask *mask, bool unaided, char *text) {
+    bool our_places = IS_OURS(env, PLACES), our_count = IS_OURS(env, NUM_THREADS);
+    if (!our_places && !our_count) return;
+    /* With "close", the inner teams of a script's own levels would overlap. */
+    bool nested = strchr(value_of(env, NUM_THREADS), ',');
+    if (nested && IS_OURS(env, PROC_BIND)) give(env, WRITABLE(OWN PROC_BIND "=spread"));
+
+    struct mask planned;
+    parse_mask(&planned, value_of(env, PLANNED_CPUS));
+    if (same_mask(mask, &planned)) {
+        if (our_places) RESTORE(env, PLACES);
+        if (our_count) RESTORE(env, NUM_THREADS);
+        return;
+    }
+
+    int planned_count = atoi(value_of(env, PLANNED NUM_THREADS));
+    bool inside = is_within(mask, &planned);
+    bool by_hwthread = find_variable(env, OWN NUM_THREADS) && planned_count == cpus_in(&planned);
+    char *places = stpcpy(text, OWN PLACES "=");
+    int room = list_places(places, *mask, !by_hwthread && cpus_in(mask) > 1);
+    int sharers = inside ? 1 : count_sharers(env, mask);
+    int count = atoi(value_of(env, NUM_THREADS));
+    if (our_count) count = MAX(inside ? MIN(room, planned_count) : room / sharers, 1);
+    /* Ranks that share a mask would all pin their first threads to its first core. One place pins nothing. */
+    if ((count == 1 && !nested) || sharers > 1 || (unaided && !inside)) {
+        strcpy(format_mask(stpcpy(places, "{"), mask), "}");
+    }
+    char *threads = places + strlen(places) + 1;
+    format_number(stpcpy(threads, OWN NUM_THREADS "="), count);
+    if (our_places) give(env, text);
+    if (our_count) give(env, threads);
+}
+
+void withdraw_places(char *env[]) {
+    if (!IS_OURS(env, PLACES) || (find_variable(env, PROC_BIND) && !IS_OURS(env, PROC_BIND))) return;
+    remove_variable(env, PLACES);
+    remove_variable(env, PROC_BIND);
+}

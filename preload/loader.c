@@ -1,0 +1,103 @@
+/* Tells whether a program that is about to start can load this library, and edits LD_PRELOAD to match. */
+#include <fcntl.h>
+#include <limits.h>
+#include <sys/auxv.h>
+
+#include "preload.h"
+
+#define PRELOAD "LD_PRELOAD"
+
+/* The paths by which this library and the dynamic loader were loaded. Another loader may mean another libc. */
+static const char *library, *loader;
+static struct stat loader_file;
+
+void start_loader(void) {
+    library = object_at(&library).path;
+    loader = object_at((void *)getauxval(AT_BASE)).path;
+    if (stat(loader, &loader_file) != 0) loader = NULL;
+}
+
+static bool is_our_loader(const char *path) {
+    struct stat file;
+    return !loader || (stat(path, &file) == 0 && file.st_dev == loader_file.st_dev && file.st_ino == loader_file.st_ino);
+}
+
+static int open_executable(const char *path) {
+    return access(path, X_OK) ? -1 : KERNEL(SYS_openat, AT_FDCWD, (long)path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+}
+
+int open_program(const char *name, bool search) {
+    if (!search || strchr(name, '/')) return open_executable(name);
+    for (const char *dir = find_variable(environ, "PATH") ? value_of(environ, "PATH") : "/bin:/usr/bin";; dir++) {
+        size_t length = strcspn(dir, ":"), size = length + strlen(name) + 2;
+        if (size <= PATH_MAX) {
+            char path[size];
+            strcpy(stpcpy(mempcpy(path, dir, length), length ? "/" : ""), name);
+            int fd = open_executable(path);
+            if (fd >= 0) return fd;
+        }
+        dir += length;
+        if (!*dir) return -1;
+    }
+}
+
+static bool read_at(int fd, void *to, size_t size, size_t offset) {
+    return KERNEL(SYS_pread64, fd, (long)to, size, offset) > 0;
+}
+
+static bool changes_identity(int fd) {
+    struct stat file;
+    return fstat(fd, &file) == 0 &&
+           ((file.st_mode & S_ISUID && file.st_uid != getuid()) || (file.st_mode & S_ISGID && file.st_gid != getgid()));
+}
+
+/* What cannot be read is taken for an ordinary program. */
+static enum linkage examine(int fd, bool may_be_script) {
+    union {
+        ElfW(Ehdr) header;
+        char text[256]; /* as much as the kernel reads of a script */
+    } file = {.text = ""};
+    read_at(fd, &file, sizeof file - 1, 0);
+    if (may_be_script && strncmp(file.text, "#!", 2) == 0) {
+        char *name = file.text + 2 + strspn(file.text + 2, " \t");
+        name[strcspn(name, " \t\n")] = '\0';
+        int interpreter = open_executable(name);
+        enum linkage linkage = examine(interpreter, false);
+        KERNEL(SYS_close, interpreter);
+        return linkage;
+    }
+    if (memcmp(file.header.e_ident, ELFMAG, SELFMAG) != 0) return LOADS_LIBRARY;
+    if (file.header.e_ident[EI_CLASS] != ELFCLASS64 || changes_identity(fd)) return FOREIGN;
+    ElfW(Phdr) segment;
+    for (size_t i = 0; i < file.header.e_phnum; i++) {
+        if (!read_at(fd, &segment, sizeof segment, file.header.e_phoff + i * sizeof segment)) break;
+        if (segment.p_type != PT_INTERP) continue;
+        read_at(fd, file.text, sizeof file - 1, segment.p_offset);
+        return is_our_loader(file.text) ? LOADS_LIBRARY : FOREIGN;
+    }
+    return STATIC;
+}
+
+enum linkage linkage_of(int fd) {
+    /* Either fails once a container's tool has changed the root. */
+    if ((*library == '/' && access(library, R_OK) != 0) || !is_our_loader(loader)) return FOREIGN;
+    return examine(fd, true);
+}
+
+size_t preload_text(char *const env[]) { return sizeof PRELOAD "=:" + strlen(value_of(env, PRELOAD)) + strlen(library); }
+
+void list_library(char *env[], bool listed, char *text) {
+    const char *rest = value_of(env, PRELOAD);
+    char *start = stpcpy(text, PRELOAD "="), *end = start;
+    bool found = false;
+    for (size_t length; *rest; rest += length + (rest[length] != '\0')) {
+        length = strcspn(rest, " :");
+        bool ours = length == strlen(library) && strncmp(rest, library, length) == 0;
+        /* An inner gorun may have put another copy in the place of this one. */
+        found = found || (listed ? memmem(rest, length, "libgorun.so", strlen("libgorun.so")) != NULL : ours);
+        if (length > 0 && !ours) end = mempcpy(stpcpy(end, end > start ? ":" : ""), rest, length);
+    }
+    if (found == listed) return;
+    strcpy(stpcpy(end, listed && end > start ? ":" : ""), listed ? library : "");
+    *start ? put_variable(env, text) : remove_variable(env, PRELOAD);
+}

@@ -1,0 +1,156 @@
+/* Handlers that stand in for a signal's default action. Programs are not told of them, and may replace them.
+ *
+ * One records a crash for the agent, and then lets it take the course that it would have taken anyway. It also goes
+ * once before a handler that only has last words to say. Any other handler, like a JVM's, may repair faults all day,
+ * and is installed as it is. When such a one gives up, it asks for the default action, and so comes here.
+ *
+ * The other keeps a rank in place while the agent reads its stack. */
+#include <errno.h>
+#include <stdatomic.h>
+#include <sys/prctl.h>
+#include <time.h>
+
+#include "preload.h"
+
+#ifndef BUS_MCEERR_AO
+#define BUS_MCEERR_AO 5
+#endif
+
+typedef void handler(int number, siginfo_t *info, void *context);
+
+static struct {
+    /* NULL if the signal is left alone. */
+    handler *ours;
+    /* What the program has asked for, while our handler has its place. */
+    struct sigaction wanted;
+    /* Whether a handler of the program's has had the signal. One that is then installed again is there to recover. */
+    bool handled;
+} signals[NSIG];
+
+/* ---- Crashes ---- */
+
+/* The threads of a team often crash together, and the second must not end the process under the first.
+ * The wait is bounded, since the first may not have survived a fork. */
+static void record_in_turn(const siginfo_t *info, ucontext_t *context, bool fatal) {
+    static atomic_flag busy = ATOMIC_FLAG_INIT;
+    const struct timespec millisecond = {.tv_nsec = 1000000};
+    for (int waited = 0; atomic_flag_test_and_set(&busy); waited++) {
+        if (waited > 1000 * (UNWIND_SECONDS + 1)) return;
+        nanosleep(&millisecond, NULL);
+    }
+    record_crash(info, context, fatal);
+    atomic_flag_clear(&busy);
+}
+
+static void on_crash(int number, siginfo_t *info, void *context) {
+    int saved = errno, cancellable;
+    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancellable);
+    bool fatal = signals[number].wanted.sa_handler == SIG_DFL;
+    record_in_turn(info, context, fatal);
+    signals[number].handled = true;
+    next.sigaction(number, &signals[number].wanted, NULL);
+    /* A fault comes again by itself, with its address. The kernel also sends these signals for other reasons. */
+    bool recurs = info->si_code > 0 && !(number == SIGBUS && info->si_code == BUS_MCEERR_AO);
+    if (!recurs || (fatal && info->si_code == SI_KERNEL)) {
+        /* Unlike raise, this tells the program's handler who sent the signal. */
+        if (KERNEL(SYS_rt_tgsigqueueinfo, getpid(), KERNEL(SYS_gettid), number, (long)info) != 0) raise(number);
+    }
+    pthread_setcancelstate(cancellable, NULL);
+    errno = saved;
+}
+
+/* A handler that is for one use would end the process unrecorded by returning, as Open MPI's is. One without a stack
+ * of its own cannot run after an overflow, as gfortran's; if it does not take the fault's context, it repairs none. */
+static bool has_last_words(int number, const struct sigaction *action) {
+    if (signals[number].ours != on_crash || signals[number].handled || action->sa_handler == SIG_IGN) return false;
+    return action->sa_flags & SA_RESETHAND || (number == SIGSEGV && !(action->sa_flags & (SA_SIGINFO | SA_ONSTACK)));
+}
+
+/* ---- Stacks ---- */
+
+static pid_t agent;
+
+/* A scheduler sends SIGTERM to every process of a job at once. The rank stays where it is until the agent has its
+ * stack and sends the signal again, which runs this handler within itself. internal/stack/unwind knows it by name. */
+static void hold_sigterm(int number, siginfo_t *info, void *context) {
+    (void)context;
+    bool from_within = info->si_pid > 0 && getsid(info->si_pid) == getsid(0);
+    if (info->si_pid != agent && !from_within) {
+        struct timespec left = {.tv_sec = 10};
+        while (KERNEL(SYS_nanosleep, (long)&left, (long)&left) != 0) continue;
+    }
+    next.sigaction(number, &signals[number].wanted, NULL);
+    raise(number);
+}
+
+/* ---- Standing in ---- */
+
+static bool is_watched(int number) { return number > 0 && number < NSIG && signals[number].ours; }
+
+/* Puts our handler in the place of the present action, if that is one to go after it. */
+static void stand_in(int number) {
+    struct sigaction present, ours = {.sa_sigaction = signals[number].ours, .sa_flags = SA_SIGINFO | SA_RESTART};
+    if (is_child_of_vfork() || next.sigaction(number, NULL, &present) != 0) return;
+    if (present.sa_sigaction == ours.sa_sigaction) return;
+    if (present.sa_handler != SIG_DFL && !has_last_words(number, &present)) return;
+    signals[number].wanted = present;
+    ours.sa_flags |= number == SIGTERM ? SA_NODEFER : SA_ONSTACK;
+    if (number != SIGTERM) sigfillset(&ours.sa_mask);
+    next.sigaction(number, &ours, NULL);
+}
+
+EXPORT int sigaction(int number, const struct sigaction *action, struct sigaction *old) {
+    start();
+    int result = next.sigaction(number, action, old);
+    if (result != 0 || !is_watched(number)) return result;
+    if (old && old->sa_sigaction == signals[number].ours) *old = signals[number].wanted;
+    if (action) stand_in(number);
+    return 0;
+}
+
+/* Follows a call that has set a handler, and returns the old one as the program knows it. */
+static sighandler_t after_signal(int number, sighandler_t old) {
+    if (old == SIG_ERR || !is_watched(number)) return old;
+    if ((void *)old == (void *)signals[number].ours) old = signals[number].wanted.sa_handler;
+    stand_in(number);
+    return old;
+}
+
+EXPORT sighandler_t signal(int number, sighandler_t action) {
+    start();
+    return after_signal(number, next.signal(number, action));
+}
+
+/* What signal is in strict ISO C. */
+EXPORT sighandler_t __sysv_signal(int number, sighandler_t action) {
+    start();
+    return after_signal(number, next.__sysv_signal(number, action));
+}
+
+static void watch(int number, handler *ours) {
+    signals[number].ours = ours;
+    stand_in(number);
+}
+
+extern void __asan_init(void) __attribute__((weak));
+extern void __msan_init(void) __attribute__((weak));
+extern void __tsan_init(void) __attribute__((weak));
+
+/* Sanitizers and valgrind report crashes themselves, and manage the signals' stacks. */
+static bool is_under_tool(void) {
+    return __asan_init || __msan_init || __tsan_init || strstr(value_of(environ, "LD_PRELOAD"), "vgpreload");
+}
+
+/* internal/agent sets the variables. */
+void start_signals(void) {
+    agent = atoi(value_of(environ, "GORUN_AGENT_PID"));
+    /* Yama lets only a process's ancestors trace it, and the unwinder is the agent's child. Without Yama this fails. */
+    if (agent > 0) prctl(PR_SET_PTRACER, (unsigned long)agent, 0, 0, 0);
+    if (agent > 0 && find_variable(environ, "GORUN_HOLD_SIGTERM")) watch(SIGTERM, hold_sigterm);
+
+    const char *path = value_of(environ, "GORUN_CRASH_FILE");
+    if (!*path || is_under_tool() || !set_record_path(path)) return;
+    give_main_a_signal_stack();
+    static const int crashes[] = {SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGABRT};
+    for (size_t i = 0; i < COUNT(crashes); i++) watch(crashes[i], on_crash);
+}

@@ -1,0 +1,68 @@
+#include <dlfcn.h>
+#include <errno.h>
+
+#include "preload.h"
+
+struct next next;
+
+/* The process that this memory belongs to, or 0 until the library has started. */
+static pid_t owner;
+
+bool is_child_of_vfork(void) { return owner != getpid(); }
+
+long kernel(const long call[static 7]) {
+    int saved = errno;
+    long result = next.syscall(call[0], call[1], call[2], call[3], call[4], call[5], call[6]);
+    if (result == -1) result = -errno;
+    errno = saved;
+    return result;
+}
+
+static void *find_next(const char *name) {
+    /* Before glibc 2.36, dlsym gives the oldest version of a function, and these have changed. */
+    const char *version = strstr(name, "affinity") ? "GLIBC_2.3.4" : strstr(name, "spawn") ? "GLIBC_2.15" : NULL;
+    void *found = version ? dlvsym(RTLD_NEXT, name, version) : NULL;
+    return found ? found : dlsym(RTLD_NEXT, name);
+}
+
+static void in_forked_child(void) {
+    owner = getpid();
+    forget_team();
+}
+
+/* All is looked up at once, and before main: a lookup waits for the loader's lock, and frees the text of dlerror. */
+void start(void) {
+    static bool has_next;
+    if (owner) return;
+    int saved = errno;
+    if (!has_next) {
+#define FIND(name) next.name = find_next(#name);
+        HOOKED(FIND)
+        start_objects();
+        dlerror(); /* an older libc lacks some */
+        has_next = true;
+    }
+    if (environ && !owner) { /* an allocator can run even before libc has set that */
+        owner = getpid();
+        start_loader();
+        start_team();
+        /* libomp calls a hook before it registers its own handler, so this one runs first. */
+        pthread_atfork(NULL, NULL, in_forked_child);
+    }
+    errno = saved;
+}
+
+__attribute__((constructor)) static void start_process(int argc, char **argv) {
+    int saved = errno;
+    start();
+    start_guard(argc, argv);
+    adapt_program(argc, argv);
+    start_streams();
+    start_signals();
+    errno = saved;
+}
+
+/* GCC's AddressSanitizer stops a program in which it is not the first library. Ours defines no allocator, so
+ * the order does no harm. gorun puts the same in ASAN_OPTIONS, for a program that defines this function itself;
+ * this one is for a script that replaces the variable. */
+EXPORT const char *__asan_default_options(void) { return "verify_asan_link_order=0"; }

@@ -1,0 +1,52 @@
+//go:build conda
+
+package tests
+
+import (
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"gorun/internal/testutil/testenv"
+	"gorun/tests/internal/harness"
+)
+
+// A target is another system, with the flags that build for it and the command that runs its programs.
+type target struct {
+	compiler   string
+	flags, run []string
+}
+
+func TestTheLibraryWorksOnOtherSystems(t *testing.T) {
+	old := condaPackage("glibc217").prefix(t) + "/x86_64-conda-linux-gnu/sysroot"
+	emulated := func(triplet, emulator string) target {
+		return target{compiler: triplet + "-gcc", run: []string{testenv.Need(t, emulator), "-L", "/usr/" + triplet}}
+	}
+	for name, system := range map[string]target{
+		"glibc 2.17": {"gcc", []string{"--sysroot=" + old, "-B" + old + "/usr/lib64", "-L" + old + "/usr/lib64",
+			"-L" + old + "/lib64"}, []string{old + "/lib64/ld-linux-x86-64.so.2", "--library-path", old + "/lib64"}},
+		"aarch64": emulated("aarch64-linux-gnu", "qemu-aarch64"),
+		"ppc64le": emulated("powerpc64le-linux-gnu", "qemu-ppc64le"),
+	} {
+		t.Run(name, func(t *testing.T) {
+			library := filepath.Join(t.TempDir(), "libgorun.so")
+			build := append([]string{library, "-Wall", "-Wextra", "-Werror"}, system.flags...)
+			harness.Command(t, harness.Path("scripts/build-library"), build...).
+				Env("CC=" + testenv.Need(t, system.compiler)).Run().WantStatus(0)
+			// The emulator itself is not to load the library.
+			preload := "QEMU_SET_ENV=LD_PRELOAD=" + library
+			if system.flags != nil {
+				preload = "LD_PRELOAD=" + library
+			}
+			run := func(source string, args ...string) harness.Result {
+				program := harness.Compile(t, system.compiler, source, append(system.flags, debugFlags...)...)
+				return oneRank(t, "env", "-u", "LD_PRELOAD", preload).
+					Then(system.run...).Then(program).Then(args...).Run()
+			}
+			wantLastLine(t, run("tests/testdata/prints.c", "0", "puts", "kill"))
+			if result := run(crashSource, "thread-abort"); !strings.Contains(result.Stderr, "got SIGABRT") {
+				t.Errorf("the crash is not recorded\n%s", result)
+			}
+		})
+	}
+}
