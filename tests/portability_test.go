@@ -39,7 +39,8 @@ func TestTheLibraryWorksOnOtherSystems(t *testing.T) {
 				preload = "LD_PRELOAD=" + library
 			}
 			run := func(source string, args ...string) harness.Result {
-				program := harness.Compile(t, system.compiler, source, append(system.flags, debugFlags...)...)
+				// glibc 2.17 cannot run today's position-independent programs.
+				program := harness.Compile(t, system.compiler, source, append(system.flags, "-no-pie", "-pthread")...)
 				return oneRank(t, "env", "-u", "LD_PRELOAD", preload).
 					Then(system.run...).Then(program).Then(args...).Run()
 			}

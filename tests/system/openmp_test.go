@@ -57,7 +57,8 @@ func TestPlacesFollowTheMaskThatAScriptSets(t *testing.T) {
 			// Ranks that share a mask divide its cores, and float.
 			{"-np 6", "numactl -N 0", slices.Repeat(harness.Masks{{socket, socket}}, 6)},
 		} {
-			gorun(t, c.flags, "sh", "-c", c.bind+` "$0"`, probe).Run().WantStatus(0).WantMessages(0).WantMasks(c.want)
+			gorun(t, c.flags, "sh").Then("-c", c.bind+` "$0"`, probe).Run().
+				WantStatus(0).WantMessages(0).WantMasks(c.want)
 		}
 	})
 }
