@@ -35,8 +35,7 @@ static bool is_wrapped_program(const struct stat *file, char *const argv[]) {
     int words = 0;
     while (argv[words]) words++;
     struct stat program;
-    return path && words == atoi(wrapped) && stat(path + 1, &program) == 0 && program.st_dev == file->st_dev &&
-           program.st_ino == file->st_ino;
+    return path && words == atoi(wrapped) && stat(path + 1, &program) == 0 && same_file(&program, file);
 }
 
 static void restore_plan(char *env[], struct mask *mask) {

@@ -17,9 +17,11 @@ void start_loader(void) {
     if (stat(loader, &loader_file) != 0) loader = NULL;
 }
 
+bool same_file(const struct stat *a, const struct stat *b) { return a->st_dev == b->st_dev && a->st_ino == b->st_ino; }
+
 static bool is_our_loader(const char *path) {
     struct stat file;
-    return !loader || (stat(path, &file) == 0 && file.st_dev == loader_file.st_dev && file.st_ino == loader_file.st_ino);
+    return !loader || (stat(path, &file) == 0 && same_file(&file, &loader_file));
 }
 
 static int open_executable(const char *path) {
@@ -84,7 +86,9 @@ enum linkage linkage_of(int fd) {
     return examine(fd, true);
 }
 
-size_t preload_text(char *const env[]) { return sizeof PRELOAD "=:" + strlen(value_of(env, PRELOAD)) + strlen(library); }
+size_t preload_text(char *const env[]) {
+    return sizeof PRELOAD "=:" + strlen(value_of(env, PRELOAD)) + strlen(library);
+}
 
 void list_library(char *env[], bool listed, char *text) {
     const char *rest = value_of(env, PRELOAD);

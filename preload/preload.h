@@ -188,6 +188,7 @@ void guard_program(char *env[], struct mask *mask, const struct stat *file, char
 enum linkage { LOADS_LIBRARY, STATIC, FOREIGN };
 
 void start_loader(void);
+bool same_file(const struct stat *a, const struct stat *b);
 /* Opens the file that exec would run, or returns a negative number. */
 int open_program(const char *name, bool search);
 enum linkage linkage_of(int fd);

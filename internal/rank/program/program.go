@@ -16,7 +16,7 @@ type Program struct {
 	// {host}, {cpus} and {likwid_cpus} stand for each rank's own values.
 	Wrap []string
 	// NoGuard leaves the program with whatever mask and OpenMP settings a wrapper hands it.
-	// Otherwise the calling executable is run again after the wrapper, just to restore them.
+	// Otherwise libgorun.so restores them or, without that, the calling executable is run again to do so.
 	NoGuard bool
 	// NoPreload loads nothing of gorun's into the program.
 	NoPreload bool

@@ -70,7 +70,7 @@ static int measure(void (*action)(void), int repeats)
 int main(int argc, char **argv)
 {
 #ifdef _OPENMP
-#pragma omp parallel num_threads(1)
+#pragma omp parallel /* the main thread is pinned once it has led a team */
 	now();
 #endif
 	if (argc == 2 && strcmp(argv[1], "process") == 0)
