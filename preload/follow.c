@@ -63,7 +63,8 @@ void follow_mask(char *env[], const struct mask *mask, bool unaided, char *text)
 
     struct mask planned;
     parse_mask(&planned, value_of(env, PLANNED_CPUS));
-    if (same_mask(mask, &planned)) {
+    /* With --no-guard, a wider mask may be a profiler's, in which the planned places keep the threads right. */
+    if (find_variable(env, NO_GUARD) ? is_within(&planned, mask) : same_mask(&planned, mask)) {
         if (our_places) RESTORE(env, PLACES);
         if (our_count) RESTORE(env, NUM_THREADS);
         return;
@@ -72,7 +73,8 @@ void follow_mask(char *env[], const struct mask *mask, bool unaided, char *text)
     int planned_count = atoi(value_of(env, PLANNED NUM_THREADS));
     bool inside = is_within(mask, &planned);
     bool by_hwthread = find_variable(env, OWN NUM_THREADS) && planned_count == cpus_in(&planned);
-    char *places = stpcpy(text, OWN PLACES "=");
+    /* The variables may point into the text already, so each keeps its position there. */
+    char *own_count = text, *own_places = text + 64, *places = stpcpy(own_places, OWN PLACES "=");
     int room = list_places(places, *mask, !by_hwthread && cpus_in(mask) > 1);
     int sharers = inside ? 1 : count_sharers(env, mask);
     int count = atoi(value_of(env, NUM_THREADS));
@@ -81,10 +83,9 @@ void follow_mask(char *env[], const struct mask *mask, bool unaided, char *text)
     if ((count == 1 && !nested) || sharers > 1 || (unaided && !inside)) {
         strcpy(format_mask(stpcpy(places, "{"), mask), "}");
     }
-    char *threads = places + strlen(places) + 1;
-    format_number(stpcpy(threads, OWN NUM_THREADS "="), count);
-    if (our_places) give(env, text);
-    if (our_count) give(env, threads);
+    format_number(stpcpy(own_count, OWN NUM_THREADS "="), count);
+    if (our_places) give(env, own_places);
+    if (our_count) give(env, own_count);
 }
 
 void withdraw_places(char *env[]) {

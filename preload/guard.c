@@ -15,7 +15,7 @@ static char *remembered[GUARD_VARIABLES - 8];
 bool is_wrapper(void) { return remembered[0] != NULL; }
 
 void start_guard(int argc, char **argv) {
-    if (runs_command(argc, argv, "likwid-perfctr") && !find_variable(environ, "GORUN_NO_GUARD")) {
+    if (runs_command(argc, argv, "likwid-perfctr") && !find_variable(environ, NO_GUARD)) {
         struct mask mask = mask_of(0);
         format_mask(stpcpy(profiled, PROFILED_CPUS "="), &mask);
     }

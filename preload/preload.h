@@ -64,6 +64,7 @@ long kernel(const long call[static 7]);
 #define OWN "GORUN_OWN_"
 /* All that the job may use on this node. */
 #define JOB_CPUS "GORUN_JOB_CPUS"
+#define NO_GUARD "GORUN_NO_GUARD"
 
 #define PLACES "OMP_PLACES"
 #define NUM_THREADS "OMP_NUM_THREADS"

@@ -39,12 +39,12 @@ void start(void) {
 #define FIND(name) next.name = find_next(#name);
         HOOKED(FIND)
         start_objects();
+        start_loader();
         dlerror(); /* an older libc lacks some */
         has_next = true;
     }
     if (environ && !owner) { /* an allocator can run even before libc has set that */
         owner = getpid();
-        start_loader();
         start_team();
         /* libomp calls a hook before it registers its own handler, so this one runs first. */
         pthread_atfork(NULL, NULL, in_forked_child);

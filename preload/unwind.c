@@ -12,7 +12,7 @@ static struct {
     const struct trace *earlier;
     /* How many more signals' frames to leave out, with all that their handlers have called. */
     int handlers;
-    time_t deadline;
+    _Atomic time_t deadline;
     pthread_t thread;
     sigjmp_buf escape;
 } walk;
@@ -34,16 +34,18 @@ static _Unwind_Reason_Code add_frame(struct _Unwind_Context *frame, void *unused
     return trace->repeats ? _URC_END_OF_STACK : _URC_NO_REASON;
 }
 
-/* Any other thread's fault comes again, and by then may find its own handler. */
-static void abandon_walk(int number) {
+/* Any other thread waits for the walk to end, and then gets its signal again. */
+static void abandon_walk(int number, siginfo_t *info, void *context) {
+    (void)context;
     if (pthread_equal(pthread_self(), walk.thread)) siglongjmp(walk.escape, number);
-    sched_yield();
+    while (time(NULL) <= walk.deadline) sched_yield();
+    if (info->si_code <= 0) raise(number);
 }
 
 /* A damaged stack can crash the unwinder, or lead it in a circle. */
 static void walk_safely(void) {
     static const int faults[] = {SIGSEGV, SIGBUS, SIGABRT};
-    static const struct sigaction abandon = {.sa_handler = abandon_walk, .sa_flags = SA_ONSTACK};
+    static const struct sigaction abandon = {.sa_sigaction = abandon_walk, .sa_flags = SA_SIGINFO | SA_ONSTACK};
     static struct sigaction before[COUNT(faults)];
     static sigset_t unblocked, blocked;
     walk.thread = pthread_self();
@@ -56,6 +58,7 @@ static void walk_safely(void) {
     if (sigsetjmp(walk.escape, 0) == 0) _Unwind_Backtrace(add_frame, NULL);
     pthread_sigmask(SIG_SETMASK, &blocked, NULL);
     for (size_t i = 0; i < COUNT(faults); i++) next.sigaction(faults[i], &before[i], NULL);
+    walk.deadline = 0;
 }
 
 void trace_crash(struct trace *trace, const struct trace *earlier, const siginfo_t *info, ucontext_t *context) {

@@ -93,6 +93,7 @@ func TestACrashIsExplained(t *testing.T) {
 	program := compileCrash(t)
 	for _, c := range slices.Concat(commonCases, []crashCase{
 		{"team-fault", segfaulted, "store:store fail:fault"},
+		{"team-abort", aborted, "abort fail:abort"},
 		{"thread-heap", aborted, "free free_twice:free fail:heap"},
 	}) {
 		c.run(t, oneRank(t), program)

@@ -83,6 +83,9 @@ func TestOpenMPFollowsAProgramThatBindsItself(t *testing.T) {
 			t.Errorf("want the team on both CPUs\n%s", result)
 		}
 	})
+	// libomp reads the variable only when it is first used.
+	stepsCase{second + " count " + both + " count " + first + " count", "count 1, count 2, count 1"}.
+		check(t, cpus.onePlace(t, compileSteps(t, libomp(t))))
 }
 
 func TestNestedOpenMPTeamsGetAPlaceForEachThread(t *testing.T) {

@@ -173,6 +173,7 @@ static void take_step(char *step) {
     else if (IS("visit")) visit(&own);
     else if (IS("visit_nested")) visit_nested(&own);
     else if (IS("await_reader")) poll(&(struct pollfd){.fd = 1}, 1, -1); /* until it closes the pipe */
+    else if (IS("count")) dprintf(1, "count %s\n", getenv("OMP_NUM_THREADS"));
     else if (IS("count_cores")) count_cores(&own);
     else if (strncmp(step, "to=", 3) == 0) move_to(step + 3);
     else if (IS("bind_here")) {
