@@ -11,17 +11,12 @@
 /* Above the descriptors that programs choose by number. */
 #define HIGH_DESCRIPTOR 200
 
-bool claim_places(const struct mask *mask) {
-    /* The plan's places are the rank's. Those that follow a mask are contested by all the job's ranks. */
-    char cpu[16] = "";
-    if (*value_of(environ, OWN PLACES)) {
-        int first = 0;
-        while (first < MAX_CPUS && !has_cpu(mask, first)) first++;
-        format_number(cpu, first);
-    }
+bool claim_places(void) {
+    /* A script may give several ranks one mask, so all of the job contend, by the CPU that their places start with. */
+    const char *places = value_of(environ, PLACES);
     struct sockaddr_un name = {.sun_family = AF_UNIX};
-    snprintf(name.sun_path + 1, sizeof name.sun_path - 1, "gorun/%.64s/%s/%.16s", value_of(environ, "GORUN_JOB_KEY"),
-             *cpu ? "cpu" : "rank", *cpu ? cpu : value_of(environ, "GORUN_RANK_KEY"));
+    snprintf(name.sun_path + 1, sizeof name.sun_path - 1, "gorun/%.64s/%d", value_of(environ, "GORUN_JOB_KEY"),
+             atoi(places + strspn(places, "{")));
 
     long fd = KERNEL(SYS_socket, AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC);
     bool taken = KERNEL(SYS_bind, fd, (long)&name, sizeof name) == -EADDRINUSE;

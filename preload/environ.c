@@ -35,3 +35,9 @@ bool is_ours(char *const env[], const char *name, const char *own, const char *p
     const char *present = value_of(env, name), *given = value_of(env, own);
     return *present && find_variable(env, own) && strcmp(present, *given ? given : value_of(env, planned)) == 0;
 }
+
+static const char *noted;
+
+void note_environ(void) { noted = value_of(environ, PLANNED_CPUS); }
+
+bool may_edit_environ(void) { return noted == value_of(environ, PLANNED_CPUS); }

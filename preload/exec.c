@@ -24,7 +24,17 @@ static int hand_over(const struct launch *l, char *const env[]) {
     return (l->search ? next.posix_spawnp : next.posix_spawn)(l->pid, l->name, l->actions, l->attributes, l->argv, env);
 }
 
-static enum linkage examine_program(const struct launch *launch, struct stat *file) {
+/* This and the next are not inlined because a signal handler, with little stack, may start a debugger. */
+__attribute__((noinline)) static int hand_over_on(const struct mask *mask, const struct launch *launch, char *env[]) {
+    struct mask before;
+    read_mask(0, &before);
+    set_mask(0, mask);
+    int result = hand_over(launch, env);
+    set_mask(0, &before);
+    return result;
+}
+
+__attribute__((noinline)) static enum linkage examine_program(const struct launch *launch, struct stat *file) {
     int saved = errno, fd = launch->kind == EXEC_FD ? launch->fd : open_program(launch->name, launch->search);
     fstat(fd, file);
     enum linkage linkage = linkage_of(fd);
@@ -42,7 +52,8 @@ static int settle_and_start(const struct launch *launch, char *const given[]) {
 
     struct stat file = {0};
     enum linkage linkage = examine_program(launch, &file);
-    struct mask before = mask_of(0), mask = before;
+    struct mask mask;
+    read_mask(0, &mask);
     guard_program(env, &mask, &file, launch->argv);
     /* A script that names a library of its own rarely means to lose ours. One that names none does. */
     bool listed = linkage != FOREIGN && (*value_of(env, "LD_PRELOAD") || is_wrapper());
@@ -50,16 +61,11 @@ static int settle_and_start(const struct launch *launch, char *const given[]) {
     if (!listed || find_variable(env, PLANNED_CPUS)) list_library(env, listed, libraries);
     follow_mask(env, &mask, linkage != LOADS_LIBRARY || !listed, variables);
     if (!listed && linkage != STATIC) withdraw_places(env);
-
-    bool moves = !same_mask(&mask, &before);
-    if (moves) set_mask(0, &mask);
-    int result = hand_over(launch, env);
-    if (moves) set_mask(0, &before);
-    return result;
+    return runs_on(0, &mask) ? hand_over(launch, env) : hand_over_on(&mask, launch, env);
 }
 
 static int start_program(struct launch launch, char *const env[]) {
-    start();
+    look_up();
     /* Only a rank's own environment is ours to change. */
     bool ours = find_variable(env, PLANNED_CPUS) || find_variable(env, "LD_PRELOAD") || is_wrapper();
     bool unpinned = unpin();
@@ -127,19 +133,22 @@ EXPORT int posix_spawnp(pid_t *pid, const char *name, const posix_spawn_file_act
     return start_program((struct launch){SPAWN, name, true, -1, argv, pid, actions, attributes}, env);
 }
 
-/* These start a shell, in which the library does the rest. */
+/* These start a shell with the process's own variables. The library does the rest there, unless it has been removed. */
+static bool before_shell(void) {
+    look_up();
+    if (!strstr(value_of(environ, "LD_PRELOAD"), LIBRARY_NAME)) withdraw_places(environ);
+    return unpin();
+}
 
 EXPORT int system(const char *command) {
-    start();
-    bool unpinned = unpin();
+    bool unpinned = before_shell();
     int status = next.system(command);
     repin(unpinned);
     return status;
 }
 
 EXPORT FILE *popen(const char *command, const char *mode) {
-    start();
-    bool unpinned = unpin();
+    bool unpinned = before_shell();
     FILE *stream = next.popen(command, mode);
     repin(unpinned);
     return stream;

@@ -16,16 +16,17 @@ static void read_core(struct mask *core, int cpu) {
 }
 
 /* Writes a place for each core or hwthread of a mask, and returns their number. */
-static int list_places(char *text, struct mask left, bool by_core) {
+static int list_places(char *text, const struct mask *mask, bool by_core) {
     int count = 0;
     for (int cpu = 0; cpu < MAX_CPUS; cpu++) {
-        if (!has_cpu(&left, cpu)) continue;
+        if (!has_cpu(mask, cpu)) continue;
         struct mask place = {0};
         if (by_core) read_core(&place, cpu);
         CPU_SET_S(cpu, sizeof place, place.sets);
-        CPU_AND_S(sizeof place, place.sets, place.sets, left.sets);
-        CPU_XOR_S(sizeof left, left.sets, left.sets, place.sets);
-        text = stpcpy(format_mask(stpcpy(text, count++ ? ",{" : "{"), &place), "}");
+        CPU_AND_S(sizeof place, place.sets, place.sets, mask->sets);
+        int first = 0;
+        while (!has_cpu(&place, first)) first++;
+        if (first == cpu) text = stpcpy(format_mask(stpcpy(text, count++ ? ",{" : "{"), &place), "}");
     }
     return count;
 }
@@ -39,8 +40,9 @@ static int count_sharers(char *const env[], const struct mask *mask) {
     return MAX(MIN(ranks * cpus_in(mask) / MAX(cpus_in(&job), 1), ranks), 1);
 }
 
-/* One text serves as both the variable and the note that it is ours. */
-static void give(char *env[], char *own_variable) {
+static bool is_nested(char *const env[]) { return strchr(value_of(env, NUM_THREADS), ','); }
+
+void give_variable(char *env[], char *own_variable) {
     replace_variable(env, own_variable);
     replace_variable(env, own_variable + strlen(OWN));
 }
@@ -54,38 +56,48 @@ static void restore(char *env[], const char *own, char *unchanged, const char *p
 
 #define RESTORE(env, name) restore(env, OWN name, WRITABLE(OWN name "="), PLANNED name)
 
+/* Its own function, so that the usual case needs little stack. */
+__attribute__((noinline)) static void fit(char *env[], const struct mask *mask, const struct mask *planned, bool unaided,
+                                          char *text) {
+    bool our_places = IS_OURS(env, PLACES), our_count = IS_OURS(env, NUM_THREADS), inside = is_within(mask, planned);
+    int planned_count = atoi(value_of(env, PLANNED NUM_THREADS)), count = atoi(value_of(env, NUM_THREADS));
+    bool by_hwthread = find_variable(env, OWN NUM_THREADS) && planned_count == cpus_in(planned);
+    /* The variables may point into the text already, so each keeps its position there. */
+    char *own_count = text, *own_places = text + 64, *places = stpcpy(own_places, OWN PLACES "=");
+    int room = list_places(places, mask, !by_hwthread && cpus_in(mask) > 1);
+    int sharers = inside ? 1 : count_sharers(env, mask);
+    if (our_count) count = MAX(inside ? MIN(room, planned_count) : room / sharers, 1);
+    /* Ranks that share a mask would all pin their first threads to its first core. One place pins nothing. */
+    if ((count == 1 && !is_nested(env)) || sharers > 1 || (unaided && !inside)) {
+        strcpy(format_mask(stpcpy(places, "{"), mask), "}");
+    }
+    format_number(stpcpy(own_count, OWN NUM_THREADS "="), count);
+    if (our_places) give_variable(env, own_places);
+    if (our_count) give_variable(env, own_count);
+}
+
 void follow_mask(char *env[], const struct mask *mask, bool unaided, char *text) {
+    if (has_vendors_binding(env)) withdraw_places(env);
     bool our_places = IS_OURS(env, PLACES), our_count = IS_OURS(env, NUM_THREADS);
-    if (!our_places && !our_count) return;
+    if ((!our_places && !our_count) || cpus_in(mask) == 0) return;
     /* With "close", the inner teams of a script's own levels would overlap. */
-    bool nested = strchr(value_of(env, NUM_THREADS), ',');
-    if (nested && IS_OURS(env, PROC_BIND)) give(env, WRITABLE(OWN PROC_BIND "=spread"));
+    if (is_nested(env) && IS_OURS(env, PROC_BIND)) give_variable(env, WRITABLE(OWN PROC_BIND "=spread"));
 
     struct mask planned;
     parse_mask(&planned, value_of(env, PLANNED_CPUS));
     /* With --no-guard, a wider mask may be a profiler's, in which the planned places keep the threads right. */
-    if (find_variable(env, NO_GUARD) ? is_within(&planned, mask) : same_mask(&planned, mask)) {
-        if (our_places) RESTORE(env, PLACES);
-        if (our_count) RESTORE(env, NUM_THREADS);
+    if (find_variable(env, NO_GUARD) ? !is_within(&planned, mask) : !same_mask(&planned, mask)) {
+        fit(env, mask, &planned, unaided, text);
         return;
     }
+    if (our_places) RESTORE(env, PLACES);
+    if (our_count) RESTORE(env, NUM_THREADS);
+}
 
-    int planned_count = atoi(value_of(env, PLANNED NUM_THREADS));
-    bool inside = is_within(mask, &planned);
-    bool by_hwthread = find_variable(env, OWN NUM_THREADS) && planned_count == cpus_in(&planned);
-    /* The variables may point into the text already, so each keeps its position there. */
-    char *own_count = text, *own_places = text + 64, *places = stpcpy(own_places, OWN PLACES "=");
-    int room = list_places(places, *mask, !by_hwthread && cpus_in(mask) > 1);
-    int sharers = inside ? 1 : count_sharers(env, mask);
-    int count = atoi(value_of(env, NUM_THREADS));
-    if (our_count) count = MAX(inside ? MIN(room, planned_count) : room / sharers, 1);
-    /* Ranks that share a mask would all pin their first threads to its first core. One place pins nothing. */
-    if ((count == 1 && !nested) || sharers > 1 || (unaided && !inside)) {
-        strcpy(format_mask(stpcpy(places, "{"), mask), "}");
-    }
-    format_number(stpcpy(own_count, OWN NUM_THREADS "="), count);
-    if (our_places) give(env, own_places);
-    if (our_count) give(env, own_count);
+bool has_vendors_binding(char *const env[]) {
+    const char *intel = value_of(env, "KMP_AFFINITY");
+    return *value_of(env, "GOMP_CPU_AFFINITY") ||
+           (*intel && strcmp(intel, "verbose") != 0 && strcmp(intel, value_of(env, PLANNED "KMP_AFFINITY")) != 0);
 }
 
 void withdraw_places(char *env[]) {

@@ -1,5 +1,8 @@
 /* Two kinds of command change a program's mask without anybody having asked: likwid-perfctr, and whatever the user
  * has given to --wrap. Each leaves a variable, so that the program gets its mask back at any depth of scripts. */
+#include <fcntl.h>
+#include <sys/auxv.h>
+
 #include "preload.h"
 
 /* The mask that likwid-perfctr started with. */
@@ -16,11 +19,12 @@ bool is_wrapper(void) { return remembered[0] != NULL; }
 
 void start_guard(int argc, char **argv) {
     if (runs_command(argc, argv, "likwid-perfctr") && !find_variable(environ, NO_GUARD)) {
-        struct mask mask = mask_of(0);
+        struct mask mask;
+        read_mask(0, &mask);
         format_mask(stpcpy(profiled, PROFILED_CPUS "="), &mask);
     }
     if (!find_variable(environ, WRAPPED)) return;
-    static const char *const prefixes[] = {WRAPPED, PLANNED_CPUS, OWN, "GORUN_JOB_", "GORUN_RANK_KEY"};
+    static const char *const prefixes[] = {WRAPPED, PLANNED_CPUS, OWN, "GORUN_JOB_"};
     size_t count = 0;
     for (char **variable = environ; *variable; variable++) {
         for (size_t i = 0; i < COUNT(prefixes) && count < COUNT(remembered) - 1; i++) {
@@ -30,27 +34,29 @@ void start_guard(int argc, char **argv) {
 }
 
 /* A wrapper may be the same file as the program, as two shells are, but then has more words. */
-static bool is_wrapped_program(const struct stat *file, char *const argv[]) {
-    const char *wrapped = value_of(remembered, WRAPPED), *path = strchr(wrapped, ' ');
-    int words = 0;
-    while (argv[words]) words++;
+static bool is_wrapped_program(char *const env[], const struct stat *file, int words) {
+    const char *wrapped = value_of(env, WRAPPED), *path = strchr(wrapped, ' ');
     struct stat program;
     return path && words == atoi(wrapped) && stat(path + 1, &program) == 0 && same_file(&program, file);
 }
 
-static void restore_plan(char *env[], struct mask *mask) {
-    static const char *const placing[] = {
-        PLACES, NUM_THREADS, PROC_BIND, "KMP_AFFINITY", "GOMP_CPU_AFFINITY", "KMP_HW_SUBSET", "KMP_PLACE_THREADS",
+/* It adds no more variables than it removes, unless the list has room. */
+static void restore_plan(char *env[], struct mask *mask, int room) {
+    static const char *const planned[] = {
+        PLANNED NUM_THREADS, PLANNED PLACES, PLANNED PROC_BIND, PLANNED "KMP_AFFINITY", PLANNED "GOMP_CPU_AFFINITY",
+        PLANNED "KMP_HW_SUBSET", PLANNED "KMP_PLACE_THREADS",
     };
-    parse_mask(mask, value_of(remembered, PLANNED_CPUS));
-    if (!find_variable(remembered, PLANNED NUM_THREADS)) return; /* they are the user's own business */
-    for (size_t i = 0; i < COUNT(placing); i++) remove_variable(env, placing[i]);
-    for (char **variable = remembered; *variable; variable++) {
-        if (strncmp(*variable, PLANNED, strlen(PLANNED)) == 0) put_variable(env, *variable + strlen(PLANNED));
+    parse_mask(mask, value_of(env, PLANNED_CPUS));
+    if (!find_variable(env, PLANNED NUM_THREADS)) return; /* they are the user's own business */
+    for (size_t i = 0; i < COUNT(planned); i++) {
+        room += find_variable(env, planned[i] + strlen(PLANNED)) != NULL;
+        remove_variable(env, planned[i] + strlen(PLANNED));
+        char **slot = find_variable(env, planned[i]);
+        if (slot && room > 0) put_variable(env, *slot + strlen(PLANNED)), room--;
     }
-    replace_variable(env, OWN PLACES "=");
-    replace_variable(env, OWN NUM_THREADS "=");
-    replace_variable(env, OWN PROC_BIND "=");
+    replace_variable(env, WRITABLE(OWN PLACES "="));
+    replace_variable(env, WRITABLE(OWN NUM_THREADS "="));
+    replace_variable(env, WRITABLE(OWN PROC_BIND "="));
 }
 
 /* likwid's fault is to hand on the whole node. Any other mask is that of a command behind it. */
@@ -62,19 +68,54 @@ static void undo_widening(char *env[], struct mask *mask) {
     if (find_variable(env, "LIKWID_FILEPATH")) remove_variable(env, "LIKWID_IGNORE_CPUSET");
 }
 
-void guard_program(char *env[], struct mask *mask, const struct stat *file, char *const argv[]) {
-    for (char **variable = remembered; *variable; variable++) {
-        if (!find_variable(env, *variable)) put_variable(env, *variable);
-    }
-    if (*profiled) put_variable(env, profiled);
-    bool arrives = is_wrapper() && is_wrapped_program(file, argv);
+static void guard(char *env[], struct mask *mask, const struct stat *file, int words, int room) {
+    bool arrives = is_wrapped_program(env, file, words);
     if (arrives) remove_variable(env, WRAPPED);
-
     if (*value_of(env, "LIKWID_PIN")) { /* likwid is asked to pin the threads itself */
         if (IS_OURS(env, PLACES)) remove_variable(env, PLACES);
         if (IS_OURS(env, PROC_BIND)) remove_variable(env, PROC_BIND);
         return;
     }
     if (find_variable(env, PROFILED_CPUS)) undo_widening(env, mask);
-    if (arrives) restore_plan(env, mask);
+    if (arrives) restore_plan(env, mask, room + 1);
+}
+
+void guard_program(char *env[], struct mask *mask, const struct stat *file, char *const argv[]) {
+    for (char **variable = remembered; *variable; variable++) {
+        if (!find_variable(env, *variable)) put_variable(env, *variable);
+    }
+    if (*profiled) put_variable(env, profiled);
+    int words = 0;
+    while (argv[words]) words++;
+    guard(env, mask, file, words, GUARD_VARIABLES - COUNT(remembered) - 1);
+}
+
+/* A runtime may start before the constructor gets the arguments. A script's begin after its interpreter's. */
+static int count_own_words(const char *path) {
+    char text[512] = "";
+    long fd = KERNEL(SYS_openat, AT_FDCWD, (long)"/proc/self/cmdline", O_RDONLY | O_CLOEXEC);
+    long length = KERNEL(SYS_read, fd, (long)text, sizeof text - 1);
+    int words = 0;
+    for (long at = 0, index = 0; at < length && index < 3; at += strlen(text + at) + 1, index++) {
+        if (index > 0 && strcmp(text + at, path) == 0 && strcmp(text, path) != 0) words = -index;
+    }
+    for (; length > 0; length = KERNEL(SYS_read, fd, (long)text, sizeof text)) {
+        for (long i = 0; i < length; i++) words += text[i] == '\0';
+    }
+    KERNEL(SYS_close, fd);
+    return words;
+}
+
+/* For a program that was started past the hooks, as by one written in Go. */
+void guard_process(void) {
+    if (!find_variable(environ, WRAPPED) && !find_variable(environ, PROFILED_CPUS)) return;
+    const char *path = (const char *)getauxval(AT_EXECFN);
+    struct stat file = {0};
+    struct mask mask;
+    read_mask(0, &mask);
+    int fd = open_program(path, true); /* valgrind gives the name as it was typed */
+    fstat(fd, &file);
+    KERNEL(SYS_close, fd);
+    guard(environ, &mask, &file, count_own_words(path), 0);
+    set_mask(0, &mask);
 }

@@ -91,17 +91,19 @@ size_t preload_text(char *const env[]) {
 }
 
 void list_library(char *env[], bool listed, char *text) {
-    const char *rest = value_of(env, PRELOAD);
     char *start = stpcpy(text, PRELOAD "="), *end = start;
-    bool found = false;
-    for (size_t length; *rest; rest += length + (rest[length] != '\0')) {
+    bool found = false, has_other_copy = false; /* as an inner gorun may have put in the place of this one */
+    size_t length;
+    for (const char *rest = value_of(env, PRELOAD); *rest; rest += length + (rest[length] != '\0')) {
         length = strcspn(rest, " :");
-        bool ours = length == strlen(library) && strncmp(rest, library, length) == 0;
-        /* An inner gorun may have put another copy in the place of this one. */
-        found = found || (listed ? memmem(rest, length, "libgorun.so", strlen("libgorun.so")) != NULL : ours);
-        if (length > 0 && !ours) end = mempcpy(stpcpy(end, end > start ? ":" : ""), rest, length);
+        if (length == strlen(library) && strncmp(rest, library, length) == 0) {
+            found = true;
+        } else if (length > 0) {
+            has_other_copy = has_other_copy || memmem(rest, length, LIBRARY_NAME, strlen(LIBRARY_NAME));
+            end = mempcpy(stpcpy(end, end > start ? ":" : ""), rest, length);
+        }
     }
-    if (found == listed) return;
+    if (listed ? has_other_copy : !found) return;
     strcpy(stpcpy(end, listed && end > start ? ":" : ""), listed ? library : "");
     *start ? put_variable(env, text) : remove_variable(env, PRELOAD);
 }

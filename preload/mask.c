@@ -1,13 +1,13 @@
 #include "preload.h"
 
-struct mask mask_of(pid_t tid) {
-    struct mask mask = {0};
-    KERNEL(SYS_sched_getaffinity, tid, sizeof mask, (long)&mask);
-    return mask;
+void read_mask(pid_t tid, struct mask *mask) {
+    memset(mask, 0, sizeof *mask);
+    KERNEL(SYS_sched_getaffinity, tid, sizeof *mask, (long)mask);
 }
 
 bool runs_on(pid_t tid, const struct mask *mask) {
-    struct mask now = mask_of(tid);
+    struct mask now;
+    read_mask(tid, &now);
     return same_mask(&now, mask);
 }
 
@@ -16,9 +16,11 @@ void set_mask(pid_t tid, const struct mask *mask) { KERNEL(SYS_sched_setaffinity
 bool same_mask(const struct mask *a, const struct mask *b) { return memcmp(a, b, sizeof *a) == 0; }
 
 bool is_within(const struct mask *part, const struct mask *whole) {
-    struct mask both;
-    CPU_AND_S(sizeof both, both.sets, part->sets, whole->sets);
-    return same_mask(&both, part);
+    const unsigned char *a = (const void *)part, *b = (const void *)whole;
+    for (size_t i = 0; i < sizeof *part; i++) {
+        if (a[i] & ~b[i]) return false;
+    }
+    return true;
 }
 
 /* strtoul would set errno, and needs the locale. */

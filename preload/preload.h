@@ -2,8 +2,8 @@
  * internal/rank/preload sets its variables. It prints nothing, and links only libc.
  *
  * A hook may be called before any constructor, from malloc, from a signal handler or in a child of vfork. Unless the
- * caller is an OpenMP runtime, it therefore allocates nothing, stays out of the dynamic loader, is no cancellation
- * point, and changes errno only as the function that it hides would. */
+ * caller is an OpenMP runtime, it therefore allocates nothing, needs little stack, is no cancellation point, and
+ * changes errno only as the function that it hides would. */
 #ifndef GORUN_PRELOAD_H
 #define GORUN_PRELOAD_H
 
@@ -35,24 +35,30 @@
 /* C11's, which glibc has only from 2.28 on. */
 int thrd_create(pthread_t *thread, int (*function)(void *), void *argument);
 
-#define HOOKED(X)                                                                                           \
-    X(syscall) X(sched_getaffinity) X(sched_setaffinity) X(pthread_getaffinity_np) X(pthread_setaffinity_np) \
-    X(pthread_create) X(thrd_create) X(execve) X(execvpe) X(fexecve) X(posix_spawn) X(posix_spawnp)          \
-    X(system) X(popen) X(sigaction) X(signal) X(__sysv_signal)
+#define HOOKED(X)                                                                                                  \
+    X(pthread_getaffinity_np) X(pthread_setaffinity_np) X(pthread_create) X(thrd_create) X(execve) X(execvpe)      \
+    X(fexecve) X(posix_spawn) X(posix_spawnp) X(system) X(popen) X(sigaction) X(signal) X(__sysv_signal) X(syscall) \
+    X(dup2)
 
-/* The definitions that ours hide. */
+/* The definitions that ours hide. Other libraries' constructors run before ours, so a hook that needs one calls
+ * look_up first, unless start.c gives it a value from the beginning. */
 #define DECLARE(name) __typeof__(name) *name;
 extern struct next { HOOKED(DECLARE) } next;
 
-/* Every hook calls this first, because other libraries' constructors run before ours. */
+void look_up(void);
+/* Settles this process's binding, once. It stays out of the dynamic loader. */
 void start(void);
 
 /* Such a child runs on its parent's memory, and must change none of it. */
 bool is_child_of_vfork(void);
 
-/* A system call that leaves errno alone, and returns its negative for a failure. */
+/* ---- kernel.c ---- */
+
+/* A system call that needs nothing of libc, and returns the negative of an error. */
 #define KERNEL(...) kernel((long[7]){__VA_ARGS__})
 long kernel(const long call[static 7]);
+/* Turns its result into that of a function of libc. */
+long with_errno(long result);
 
 /* ---- environ.c ---- */
 
@@ -74,6 +80,11 @@ long kernel(const long call[static 7]);
 
 /* bash writes into the variables that it finds. */
 #define WRITABLE(literal) (__extension__({ static char copy[] = literal; copy; }))
+
+/* Perl copies its variables, and frees any that it finds later. Unless that has happened since note_environ, the
+ * process's own may point to our memory. */
+void note_environ(void);
+bool may_edit_environ(void);
 
 /* The slot of a variable, whose name may be followed by "=VALUE", or NULL. */
 char **find_variable(char *const env[], const char *name);
@@ -102,8 +113,8 @@ struct mask {
 static inline bool has_cpu(const struct mask *mask, size_t cpu) { return CPU_ISSET_S(cpu, sizeof *mask, mask->sets); }
 static inline int cpus_in(const struct mask *mask) { return CPU_COUNT_S(sizeof *mask, mask->sets); }
 
-/* These ask the kernel, about the calling thread if tid is 0. */
-struct mask mask_of(pid_t tid);
+/* These ask the kernel, about the calling thread if tid is 0. Masks are large, and so never passed by value. */
+void read_mask(pid_t tid, struct mask *mask);
 bool runs_on(pid_t tid, const struct mask *mask);
 void set_mask(pid_t tid, const struct mask *mask);
 
@@ -123,6 +134,10 @@ char *format_number(char *text, unsigned number);
 /* Fits gorun's places and thread count to a mask. The variables may point into the text afterwards. A program that
  * cannot load this library is unaided. */
 void follow_mask(char *env[], const struct mask *mask, bool unaided, char *text);
+/* Takes a variable after the prefix OWN. That one text serves as both the variable and the note that it is ours. */
+void give_variable(char *env[], char *own_variable);
+/* Whether a script has bound the threads by a runtime's own variable. */
+bool has_vendors_binding(char *const env[]);
 /* Leaves a program as a launcher that sets no places would, unless the user has asked for binding. */
 void withdraw_places(char *env[]);
 
@@ -168,7 +183,7 @@ void join_team(const struct worker *worker);
 /* ---- claim.c ---- */
 
 /* Reports whether this process may pin threads to its places, which no other that lives then may. */
-bool claim_places(const struct mask *mask);
+bool claim_places(void);
 /* Tells --verify that this process's OpenMP threads should be on their places. */
 void announce_team(void);
 
@@ -177,6 +192,8 @@ void announce_team(void);
 /* How many variables guard_program may add. */
 #define GUARD_VARIABLES 32
 
+/* Does for this process what guard_program does for another. */
+void guard_process(void);
 void start_guard(int argc, char **argv);
 /* Whether this process is part of the command of --wrap. */
 bool is_wrapper(void);
@@ -184,6 +201,8 @@ bool is_wrapper(void);
 void guard_program(char *env[], struct mask *mask, const struct stat *file, char *const argv[]);
 
 /* ---- loader.c ---- */
+
+#define LIBRARY_NAME "libgorun.so"
 
 /* What a program's file means for this library. */
 enum linkage { LOADS_LIBRARY, STATIC, FOREIGN };
@@ -195,12 +214,14 @@ int open_program(const char *name, bool search);
 enum linkage linkage_of(int fd);
 /* The size of the text that list_library needs. */
 size_t preload_text(char *const env[]);
-/* Has LD_PRELOAD name this library, or not. The variable may point into the text afterwards. */
+/* Has LD_PRELOAD name this library last, so that it hides no call from another, or not at all.
+ * The variable may point into the text afterwards. */
 void list_library(char *env[], bool listed, char *text);
 
 /* ---- programs.c ---- */
 
 void adapt_program(int argc, char **argv);
+void adapt_forked_child(void);
 /* Whether this process runs a command of this name, perhaps through an interpreter. */
 bool runs_command(int argc, char **argv, const char *name);
 

@@ -18,14 +18,24 @@ static bool has_word(char **argv, const char *name) {
 
 /* ---- Programs that take OMP_NUM_THREADS for the user's wish ---- */
 
+/* Returns the script, module or text that this process runs as Python, or "". */
+static const char *python_target(char **argv) {
+    if (strncmp(basename(argv[0]), "python", strlen("python")) != 0) return "";
+    for (argv++; *argv && **argv == '-' && (*argv)[1]; argv++) {
+        const char *option = (*argv)[1] == '-' ? NULL : strpbrk(*argv, "cmWX");
+        const char *value = !option ? NULL : option[1] ? option + 1 : *++argv;
+        if (option && (!value || islower(*option))) return value ? value : "";
+    }
+    return *argv ? basename(*argv) : "";
+}
+
 /* These choose their workers' thread count only if the variable is unset. */
 static bool counts_threads_itself(int argc, char **argv) {
-    bool is_python = strncmp(basename(argv[0]), "python", strlen("python")) == 0;
     static const char *const python_launchers[] = {
         "torchrun", "torch.distributed.run", "torch.distributed.launch", "accelerate",
     };
     for (size_t i = 0; i < COUNT(python_launchers); i++) {
-        if (is_python && has_word(argv, python_launchers[i])) return true;
+        if (strcmp(python_target(argv), python_launchers[i]) == 0) return true;
     }
     return runs_command(argc, argv, "raylet") || runs_command(argc, argv, "likwid-pin") ||
            (runs_command(argc, argv, "likwid-perfctr") && has_word(argv, "-C"));
@@ -36,9 +46,23 @@ static bool counts_threads_itself(int argc, char **argv) {
 static void take_joblibs_count(char **argv) {
     static char count[64];
     const char *share = value_of(environ, "VECLIB_MAXIMUM_THREADS");
-    if (!*share || !has_word(argv, "joblib.externals.loky.backend.popen_loky_posix")) return;
+    if (!*share || !strstr(python_target(argv), "popen_loky_posix")) return;
     snprintf(count, sizeof count, NUM_THREADS "=%s", share);
     replace_variable(environ, count);
+}
+
+/* In an MPI job MKL runs one thread unless it is given a count. With gorun's, each worker of a pool would fill the
+ * rank. These two leave it at one in workers that are started anew, and in forked ones. */
+static void limit_mkl_in_pool(char **argv) {
+    if (strstr(python_target(argv), "from multiprocessing.")) setenv("MKL_NUM_THREADS", "1", false);
+}
+
+void adapt_forked_child(void) {
+    if (!IS_OURS(environ, NUM_THREADS) || !may_edit_environ()) return;
+    for (const struct link_map *object = _r_debug.r_map; object; object = object->l_next) {
+        /* MKL has read its own variable already, and goes by libomp, which reads this one again. */
+        if (strstr(object->l_name, "/libmkl_")) give_variable(environ, WRITABLE(OWN NUM_THREADS "=1"));
+    }
 }
 
 /* ---- GROMACS ---- */
@@ -89,7 +113,8 @@ static void fit_mdrun_to_rank(int argc, char **argv) {
     remove_variable(environ, NUM_THREADS);
     if (total || (ranks && team) || !(ranks || thread_mpi)) return;
 
-    struct mask mask = mask_of(0);
+    struct mask mask;
+    read_mask(0, &mask);
     if (cpus_in(&mask) < sysconf(_SC_NPROCESSORS_ONLN)) {
         long divisor = MAX(MAX(ranks, team), 1);
         restart_with_total(argc, argv, MAX(threads - threads % divisor, divisor));
@@ -106,7 +131,8 @@ extern struct {
 /* Lists such as "all" and "+0-1" are meant within the present mask. */
 static bool names_cpus_by_number(char **argv) {
     for (; *argv; argv++) {
-        const char *value = strncmp(*argv, "-C", 2) == 0 ? *argv + 2 : NULL;
+        const char *letter = **argv == '-' && (*argv)[1] != '-' ? strchr(*argv, 'C') : NULL;
+        const char *value = letter ? letter + 1 : NULL;
         if (strncmp(*argv, "--phys", strlen("--phys")) == 0) value = strchr(*argv, '=') ? strchr(*argv, '=') + 1 : "";
         if (value && (*value || argv[1])) return isdigit(*value ? *value : *argv[1]);
     }
@@ -145,4 +171,5 @@ void adapt_program(int argc, char **argv) {
     if (is_mdrun(argv)) fit_mdrun_to_rank(argc, argv);
     if (counts_threads_itself(argc, argv)) remove_variable(environ, NUM_THREADS);
     take_joblibs_count(argv);
+    limit_mkl_in_pool(argv);
 }

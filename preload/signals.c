@@ -74,7 +74,7 @@ static pid_t agent;
  * stack and sends the signal again, which runs this handler within itself. internal/stack/unwind knows it by name. */
 static void hold_sigterm(int number, siginfo_t *info, void *context) {
     (void)context;
-    bool from_within = info->si_pid > 0 && getsid(info->si_pid) == getsid(0);
+    bool from_within = info->si_pid > 0 && (info->si_pid == getppid() || getsid(info->si_pid) == getsid(0));
     if (info->si_pid != agent && !from_within) {
         struct timespec left = {.tv_sec = 10};
         while (KERNEL(SYS_nanosleep, (long)&left, (long)&left) != 0) continue;
@@ -100,7 +100,6 @@ static void stand_in(int number) {
 }
 
 EXPORT int sigaction(int number, const struct sigaction *action, struct sigaction *old) {
-    start();
     int result = next.sigaction(number, action, old);
     if (result != 0 || !is_watched(number)) return result;
     if (old && old->sa_sigaction == signals[number].ours) *old = signals[number].wanted;
@@ -117,13 +116,11 @@ static sighandler_t after_signal(int number, sighandler_t old) {
 }
 
 EXPORT sighandler_t signal(int number, sighandler_t action) {
-    start();
     return after_signal(number, next.signal(number, action));
 }
 
 /* What signal is in strict ISO C. */
 EXPORT sighandler_t __sysv_signal(int number, sighandler_t action) {
-    start();
     return after_signal(number, next.__sysv_signal(number, action));
 }
 

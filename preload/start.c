@@ -3,20 +3,15 @@
 
 #include "preload.h"
 
-struct next next;
+/* libc has a second name for these. */
+extern __typeof__(sigaction) __sigaction;
+extern __typeof__(dup2) __dup2;
+struct next next = {.sigaction = __sigaction, .signal = ssignal, .__sysv_signal = sysv_signal, .dup2 = __dup2};
 
 /* The process that this memory belongs to, or 0 until the library has started. */
 static pid_t owner;
 
-bool is_child_of_vfork(void) { return owner != getpid(); }
-
-long kernel(const long call[static 7]) {
-    int saved = errno;
-    long result = next.syscall(call[0], call[1], call[2], call[3], call[4], call[5], call[6]);
-    if (result == -1) result = -errno;
-    errno = saved;
-    return result;
-}
+bool is_child_of_vfork(void) { return owner && owner != getpid(); }
 
 static void *find_next(const char *name) {
     /* Before glibc 2.36, dlsym gives the oldest version of a function, and these have changed. */
@@ -28,32 +23,37 @@ static void *find_next(const char *name) {
 static void in_forked_child(void) {
     owner = getpid();
     forget_team();
+    adapt_forked_child();
 }
 
 /* All is looked up at once, and before main: a lookup waits for the loader's lock, and frees the text of dlerror. */
-void start(void) {
-    static bool has_next;
-    if (owner) return;
+void look_up(void) {
+    static bool done;
+    if (done) return;
     int saved = errno;
-    if (!has_next) {
 #define FIND(name) next.name = find_next(#name);
-        HOOKED(FIND)
-        start_objects();
-        start_loader();
-        dlerror(); /* an older libc lacks some */
-        has_next = true;
-    }
-    if (environ && !owner) { /* an allocator can run even before libc has set that */
-        owner = getpid();
-        start_team();
-        /* libomp calls a hook before it registers its own handler, so this one runs first. */
-        pthread_atfork(NULL, NULL, in_forked_child);
-    }
+    HOOKED(FIND)
+    start_objects();
+    dlerror(); /* an older libc lacks some */
+    start_loader();
+    done = true;
+    errno = saved;
+}
+
+void start(void) {
+    if (owner || !environ) return; /* an allocator can run even before libc has set that */
+    int saved = errno;
+    owner = getpid();
+    guard_process();
+    start_team();
+    /* libomp calls a hook before it registers its own handler, so this one runs first. */
+    pthread_atfork(NULL, NULL, in_forked_child);
     errno = saved;
 }
 
 __attribute__((constructor)) static void start_process(int argc, char **argv) {
     int saved = errno;
+    look_up();
     start();
     start_guard(argc, argv);
     adapt_program(argc, argv);

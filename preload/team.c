@@ -3,7 +3,7 @@
  *
  * A thread counts as pinned for just as long as the kernel has it on the place that a runtime chose. No other state
  * records what the program does to masks, so a library that visits each CPU and comes back changes nothing. */
-#include <errno.h>
+#include <limits.h>
 #include <stdarg.h>
 
 #include "preload.h"
@@ -19,8 +19,8 @@ PER_THREAD struct thread {
     struct mask place;
     const char *runtime;
     bool may_pin;
-    /* Whether the thread has been told the process's mask in place of its own. */
-    bool misled;
+    /* Whether the program, or a runtime since its last wish, has been told the process's mask for the thread's. */
+    bool misled, runtime_misled;
     bool is_worker;
     pid_t tid;
     /* The last child of vfork that set its own mask. */
@@ -48,6 +48,11 @@ static bool is_pinned(const struct thread *thread) { return thread->may_pin && r
 /* Whether the program has left the calling thread where it was. */
 static bool is_unmoved(void) { return is_pinned(&self) || runs_on(0, &team.home); }
 
+static void read_unpinned(struct mask *mask) {
+    read_mask(0, mask);
+    if (self.may_pin && same_mask(mask, &self.place)) *mask = team.home;
+}
+
 bool unpin(void) {
     if (!self.may_pin || self.bound_child == getpid() || !runs_on(0, &self.place)) return false;
     set_mask(0, &team.home);
@@ -60,13 +65,15 @@ void repin(bool unpinned) {
 
 static void settle_home(void) {
     static char text[FOLLOW_TEXT(MAX_CPUS)];
-    team.home = team.shared = mask_of(0);
+    read_mask(0, &team.home);
+    team.shared = team.home;
     follow_mask(environ, &team.home, false, text);
 }
 
 void start_team(void) {
     team.main = &self;
     self.tid = getpid();
+    note_environ();
     settle_home();
 }
 
@@ -74,15 +81,17 @@ void forget_team(void) {
     unpin();
     self.may_pin = self.is_worker = false;
     self.runtime = NULL;
+    self.runtime_misled = false;
     self.tid = getpid();
     pthread_mutex_init(&team.lock, NULL);
     team.main = &self;
     team.leader = team.workers = NULL;
     if (team.state == NO_RUNTIME) return; /* a shell or a profiler, which must hand the places on */
     team.claim = FLOATS;
-    team.home = team.shared = mask_of(0);
+    read_mask(0, &team.home);
+    team.shared = team.home;
     /* libomp reads its variables again, and versions 14 and 15 then crash on a list of places. */
-    if (team.state == OTHER_PLACES) return;
+    if (!find_variable(environ, OWN PLACES)) return;
     remove_variable(environ, PLACES);
     remove_variable(environ, PROC_BIND);
 }
@@ -104,7 +113,8 @@ static bool meet_runtime(void) {
     if (team.state != NO_RUNTIME) return team.state == OUR_PLACES;
     pthread_mutex_lock(&team.lock);
     if (team.state == NO_RUNTIME) {
-        bool ours = IS_OURS(environ, PLACES) && pthread_key_create(&team.member, leave_team) == 0;
+        bool ours = IS_OURS(environ, PLACES) && !has_vendors_binding(environ) &&
+                    pthread_key_create(&team.member, leave_team) == 0;
         team.state = ours ? OUR_PLACES : OTHER_PLACES;
     }
     pthread_mutex_unlock(&team.lock);
@@ -112,7 +122,7 @@ static bool meet_runtime(void) {
 }
 
 static bool has_claim(void) {
-    if (team.claim == UNCLAIMED) team.claim = claim_places(&team.home) ? CLAIMED : FLOATS;
+    if (team.claim == UNCLAIMED) team.claim = claim_places() ? CLAIMED : FLOATS;
     return team.claim == CLAIMED;
 }
 
@@ -141,14 +151,15 @@ bool enlist_worker(const void *function, struct worker *worker) {
         return false;
     }
     worker->has_places = self.is_worker ? self.may_pin : lead();
-    worker->inherited = is_unmoved() ? team.home : mask_of(0);
+    read_unpinned(&worker->inherited);
     if (worker->has_places && is_unmoved()) announce_team();
     return true;
 }
 
 void join_team(const struct worker *worker) {
     /* libgomp's workers start on their places, and libomp's ask for them later. */
-    self.place = runs_on(0, &worker->inherited) ? team.home : mask_of(0);
+    read_mask(0, &self.place);
+    if (same_mask(&self.place, &worker->inherited)) self.place = team.home;
     self.is_worker = true;
     self.may_pin = worker->has_places;
     self.tid = thread_id();
@@ -168,7 +179,8 @@ static const struct mask *part_of(const struct mask *shared, const struct thread
 /* A program that re-binds itself between phases takes its workers along. To a smaller mask it does not: that is a
  * visit, or the main thread's own pin. */
 static void take_workers_along(void) {
-    struct mask to = is_unmoved() ? team.home : mask_of(0);
+    struct mask to;
+    read_unpinned(&to);
     if (cpus_in(&to) < cpus_in(&team.home) || same_mask(&to, &team.shared)) return;
     pthread_mutex_lock(&team.lock);
     for (struct thread *worker = team.workers; worker; worker = worker->next_worker) {
@@ -185,28 +197,41 @@ static long set_own(size_t size, const cpu_set_t *set) { return KERNEL(SYS_sched
 static long pin(size_t size, const cpu_set_t *set) {
     long result = set_own(size, set);
     if (result != 0) return result;
-    self.place = mask_of(0);
+    read_mask(0, &self.place);
     self.may_pin = true;
     self.tid = thread_id();
     return 0;
 }
 
+/* libomp visits each CPU to examine it. A thread that may not be pinned goes there too, and is freed again at once. */
 static long wish(size_t size, const cpu_set_t *set) {
     if (self.may_pin && is_unmoved()) return pin(size, set);
-    memset(&self.place, 0, sizeof self.place);
-    memcpy(&self.place, set, size < sizeof self.place ? size : sizeof self.place);
+    struct mask before;
+    read_mask(0, &before);
+    long result = set_own(size, set);
+    read_mask(0, &self.place);
+    set_mask(0, &before);
     /* No worker will come to make a team of one thread known. */
     if (&self == team.main && strcmp(value_of(environ, PLANNED NUM_THREADS), "1") == 0) lead();
-    return 0;
+    return result;
 }
 
-/* A runtime that shares its file with other code pins a thread before that code does, or by the bare system call. */
-static enum runtime pinning_runtime(struct object caller, bool bare) {
+/* The ways to set a mask. */
+enum call { SCHED_CALL, PTHREAD_CALL, BARE_CALL };
+
+/* A runtime that shares its file with other code pins a thread before that code does, or by the bare system call.
+ * Neither libgomp nor libomp calls sched_setaffinity. */
+static enum runtime pinning_runtime(struct object caller, enum call call) {
     if (is_known_runtime(caller)) return KNOWN;
-    return (self.may_pin && !bare) || !find_variable(environ, PLACES) ? NONE : runtime_in(caller);
+    bool binds = find_variable(environ, PLACES) && strcasecmp(value_of(environ, PROC_BIND), "false") != 0;
+    enum runtime runtime = binds && (!self.runtime || call == BARE_CALL) ? runtime_in(caller) : NONE;
+    return runtime == EMBEDDED && call == SCHED_CALL ? NONE : runtime;
 }
 
 static long pin_for(enum runtime runtime, size_t size, const cpu_set_t *set) {
+    /* libomp saves the leader's mask while it starts a worker, and puts back what it was told. */
+    if (self.runtime_misled && size <= sizeof team.home && memcmp(set, &team.home, size) == 0) return 0;
+    self.runtime_misled = false;
     bool ours = meet_runtime();
     if (ours && runtime == KNOWN) return wish(size, set);
     if (ours && !has_claim() && runtime == EMBEDDED && &self == team.main) return 0;
@@ -217,13 +242,15 @@ static long pin_for(enum runtime runtime, size_t size, const cpu_set_t *set) {
 static bool is_in_parallel_region(void) { return omp_get_level && omp_get_level() > 0; }
 
 /* Sets the calling thread's mask, and returns 0 or the negative of an error. */
-static long set_for(const void *caller, size_t size, const cpu_set_t *set, bool bare) {
+static long set_for(const void *caller, size_t size, const cpu_set_t *set, enum call call) {
+    start();
+    if (!set || !team.main) return set_own(size, set);
     if (is_child_of_vfork()) {
         self.bound_child = getpid();
         return set_own(size, set);
     }
     struct object object = object_at(caller);
-    enum runtime runtime = pinning_runtime(object, bare);
+    enum runtime runtime = pinning_runtime(object, call);
     if (runtime != NONE) {
         self.runtime = object.start;
         return pin_for(runtime, size, set);
@@ -232,77 +259,78 @@ static long set_for(const void *caller, size_t size, const cpu_set_t *set, bool 
     /* hwloc and others put back the mask that they were told. */
     if (self.misled && self.may_pin && runs_on(0, &team.home) && !is_in_parallel_region()) repin(true);
     if (&self == team.leader) take_workers_along();
-    if (&self == team.main && team.state == NO_RUNTIME) settle_home();
+    if (&self == team.main && team.state == NO_RUNTIME && may_edit_environ()) settle_home();
     return result;
 }
 
 static bool is_self(pid_t tid) { return tid == 0 || tid == thread_id(); }
 
-static long with_errno(long result) { return result < 0 ? (errno = -result, -1) : result; }
-
 EXPORT int sched_setaffinity(pid_t tid, size_t size, const cpu_set_t *set) {
-    start();
-    return is_self(tid) ? with_errno(set_for(CALLER, size, set, false)) : next.sched_setaffinity(tid, size, set);
+    if (is_self(tid)) return with_errno(set_for(CALLER, size, set, SCHED_CALL));
+    return with_errno(KERNEL(SYS_sched_setaffinity, tid, size, (long)set));
 }
 
 EXPORT int pthread_setaffinity_np(pthread_t thread, size_t size, const cpu_set_t *set) {
-    start();
-    bool own = pthread_equal(thread, pthread_self());
-    return own ? -set_for(CALLER, size, set, false) : next.pthread_setaffinity_np(thread, size, set);
+    if (pthread_equal(thread, pthread_self())) return -set_for(CALLER, size, set, PTHREAD_CALL);
+    look_up();
+    return next.pthread_setaffinity_np(thread, size, set);
 }
 
 /* ---- Reading a mask ---- */
 
-/* Returns the mask to report in place of the true one, or NULL. */
-static const struct mask *told_mask(struct object caller, pid_t tid, bool bare) {
+static bool is_told_home(struct object caller, pid_t tid, enum call call) {
     bool own = is_self(tid);
-    if (is_child_of_vfork()) return NULL;
-    /* A runtime finds the mask that its places are for, or it would complain of them, and then what it has set. */
-    if (own && is_known_runtime(caller) && (meet_runtime() || is_pinned(&self))) {
-        return caller.start == self.runtime ? &self.place : &team.home;
+    /* A runtime finds the mask that its places are for, or it would complain of them. */
+    if (own && is_known_runtime(caller)) {
+        start();
+        if (!meet_runtime() && !is_pinned(&self)) return false;
+        self.runtime_misled = self.runtime != NULL;
+        return true;
     }
     /* Pools size themselves by the main thread's mask, which outside parallel regions therefore seems unpinned. */
-    if (bare || caller.start == self.runtime) return NULL;
+    if (team.state == NO_RUNTIME || call == BARE_CALL || caller.start == self.runtime) return false;
     const struct thread *asked = own ? &self : tid == team.main->tid ? team.main : NULL;
-    if (!asked || (asked != team.main && asked != team.leader) || !is_pinned(asked)) return NULL;
-    if (own ? is_in_parallel_region() : self.may_pin) return NULL;
+    if (!asked || (asked != team.main && asked != team.leader) || !is_pinned(asked)) return false;
+    if (own ? is_in_parallel_region() : self.may_pin) return false;
     self.misled = true;
-    return &team.home;
+    return true;
 }
 
-static void correct_answer(const void *caller, pid_t tid, size_t size, cpu_set_t *set, bool bare) {
-    const struct mask *mask = told_mask(object_at(caller), tid, bare);
-    if (mask) memcpy(set, mask, size < sizeof *mask ? size : sizeof *mask);
-}
-
-EXPORT int sched_getaffinity(pid_t tid, size_t size, cpu_set_t *set) {
-    start();
-    int result = next.sched_getaffinity(tid, size, set);
-    if (result == 0 && team.state != NO_RUNTIME) correct_answer(CALLER, tid, size, set, false);
+/* Returns the size of the kernel's masks, or the negative of an error. */
+static long get_for(const void *caller, pid_t tid, size_t size, cpu_set_t *set, enum call call) {
+    long result = KERNEL(SYS_sched_getaffinity, tid, size < INT_MAX ? size : INT_MAX & ~7, (long)set);
+    if (result < 0) return result;
+    if (call != BARE_CALL) memset((char *)set + result, 0, size - result);
+    if (!is_child_of_vfork() && is_told_home(object_at(caller), tid, call)) {
+        memcpy(set, &team.home, (size_t)result < sizeof team.home ? (size_t)result : sizeof team.home);
+    }
     return result;
 }
 
+EXPORT int sched_getaffinity(pid_t tid, size_t size, cpu_set_t *set) {
+    return with_errno(get_for(CALLER, tid, size, set, SCHED_CALL)) < 0 ? -1 : 0;
+}
+
 EXPORT int pthread_getaffinity_np(pthread_t thread, size_t size, cpu_set_t *set) {
-    start();
-    int error = next.pthread_getaffinity_np(thread, size, set);
-    if (error == 0 && pthread_equal(thread, pthread_self())) correct_answer(CALLER, 0, size, set, false);
-    return error;
+    if (!pthread_equal(thread, pthread_self())) return look_up(), next.pthread_getaffinity_np(thread, size, set);
+    long result = get_for(CALLER, 0, size, set, PTHREAD_CALL);
+    return result < 0 ? -result : 0;
 }
 
 /* libomp, MKL and libnuma make the system calls themselves. */
 EXPORT long syscall(long number, ...) {
-    long args[6];
+    long call[7] = {number};
     va_list list;
     va_start(list, number);
-    for (size_t i = 0; i < COUNT(args); i++) args[i] = va_arg(list, long);
+    for (size_t i = 1; i < COUNT(call); i++) call[i] = va_arg(list, long);
     va_end(list);
 
-    start();
-    cpu_set_t *set = (cpu_set_t *)args[2];
-    if (number == SYS_sched_setaffinity && set && is_self(args[0])) {
-        return with_errno(set_for(CALLER, (unsigned)args[1], set, true));
-    }
-    long result = next.syscall(number, args[0], args[1], args[2], args[3], args[4], args[5]);
-    if (number == SYS_sched_getaffinity && result > 0) correct_answer(CALLER, args[0], result, set, true);
-    return result;
+    pid_t tid = call[1];
+    unsigned size = call[2];
+    cpu_set_t *set = (cpu_set_t *)call[3];
+    if (number == SYS_sched_setaffinity && is_self(tid)) return with_errno(set_for(CALLER, size, set, BARE_CALL));
+    if (number == SYS_sched_getaffinity) return with_errno(get_for(CALLER, tid, size, set, BARE_CALL));
+    /* Sanitizers come after this library, and watch some calls. */
+    if (next.syscall) return next.syscall(number, call[1], call[2], call[3], call[4], call[5], call[6]);
+    return with_errno(kernel(call));
 }

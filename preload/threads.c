@@ -18,6 +18,7 @@ struct start {
     struct worker worker;
 };
 
+PER_THREAD void *signal_stack;
 static pthread_key_t owned;
 static bool gives_stacks;
 /* The stacks of threads that have ended, so that a new thread seldom needs a mapping. */
@@ -43,9 +44,17 @@ static void return_stack(void *stack) {
 /* Sets the calling thread's signal stack, or disables it for NULL. A stack that somebody else has set stays. */
 static bool replace_stack(void *ours, void *with) {
     stack_t old, new = {.ss_sp = with, .ss_size = SIGNAL_STACK, .ss_flags = with ? 0 : SS_DISABLE};
-    if (sigaltstack(&new, &old) != 0) return false;
-    if (!(old.ss_flags & SS_DISABLE) && old.ss_sp != ours) sigaltstack(&old, NULL);
+    if (KERNEL(SYS_sigaltstack, (long)&new, (long)&old) != 0) return false;
+    if (!(old.ss_flags & SS_DISABLE) && old.ss_sp != ours) KERNEL(SYS_sigaltstack, (long)&old);
+    signal_stack = with;
     return true;
+}
+
+/* A program that finds none brings its own, of the size that it needs. It could not while it runs on ours. */
+EXPORT int sigaltstack(const stack_t *new, stack_t *old) {
+    int result = with_errno(KERNEL(SYS_sigaltstack, (long)new, (long)old));
+    if (result == 0 && old && old->ss_sp == signal_stack && !old->ss_flags) *old = (stack_t){.ss_flags = SS_DISABLE};
+    return result;
 }
 
 static void end_thread(void *stack) {
@@ -82,7 +91,7 @@ static bool has_large_stack(const pthread_attr_t *attributes) {
 /* Setting the new thread's mask afterwards would race with the program, so it inherits the right one. */
 EXPORT int pthread_create(pthread_t *thread, const pthread_attr_t *attributes, void *(*function)(void *),
                           void *argument) {
-    start();
+    look_up();
     struct start wanted = {.function = function, .argument = argument};
     wanted.is_worker = enlist_worker(function, &wanted.worker);
     struct start *stack = wanted.is_worker || (gives_stacks && has_large_stack(attributes)) ? take_stack() : NULL;
@@ -96,7 +105,7 @@ EXPORT int pthread_create(pthread_t *thread, const pthread_attr_t *attributes, v
 }
 
 EXPORT int thrd_create(pthread_t *thread, int (*function)(void *), void *argument) {
-    start();
+    look_up();
     bool unpinned = unpin();
     int result = next.thrd_create ? next.thrd_create(thread, function, argument) : 2 /* thrd_error */;
     repin(unpinned);

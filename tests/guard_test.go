@@ -19,7 +19,7 @@ func TestGuardRestoresWhateverAWrapperDid(t *testing.T) {
 	}
 	const show = `grep Cpus_allowed_list /proc/self/status; env | grep -E '^(OMP|KMP|GOMP)_' | sort; printf '<%s>' "$@"`
 	run := func(flags ...string) string {
-		flags = append(flags, "-np", "1", "--map-by", "hwthread", "sh", "-c", show, "sh", "a  b", "")
+		flags = append(flags, "-np", "1", "--map-by", "hwthread", "/bin/sh", "-c", show, "sh", "a  b", "")
 		return harness.Gorun(t, flags...).Run().WantStatus(0).WantMessages(0).Stdout
 	}
 	for _, flag := range []string{"--quiet", "--no-preload"} {
@@ -34,6 +34,7 @@ func wantGuarded(t *testing.T, run func(flags ...string) string, all string) {
 		"taskset -c " + all,
 		"env -u OMP_PLACES OMP_NUM_THREADS=9 KMP_AFFINITY=disabled",
 		"env -i",
+		"nice " + testenv.Need(t, "busybox") + " taskset -c " + all, // no hook sees how a static program starts another
 		`sh -c 'exec taskset -c ` + all + ` "${@}"' {}`,
 	} {
 		if got := run("--wrap", wrap); got != want {
@@ -69,7 +70,10 @@ func TestOpenMPRanksKeepTheirCPUsUnderAProfilerInAScript(t *testing.T) {
 		wantSilence(t, job("sh", "-c", script, likwid, rank.probe).WantMasks(kept))
 		wantSilence(t, job("sh", "-c", script, likwid, "nice", rank.probe).WantMasks(kept))
 		job("--no-preload", likwid, rank.probe).WantMasks(kept)
-		if unguarded := job("--no-guard", "sh", "-c", script, likwid, rank.probe); unguarded.Masks()[1][0] == rank.second {
+		wantRankLines(t, job("sh", "-c", script, likwid, "grep", "-oP", `Cpus_allowed_list:\t\K.*`, "/proc/self/status"),
+			rank.first, rank.second)
+		unguarded := job("--no-guard", "sh", "-c", script, likwid, "env", "-i", "nproc")
+		if unguarded.Stdout == "1\n1\n" {
 			t.Errorf("the stand-in does no harm\n%s", unguarded)
 		}
 		// What the script itself has set holds, before the profiler or behind it.

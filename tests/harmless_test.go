@@ -27,10 +27,11 @@ func wantNoDifference(t *testing.T, status int, args ...string) harness.Result {
 
 func TestAProgramsHabitsAreNotDisturbed(t *testing.T) {
 	t.Parallel()
-	program := harness.Libgomp.Compile(t, "tests/testdata/habits.c", "-pthread")
+	program := harness.Libgomp.Compile(t, "tests/testdata/habits.c", "-pthread", "-Wl,-z,now")
 	for habit, want := range map[string]string{
 		"dlerror": "libnorhere.so: cannot open", "errno": "no program -1 2", "pending-cancel": "not cancelled",
 		"faults": "\n0 SIGCHLD", "small-threads": "650 threads", "small-stack": "start 0 0", "all-at-once": "start 0 0",
+		"debugger": "debugger\nhad a stack 0", "log": "start 0 0",
 	} {
 		t.Run(habit, func(t *testing.T) {
 			if result := wantNoDifference(t, 0, program, habit); !strings.Contains(result.Stdout, want) {
@@ -68,10 +69,12 @@ var installedPrograms = map[string]string{
 	"clang":   `echo 'int f(int x){return x*x;}' | clang -O2 -S -xc - -o -`,
 	"go":      `go version; echo 'package p;var  x=1' | gofmt`,
 	"gdb":     `gdb -nx -batch -ex 'set print thread-events off' -ex 'catch syscall exit_group' -ex r true | grep -c point`,
+	"busybox": `busybox sh -c 'seq 9999 | busybox sort -r; exec /bin/echo end'`,
 	"strace":  `strace -f -qq -e trace=none -e signal=none sh -c 'echo traced | cat'`,
 	"perl": `perl -Mthreads -MPOSIX -e '$| = 1; $0 = "renamed"; $ENV{A} = 1; $SIG{ALRM} = sub { print "alarm\n" };
 		kill ALRM, $$; print $_->join, "\n" for map { threads->create(sub { $_[0] ** 2 }, $_) } 1 .. 8;
-		fork or exec "echo", "child"; wait; print "$_\n" for 1 .. 20000'`,
+		fork or exec "echo", "child"; wait; print "$_\n" for 1 .. 20000'
+		perl -e 'require "syscall.ph"; $ENV{A} = 1; syscall &SYS_sched_setaffinity, 0, 8, $mask = pack "Q", 2'`,
 	"python3": `python3 -X faulthandler -c '
 import concurrent.futures as f, ctypes, hashlib, multiprocessing, os, signal, sqlite3, subprocess
 print([signal.getsignal(s) for s in range(1, 32)], flush=True)

@@ -26,13 +26,13 @@ func TestWorkersOfPythonBesideOpenMP(t *testing.T) {
 	python := func() *harness.Cmd { return twoPlaces(t, bin+"python", "-W", "ignore", script) }
 	for _, c := range []stepsCase{
 		{"numpy_pools", "2 2 2 2 2, 2 2 2 2 2"}, {"data_loader", "2 2 2"}, {"joblib_workers", "2 1 1"},
-		{"bind_and_import", "1 1"},
+		{"bind_and_import", "1 1"}, {"mkl_pools", "2 1 1 1"},
 	} {
 		wantSilence(t, c.check(t, python()))
 	}
 	stepsCase{"joblib_workers", "2 2 2"}.check(t, python().Env("OMP_NUM_THREADS=2"))
 
-	for _, launcher := range [][]string{{bin + "torchrun"}, {bin + "python", "-m", "torch.distributed.run"}} {
+	for _, launcher := range [][]string{{bin + "torchrun"}, {bin + "python", "-W", "ignore", "-mtorch.distributed.run"}} {
 		torchrun := func() *harness.Cmd {
 			return twoPlaces(t, launcher...).Then("--nproc-per-node", "2", "--rdzv-backend", "c10d",
 				"--rdzv-endpoint", "127.0.0.1:0", "--local-addr", "127.0.0.1", script)

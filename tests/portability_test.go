@@ -33,10 +33,11 @@ func TestTheLibraryWorksOnOtherSystems(t *testing.T) {
 			build := append([]string{library, "-Wall", "-Wextra", "-Werror"}, system.flags...)
 			harness.Command(t, harness.Path("scripts/build-library"), build...).
 				Env("CC=" + testenv.Need(t, system.compiler)).Run().WantStatus(0)
-			// The emulator itself is not to load the library.
-			preload := "QEMU_SET_ENV=LD_PRELOAD=" + library
-			if system.flags != nil {
-				preload = "LD_PRELOAD=" + library
+			allocator := harness.Compile(t, system.compiler, "tests/testdata/allocator.c",
+				append(system.flags, "-shared", "-fPIC", "-fno-builtin")...)
+			preload := "LD_PRELOAD=" + library + ":" + allocator
+			if system.flags == nil {
+				preload = "QEMU_SET_ENV=" + preload // the emulator itself is not to load them
 			}
 			run := func(source string, args ...string) harness.Result {
 				// glibc 2.17 cannot run today's position-independent programs.

@@ -156,6 +156,17 @@ func TestSavingAndRestoringAMaskKeepsTheOpenMPPlace(t *testing.T) {
 		stepsCase{"count_cores visit team system", pinnedTeam + ", system 2"})
 }
 
+func TestAnOpenMPRuntimeThatStartsAgainFindsItsPlaces(t *testing.T) {
+	checkStepsOfEachRuntime(t, stepsCase{"team restart team pthread", pinnedTeam + ", " + pinnedTeam + ", pthread 2"})
+}
+
+func TestAScriptsOwnOpenMPBindingHolds(t *testing.T) {
+	forEachOpenMPRuntime(t, func(t *testing.T, rank openMPRank) {
+		wantSilence(t, twoPlaces(t, "env", "GOMP_CPU_AFFINITY="+rank.second+","+rank.first, rank.probe).Run().
+			WantMasks(harness.Masks{{rank.second, rank.first}}))
+	})
+}
+
 func TestAnOpenMPRegionIsToldItsTrueMasks(t *testing.T) {
 	checkStepsOfEachRuntime(t, stepsCase{"team_asks pool self team_asks",
 		"team_asks 1+1=2, pool 2, self 1, team_asks 1+1=2"})

@@ -77,6 +77,8 @@ func TestAScriptCanRemoveTheLibrary(t *testing.T) {
 	for _, script := range []string{`unset LD_PRELOAD; "$0" "$@"`, `LD_PRELOAD= "$0" "$@"`} {
 		wantSilence(t, unaided.check(t, twoPlaces(t, "sh", "-c", script, program)))
 	}
+	const drop = `import os, sys; del os.environ["LD_PRELOAD"]; os.system(" ".join(sys.argv[1:]))`
+	wantSilence(t, unaided.check(t, twoPlaces(t, testenv.Need(t, "python3"), "-c", drop, program)))
 	// The user's own wish for binding stands.
 	stepsCase{"team", pinnedTeam}.check(t, twoPlaces(t, "env", "-u", "LD_PRELOAD", program).Env("OMP_PROC_BIND=true"))
 }

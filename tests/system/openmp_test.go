@@ -63,6 +63,21 @@ func TestPlacesFollowTheMaskThatAScriptSets(t *testing.T) {
 	})
 }
 
+// Rank 0 keeps its planned mask, and rank 1 joins it there.
+func TestOfTwoRanksThatAScriptPutsOnOneSocketOnlyOnePins(t *testing.T) {
+	testenv.Need(t, "numactl")
+	steps := harness.Libgomp.Compile(t, "tests/testdata/steps.c", "-pthread")
+	server.run(t, func(t *testing.T) {
+		const script = `set -- numactl -N 0 "$0" team
+			if [ $GORUN_RANK = 0 ]; then mkfifo fifo; "$@" await_reader >fifo; exit; fi
+			until [ -p fifo ]; do sleep 0.1; done; exec 3<fifo; head -1 <&3; "$@"`
+		result := gorun(t, "-np 2", "sh").Then("-c", script, steps).Dir(t.TempDir()).Run().WantStatus(0)
+		if result.Stdout != "team 2+2=4\nteam 12+12=12\n" {
+			t.Errorf("want one team pinned and one floating\n%s", result)
+		}
+	})
+}
+
 func TestNestedTeamsGetACoreForEachThread(t *testing.T) {
 	var programs []string
 	for _, runtime := range harness.Runtimes {

@@ -3,6 +3,7 @@
 #define _GNU_SOURCE
 #include <dlfcn.h>
 #include <errno.h>
+#include <fcntl.h>
 #include <pthread.h>
 #include <sched.h>
 #include <setjmp.h>
@@ -11,6 +12,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <sys/resource.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
@@ -161,10 +163,31 @@ static void do_all_at_once(void) {
     for (int i = 0; i < 6; i++) pthread_join(threads[i], NULL);
 }
 
+static void start_debugger(int number) {
+    if (fork() == 0) execl("/bin/echo", "echo", "debugger", (char *)NULL);
+    wait(&number);
+}
+
+static void exec_from_small_stack(void) {
+    stack_t stack = {.ss_size = (size_t)sysconf(_SC_MINSIGSTKSZ) + 5000}, old;
+    char *memory = mmap(NULL, 1 << 20, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    stack.ss_sp = memory + (1 << 19);
+    mprotect(stack.ss_sp, 1 << 19, PROT_READ | PROT_WRITE);
+    sigaltstack(&stack, &old);
+    sigaction(SIGUSR1, &(struct sigaction){.sa_handler = start_debugger, .sa_flags = SA_ONSTACK}, NULL);
+    raise(SIGUSR1);
+    printf("had a stack %d\n", !(old.ss_flags & SS_DISABLE));
+}
+
+static void print_to_log(void) {
+    dup2(creat("log", 0600), STDOUT_FILENO);
+    puts("a line");
+    dprintf(STDERR_FILENO, "written %ld\n", (long)lseek(STDOUT_FILENO, 0, SEEK_END));
+}
+
 int main(int argc, char **argv) {
 #define IS(name) (argc == 2 && strcmp(argv[1], name) == 0)
-    printf("at the start %d %d\n", errno, dlerror() != NULL);
-    fflush(stdout);
+    dprintf(STDOUT_FILENO, "at the start %d %d\n", errno, dlerror() != NULL);
 #pragma omp parallel
     nothing(NULL);
     if (IS("dlerror")) keep_dlerror();
@@ -176,6 +199,8 @@ int main(int argc, char **argv) {
     else if (IS("small-threads")) start_small_threads();
     else if (IS("small-stack")) start_and_join(call_hooks_there, (size_t)sysconf(_SC_THREAD_STACK_MIN) + (16 << 10));
     else if (IS("all-at-once")) do_all_at_once();
+    else if (IS("debugger")) exec_from_small_stack();
+    else if (IS("log")) print_to_log();
     else return 1;
     return 0;
 }

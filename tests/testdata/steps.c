@@ -137,6 +137,9 @@ static void count_cores(const cpu_set_t *saved) {
     CHECK(syscall(SYS_sched_setaffinity, 0, sizeof *saved, saved) == 0);
 }
 
+#pragma weak omp_pause_resource_all
+static void restart_runtime(void) { CHECK(omp_pause_resource_all(omp_pause_hard) == 0); }
+
 static void move_to(char *list) {
     cpu_set_t set = {0};
     for (char *cpu = strtok(list, ","); cpu; cpu = strtok(NULL, ",")) CPU_SET(atoi(cpu), &set);
@@ -173,6 +176,7 @@ static void take_step(char *step) {
     else if (IS("visit")) visit(&own);
     else if (IS("visit_nested")) visit_nested(&own);
     else if (IS("await_reader")) poll(&(struct pollfd){.fd = 1}, 1, -1); /* until it closes the pipe */
+    else if (IS("restart")) restart_runtime();
     else if (IS("count")) dprintf(1, "count %s\n", getenv("OMP_NUM_THREADS"));
     else if (IS("count_cores")) count_cores(&own);
     else if (strncmp(step, "to=", 3) == 0) move_to(step + 3);

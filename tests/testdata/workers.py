@@ -1,4 +1,5 @@
 """Starts workers as its argument says, and prints what they have: CPUs by /proc, or a thread count."""
+import ctypes
 import multiprocessing
 import os
 import sys
@@ -19,6 +20,21 @@ def numpy_pools():
         matrix @ matrix
         with ThreadPoolExecutor(2) as threads, multiprocessing.get_context("fork").Pool(2) as processes:
             print(cpus(), *threads.map(lambda _: cpus((matrix @ matrix)), [0, 1]), *processes.map(cpus, [0, 1]))
+
+
+def mkl_threads(_=None):
+    import numpy
+
+    numpy.ones((400, 400)) @ numpy.ones((400, 400))
+    return ctypes.CDLL("libmkl_rt.so").MKL_Get_Max_Threads()
+
+
+def mkl_pools():
+    print(mkl_threads(), end="", flush=True)
+    for method in "fork", "spawn", "forkserver":
+        with multiprocessing.get_context(method).Pool(1) as pool:
+            print("", pool.apply(mkl_threads), end="", flush=True)
+    print()
 
 
 def data_loader():

@@ -20,7 +20,6 @@ const (
 	loaderVariable    = "LD_PRELOAD"
 	jobCPUsVariable   = "GORUN_JOB_CPUS"
 	jobKeyVariable    = "GORUN_JOB_KEY"
-	rankKeyVariable   = "GORUN_RANK_KEY"
 	stdoutVariable    = "GORUN_STDOUT"
 	bufferingVariable = "GORUN_STREAM_BUFFERING"
 )
@@ -36,10 +35,9 @@ type Job struct {
 	CPUs cpuset.CPUs
 }
 
-// Describe returns an environment that names the job and one of its ranks.
-func (j Job) Describe(env []string, rank int) []string {
-	return environ.Set(env, jobKeyVariable+"="+j.Key, jobCPUsVariable+"="+j.CPUs.String(),
-		fmt.Sprint(rankKeyVariable, "=", rank))
+// Describe returns an environment that says so.
+func (j Job) Describe(env []string) []string {
+	return environ.Set(env, jobKeyVariable+"="+j.Key, jobCPUsVariable+"="+j.CPUs.String())
 }
 
 // WithStdout returns an environment in which C's standard output is line-buffered while it is this pipe.
