@@ -79,7 +79,7 @@ build/hello: examples/hello.c
 	$(MPICC) -O2 -fopenmp -o $@ $<
 
 # These take half a minute or more each, so they run with the system tests.
-SLOW_TESTS := ^Test(Install|Verify|Waste.*)$$
+SLOW_TESTS := ^Test(Install|Verify|VerifySees.*|Waste.*)$$
 
 test: test-packages
 	$(GO) test -skip '$(SLOW_TESTS)' $(TESTFLAGS) ./...
