@@ -57,8 +57,8 @@ static void restore(char *env[], const char *own, char *unchanged, const char *p
 #define RESTORE(env, name) restore(env, OWN name, WRITABLE(OWN name "="), PLANNED name)
 
 /* Its own function, so that the usual case needs little stack. */
-__attribute__((noinline)) static void fit(char *env[], const struct mask *mask, const struct mask *planned, bool unaided,
-                                          char *text) {
+__attribute__((noinline)) static void fit(char *env[], const struct mask *mask, const struct mask *planned,
+                                          bool unaided, char *text) {
     bool our_places = IS_OURS(env, PLACES), our_count = IS_OURS(env, NUM_THREADS), inside = is_within(mask, planned);
     int planned_count = atoi(value_of(env, PLANNED NUM_THREADS)), count = atoi(value_of(env, NUM_THREADS));
     bool by_hwthread = find_variable(env, OWN NUM_THREADS) && planned_count == cpus_in(planned);

@@ -63,10 +63,14 @@ void repin(bool unpinned) {
     if (unpinned) set_mask(0, &self.place);
 }
 
-static void settle_home(void) {
-    static char text[FOLLOW_TEXT(MAX_CPUS)];
+static void make_home_here(void) {
     read_mask(0, &team.home);
     team.shared = team.home;
+}
+
+static void settle_home(void) {
+    static char text[FOLLOW_TEXT(MAX_CPUS)];
+    make_home_here();
     follow_mask(environ, &team.home, false, text);
 }
 
@@ -88,8 +92,7 @@ void forget_team(void) {
     team.leader = team.workers = NULL;
     if (team.state == NO_RUNTIME) return; /* a shell or a profiler, which must hand the places on */
     team.claim = FLOATS;
-    read_mask(0, &team.home);
-    team.shared = team.home;
+    make_home_here();
     /* libomp reads its variables again, and versions 14 and 15 then crash on a list of places. */
     if (!find_variable(environ, OWN PLACES)) return;
     remove_variable(environ, PLACES);
@@ -216,6 +219,11 @@ static long wish(size_t size, const cpu_set_t *set) {
     return result;
 }
 
+static bool is_binding_asked(void) {
+    const char *policy = value_of(environ, PROC_BIND);
+    return has_vendors_binding(environ) || (*policy ? strcasecmp(policy, "false") : *value_of(environ, PLACES));
+}
+
 /* The ways to set a mask. */
 enum call { SCHED_CALL, PTHREAD_CALL, BARE_CALL };
 
@@ -223,8 +231,7 @@ enum call { SCHED_CALL, PTHREAD_CALL, BARE_CALL };
  * Neither libgomp nor libomp calls sched_setaffinity. */
 static enum runtime pinning_runtime(struct object caller, enum call call) {
     if (is_known_runtime(caller)) return KNOWN;
-    bool binds = find_variable(environ, PLACES) && strcasecmp(value_of(environ, PROC_BIND), "false") != 0;
-    enum runtime runtime = binds && (!self.runtime || call == BARE_CALL) ? runtime_in(caller) : NONE;
+    enum runtime runtime = is_binding_asked() && (!self.runtime || call == BARE_CALL) ? runtime_in(caller) : NONE;
     return runtime == EMBEDDED && call == SCHED_CALL ? NONE : runtime;
 }
 
@@ -234,6 +241,7 @@ static long pin_for(enum runtime runtime, size_t size, const cpu_set_t *set) {
     self.runtime_misled = false;
     bool ours = meet_runtime();
     if (ours && runtime == KNOWN) return wish(size, set);
+    if (!ours && !is_binding_asked()) return set_own(size, set);
     if (ours && !has_claim() && runtime == EMBEDDED && &self == team.main) return 0;
     if (runtime != KNOWN) announce_team();
     return pin(size, set);

@@ -50,7 +50,8 @@ func TestGuardWorksUnderTheNameMpirunInADirectoryWithBlanks(t *testing.T) {
 	mpirun := filepath.Join(t.TempDir(), "my tools", "mpirun")
 	harness.Command(t, "install", "-D", harness.Binary(t), mpirun).Run().WantStatus(0)
 	for _, launcher := range []string{mpirun, harness.Binary(t)} {
-		result := harness.Command(t, launcher, "-np", "1", likwid, "printf", "<%s>", "a  b", "", "c").Run().WantStatus(0)
+		result := harness.Command(t, launcher, "-np", "1", likwid, "printf", "<%s>", "a  b", "", "c").Run().
+			WantStatus(0)
 		if got := strings.TrimSpace(result.Stdout); got != "<a  b><><c>" {
 			t.Errorf("the arguments arrive as %s", got)
 		}
@@ -70,8 +71,7 @@ func TestOpenMPRanksKeepTheirCPUsUnderAProfilerInAScript(t *testing.T) {
 		wantSilence(t, job("sh", "-c", script, likwid, rank.probe).WantMasks(kept))
 		wantSilence(t, job("sh", "-c", script, likwid, "nice", rank.probe).WantMasks(kept))
 		job("--no-preload", likwid, rank.probe).WantMasks(kept)
-		wantRankLines(t, job("sh", "-c", script, likwid, "grep", "-oP", `Cpus_allowed_list:\t\K.*`, "/proc/self/status"),
-			rank.first, rank.second)
+		wantRankLines(t, job("sh", "-c", script, likwid, "env", "-i", "nproc"), "1", "1")
 		unguarded := job("--no-guard", "sh", "-c", script, likwid, "env", "-i", "nproc")
 		if unguarded.Stdout == "1\n1\n" {
 			t.Errorf("the stand-in does no harm\n%s", unguarded)
@@ -98,8 +98,8 @@ func TestHeaptrackRecordsTheProgram(t *testing.T) {
 	cpus, dir := newOpenMPRank(t, harness.Libgomp), t.TempDir()
 	cpus.wantPinned(t, cpus.gorun(t).Flags("--wrap", testenv.Need(t, "heaptrack")).Dir(dir).Run())
 	records, _ := filepath.Glob(dir + "/heaptrack.*")
-	if report := harness.Command(t, "heaptrack_print", records...).Run(); !strings.Contains(report.Stdout, cpus.probe) ||
-		!strings.Contains(report.Stdout, "libgomp") {
+	report := harness.Command(t, "heaptrack_print", records...).Run()
+	if !strings.Contains(report.Stdout, cpus.probe) || !strings.Contains(report.Stdout, "libgomp") {
 		t.Errorf("want the program's allocations\n%s", report)
 	}
 }

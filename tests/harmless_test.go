@@ -50,10 +50,11 @@ func TestAProgramsHabitsAreNotDisturbed(t *testing.T) {
 var installedPrograms = map[string]string{
 	"lscpu": `for i in $(seq 40); do lscpu | head -1; done`,
 	"bash": `trap 'echo got' USR1; for i in $(seq 200); do kill -USR1 $$; (echo $i) & wait; done; trap -p
-		bash -c 'kill -SEGV $$' 2>&- & wait $! 2>&-; echo $?; coproc cat; echo back >&${COPROC[1]}; head -1 <&${COPROC[0]}`,
+		bash -c 'kill -SEGV $$' 2>&- & wait $! 2>&-; echo $?
+		coproc cat; echo back >&${COPROC[1]}; head -1 <&${COPROC[0]}`,
 	"dash":    `dash -c 'trap "echo bye" EXIT; i=0; while [ $i -lt 30000 ]; do echo $i; i=$((i+1)); done'`,
 	"zsh":     `zsh -fc 'zmodload zsh/mathfunc; for i in {1..100}; print $((sqrt(i))) $(echo $i)'`,
-	"awk":     `seq 50000 | awk '{ print $1 * 2 } END { fflush(); system("echo end"); "echo in" | getline x; print x }'`,
+	"awk":     `seq 50000 | awk '{ print $1 * 2 } END { fflush(); system("echo end"); "echo" | getline; print }'`,
 	"sed":     `seq 50000 | sed 's/1/one/g' | tac | grep -v 7`,
 	"sort":    `seq 300000 | sort --parallel=4 -S 1M -r | cksum`,
 	"xargs":   `seq 200 | xargs -P 8 -n 1 echo | sort -n`,
@@ -68,7 +69,7 @@ var installedPrograms = map[string]string{
 	"gcc":     `echo 'int main(){return 7;}' | gcc -O2 -flto -xc - -o a; ./a; echo $?`,
 	"clang":   `echo 'int f(int x){return x*x;}' | clang -O2 -S -xc - -o -`,
 	"go":      `go version; echo 'package p;var  x=1' | gofmt`,
-	"gdb":     `gdb -nx -batch -ex 'set print thread-events off' -ex 'catch syscall exit_group' -ex r true | grep -c point`,
+	"gdb":     `gdb -nx -batch -ex 'catch syscall exit_group' -ex r true | grep -c point`,
 	"busybox": `busybox sh -c 'seq 9999 | busybox sort -r; exec /bin/echo end'`,
 	"strace":  `strace -f -qq -e trace=none -e signal=none sh -c 'echo traced | cat'`,
 	"perl": `perl -Mthreads -MPOSIX -e '$| = 1; $0 = "renamed"; $ENV{A} = 1; $SIG{ALRM} = sub { print "alarm\n" };

@@ -88,6 +88,14 @@ func TestOpenMPFollowsAProgramThatBindsItself(t *testing.T) {
 		check(t, cpus.onePlace(t, compileSteps(t, libomp(t))))
 }
 
+func TestAnUnboundOpenMPProgramsOwnMaskHolds(t *testing.T) {
+	cpus := newOpenMPRank(t, harness.Libgomp)
+	forEachStepsProgram(t, func(t *testing.T, program string) {
+		job := harness.Gorun(t, "-np", "1", "--bind-to", "none", program).Under("taskset", "-c", cpus.both())
+		stepsCase{"to=" + cpus.second + " team pthread fork", "team 1+1=1, pthread 1, fork 1"}.check(t, job)
+	})
+}
+
 func TestNestedOpenMPTeamsGetAPlaceForEachThread(t *testing.T) {
 	cpus := newOpenMPRank(t, harness.Libgomp)
 	for _, runtime := range openMPRuntimes(t) {

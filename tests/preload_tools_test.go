@@ -131,7 +131,8 @@ func TestAProgramInAContainerHasNoOpenMPPlaces(t *testing.T) {
 
 	// Apptainer starts the container by a call that the library does not see.
 	apptainer := copyFile(t, testenv.Need(t, "env"), filepath.Join(t.TempDir(), "apptainer"))
-	if got := twoPlaces(t, apptainer).Run().Stdout; regexp.MustCompile(`(?m)^(OMP_PLACES|LD_PRELOAD)`).MatchString(got) {
+	got := twoPlaces(t, apptainer).Run().WantStatus(0).Stdout
+	if regexp.MustCompile(`(?m)^(OMP_PLACES|LD_PRELOAD)`).MatchString(got) {
 		t.Errorf("the container would get\n%s", got)
 	}
 }

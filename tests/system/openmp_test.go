@@ -85,7 +85,9 @@ func TestNestedTeamsGetACoreForEachThread(t *testing.T) {
 	}
 	server.run(t, func(t *testing.T) {
 		for _, program := range programs {
-			for _, front := range []string{"-x OMP_NUM_THREADS=2,3", "-x OMP_NUM_THREADS=1,6", "env OMP_NUM_THREADS=3,2"} {
+			for _, front := range []string{
+				"-x OMP_NUM_THREADS=2,3", "-x OMP_NUM_THREADS=1,6", "env OMP_NUM_THREADS=3,2",
+			} {
 				result := gorun(t, "-np 1 --cpu-set 0-5 "+front, program).Run().WantStatus(0).WantMessages(0)
 				got := slices.Sorted(slices.Values(strings.Fields(result.Stdout)))
 				if strings.Join(got, " ") != "0,12 1,13 2,14 3,15 4,16 5,17" {

@@ -71,8 +71,8 @@ func startsOwnThreads(file *elf.File) bool {
 		address := start + uint64(at)
 		offset, isCall := callee(file, code[at:], address)
 		// On POWER a call skips the first two instructions.
-		if isCall && slices.ContainsFunc(starters, func(f elf.Symbol) bool { return address+uint64(offset)-f.Value <= 8 }) &&
-			!within(runtime, address) && !within(starters, address) {
+		isTarget := func(f elf.Symbol) bool { return address+uint64(offset)-f.Value <= 8 }
+		if isCall && slices.ContainsFunc(starters, isTarget) && !within(slices.Concat(runtime, starters), address) {
 			return true
 		}
 	}

@@ -121,5 +121,7 @@ func (c chain) guardPoint(restored bool) (at int, needed bool) {
 
 // maySplit reports whether some wrapper might cut arguments at blanks.
 func (c chain) maySplit() bool {
-	return slices.ContainsFunc(c.layers, func(l layer) bool { return l.tool == nil || l.tool.likwid || l.unknown != "" })
+	return slices.ContainsFunc(c.layers, func(l layer) bool {
+		return l.tool == nil || l.tool.likwid || l.unknown != ""
+	})
 }

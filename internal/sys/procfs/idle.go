@@ -13,10 +13,10 @@ func IdleTimes() map[cpuset.CPU]time.Duration {
 	times := map[cpuset.CPU]time.Duration{}
 	for line := range strings.Lines(Text("/proc/stat")) {
 		var cpu cpuset.CPU
-		var other, idle, waiting time.Duration
+		var other, idle, waiting int64
 		_, err := fmt.Sscanf(line, "cpu%d %d %d %d %d %d", &cpu, &other, &other, &other, &idle, &waiting)
 		if err == nil && !strings.HasPrefix(line, "cpu ") { // that line has the sums
-			times[cpu] = (idle + waiting) * Tick
+			times[cpu] = time.Duration(idle+waiting) * Tick
 		}
 	}
 	return times
