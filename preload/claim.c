@@ -24,14 +24,21 @@ bool claim_places(void) {
     return !taken;
 }
 
+static pid_t announcer;
+static long page;
+
 /* Nothing else tells a team that has left its places from a pool that never had any. internal/verify finds the name
  * among the process's mappings. */
 void announce_team(void) {
-    static pid_t announcer;
     if (announcer == getpid()) return;
     announcer = getpid();
     long fd = KERNEL(SYS_memfd_create, (long)"gorun-team", 1 /* MFD_CLOEXEC */);
-    long page = KERNEL(SYS_mmap, 0, 1, PROT_NONE, MAP_PRIVATE, fd);
+    page = KERNEL(SYS_mmap, 0, 1, PROT_NONE, MAP_PRIVATE, fd);
     KERNEL(SYS_madvise, page, 1, MADV_DONTFORK);
     KERNEL(SYS_close, fd);
+}
+
+void retract_team(void) {
+    if (announcer == getpid()) KERNEL(SYS_munmap, page, 1);
+    announcer = 0;
 }

@@ -1,7 +1,6 @@
 /* Tells whether a program that is about to start can load this library, and edits LD_PRELOAD to match. */
 #include <fcntl.h>
 #include <limits.h>
-#include <sys/auxv.h>
 
 #include "preload.h"
 
@@ -13,7 +12,7 @@ static struct stat loader_file;
 
 void start_loader(void) {
     library = object_at(&library).path;
-    loader = object_at((void *)getauxval(AT_BASE)).path;
+    loader = object_at((void *)_r_debug.r_ldbase).path;
     if (stat(loader, &loader_file) != 0) loader = NULL;
 }
 

@@ -16,7 +16,14 @@ struct found {
 /* This takes no lock, which the child of a fork may never get. */
 static int (*libc_find_object)(const void *address, struct found *found);
 
-void start_objects(void) { libc_find_object = dlsym(RTLD_NEXT, "_dl_find_object"); }
+static bool has_interposer;
+
+void start_objects(void) {
+    libc_find_object = dlsym(RTLD_NEXT, "_dl_find_object");
+    has_interposer = object_at(dlsym(RTLD_DEFAULT, "pthread_create")).start != object_at(&has_interposer).start;
+}
+
+bool sees_thread_functions(void) { return !has_interposer; }
 
 /* The address to look for is in "end". */
 static int match_object(struct dl_phdr_info *object, size_t size, void *data) {

@@ -37,8 +37,7 @@ int thrd_create(pthread_t *thread, int (*function)(void *), void *argument);
 
 #define HOOKED(X)                                                                                                  \
     X(pthread_getaffinity_np) X(pthread_setaffinity_np) X(pthread_create) X(thrd_create) X(execve) X(execvpe)      \
-    X(fexecve) X(posix_spawn) X(posix_spawnp) X(system) X(popen) X(sigaction) X(signal) X(__sysv_signal) X(syscall) \
-    X(dup2)
+    X(fexecve) X(posix_spawn) X(posix_spawnp) X(system) X(popen) X(sigaction) X(signal) X(__sysv_signal) X(syscall)
 
 /* The definitions that ours hide. Other libraries' constructors run before ours, so a hook that needs one calls
  * look_up first, unless start.c gives it a value from the beginning. */
@@ -150,6 +149,9 @@ struct object {
 
 struct object object_at(const void *address);
 void start_objects(void);
+/* A worker is known by the function that it starts in. A tracer or sanitizer that gets pthread_create before this
+ * library may pass on a function of its own. */
+bool sees_thread_functions(void);
 
 enum runtime {
     NONE,
@@ -186,6 +188,7 @@ void join_team(const struct worker *worker);
 bool claim_places(void);
 /* Tells --verify that this process's OpenMP threads should be on their places. */
 void announce_team(void);
+void retract_team(void);
 
 /* ---- guard.c ---- */
 

@@ -5,6 +5,9 @@
 
 #include "preload.h"
 
+/* Not NULL if the program itself is linked with OpenMP. */
+extern int omp_get_max_threads(void) __attribute__((weak));
+
 static bool is_named(const char *path, const char *name) { return strcmp(basename(path), name) == 0; }
 
 bool runs_command(int argc, char **argv, const char *name) {
@@ -52,13 +55,14 @@ static void take_joblibs_count(char **argv) {
 }
 
 /* In an MPI job MKL runs one thread unless it is given a count. With gorun's, each worker of a pool would fill the
- * rank. These two leave it at one in workers that are started anew, and in forked ones. */
+ * rank. These two leave it at one in workers that are started anew, and in forked ones that have no OpenMP of their
+ * own, which would lose its threads too. */
 static void limit_mkl_in_pool(char **argv) {
     if (strstr(python_target(argv), "from multiprocessing.")) setenv("MKL_NUM_THREADS", "1", false);
 }
 
 void adapt_forked_child(void) {
-    if (!IS_OURS(environ, NUM_THREADS) || !may_edit_environ()) return;
+    if (omp_get_max_threads || !IS_OURS(environ, NUM_THREADS) || !may_edit_environ()) return;
     for (const struct link_map *object = _r_debug.r_map; object; object = object->l_next) {
         /* MKL has read its own variable already, and goes by libomp, which reads this one again. */
         if (strstr(object->l_name, "/libmkl_")) give_variable(environ, WRITABLE(OWN NUM_THREADS "=1"));
@@ -67,7 +71,6 @@ void adapt_forked_child(void) {
 
 /* ---- GROMACS ---- */
 
-extern int omp_get_max_threads(void) __attribute__((weak));
 /* Only a build that starts ranks of its own, as threads, has this. Other builds refuse -nt. */
 extern int thread_mpi(void) __asm__("_Z13tMPI_Finalizev") __attribute__((weak));
 

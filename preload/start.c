@@ -5,8 +5,7 @@
 
 /* libc has a second name for these. */
 extern __typeof__(sigaction) __sigaction;
-extern __typeof__(dup2) __dup2;
-struct next next = {.sigaction = __sigaction, .signal = ssignal, .__sysv_signal = sysv_signal, .dup2 = __dup2};
+struct next next = {.sigaction = __sigaction, .signal = ssignal, .__sysv_signal = sysv_signal};
 
 /* The process that this memory belongs to, or 0 until the library has started. */
 static pid_t owner;

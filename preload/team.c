@@ -1,8 +1,8 @@
 /* An OpenMP runtime pins the main thread to the first place, and all that the thread then starts would inherit that
  * place. So the library pins as little as it can: one team's workers, and the thread that leads them once it does.
  *
- * A thread counts as pinned for just as long as the kernel has it on the place that a runtime chose. No other state
- * records what the program does to masks, so a library that visits each CPU and comes back changes nothing. */
+ * A thread counts as pinned for just as long as the kernel has it on the place that a runtime chose, so a library that
+ * visits each CPU and comes back changes nothing. */
 #include <limits.h>
 #include <stdarg.h>
 
@@ -21,6 +21,8 @@ PER_THREAD struct thread {
     bool may_pin;
     /* Whether the program, or a runtime since its last wish, has been told the process's mask for the thread's. */
     bool misled, runtime_misled;
+    /* A program that was never told the place cannot be restoring it: if it sets that mask, it has chosen it. */
+    bool place_told, place_chosen;
     bool is_worker;
     pid_t tid;
     /* The last child of vfork that set its own mask. */
@@ -43,18 +45,22 @@ static struct {
 
 static pid_t thread_id(void) { return KERNEL(SYS_gettid); }
 
-static bool is_pinned(const struct thread *thread) { return thread->may_pin && runs_on(thread->tid, &thread->place); }
+static bool may_be_pinned(const struct thread *thread) { return thread->may_pin && !thread->place_chosen; }
+
+static bool is_pinned(const struct thread *thread) {
+    return may_be_pinned(thread) && runs_on(thread->tid, &thread->place);
+}
 
 /* Whether the program has left the calling thread where it was. */
 static bool is_unmoved(void) { return is_pinned(&self) || runs_on(0, &team.home); }
 
 static void read_unpinned(struct mask *mask) {
     read_mask(0, mask);
-    if (self.may_pin && same_mask(mask, &self.place)) *mask = team.home;
+    if (may_be_pinned(&self) && same_mask(mask, &self.place)) *mask = team.home;
 }
 
 bool unpin(void) {
-    if (!self.may_pin || self.bound_child == getpid() || !runs_on(0, &self.place)) return false;
+    if (!may_be_pinned(&self) || self.bound_child == getpid() || !runs_on(0, &self.place)) return false;
     set_mask(0, &team.home);
     return true;
 }
@@ -83,7 +89,7 @@ void start_team(void) {
 
 void forget_team(void) {
     unpin();
-    self.may_pin = self.is_worker = false;
+    self.may_pin = self.place_chosen = self.is_worker = false;
     self.runtime = NULL;
     self.runtime_misled = false;
     self.tid = getpid();
@@ -104,7 +110,10 @@ void forget_team(void) {
 static void leave_team(void *unused) {
     (void)unused;
     pthread_mutex_lock(&team.lock);
-    if (team.leader == &self) team.leader = NULL;
+    if (team.leader == &self) {
+        team.leader = NULL;
+        retract_team();
+    }
     struct thread **link = &team.workers;
     while (*link && *link != &self) link = &(*link)->next_worker;
     if (*link) *link = self.next_worker;
@@ -239,11 +248,12 @@ static long pin_for(enum runtime runtime, size_t size, const cpu_set_t *set) {
     /* libomp saves the leader's mask while it starts a worker, and puts back what it was told. */
     if (self.runtime_misled && size <= sizeof team.home && memcmp(set, &team.home, size) == 0) return 0;
     self.runtime_misled = false;
+    look_up();
     bool ours = meet_runtime();
-    if (ours && runtime == KNOWN) return wish(size, set);
+    if (ours && runtime == KNOWN && (sees_thread_functions() || !has_claim())) return wish(size, set);
     if (!ours && !is_binding_asked()) return set_own(size, set);
     if (ours && !has_claim() && runtime == EMBEDDED && &self == team.main) return 0;
-    if (runtime != KNOWN) announce_team();
+    if (ours || runtime != KNOWN) announce_team();
     return pin(size, set);
 }
 
@@ -264,6 +274,8 @@ static long set_for(const void *caller, size_t size, const cpu_set_t *set, enum 
         return pin_for(runtime, size, set);
     }
     long result = set_own(size, set);
+    self.place_chosen = self.may_pin && !self.place_told && !self.is_worker && call != BARE_CALL &&
+                        !is_in_parallel_region() && runs_on(0, &self.place);
     /* hwloc and others put back the mask that they were told. */
     if (self.misled && self.may_pin && runs_on(0, &team.home) && !is_in_parallel_region()) repin(true);
     if (&self == team.leader) take_workers_along();
@@ -309,8 +321,11 @@ static long get_for(const void *caller, pid_t tid, size_t size, cpu_set_t *set, 
     long result = KERNEL(SYS_sched_getaffinity, tid, size < INT_MAX ? size : INT_MAX & ~7, (long)set);
     if (result < 0) return result;
     if (call != BARE_CALL) memset((char *)set + result, 0, size - result);
-    if (!is_child_of_vfork() && is_told_home(object_at(caller), tid, call)) {
+    if (is_child_of_vfork()) return result;
+    if (is_told_home(object_at(caller), tid, call)) {
         memcpy(set, &team.home, (size_t)result < sizeof team.home ? (size_t)result : sizeof team.home);
+    } else if (!self.place_told) {
+        self.place_told = is_pinned(&self);
     }
     return result;
 }

@@ -14,8 +14,12 @@ const pytorch condaPackage = "pytorch"
 func TestMKLConfinesNothingToOneOpenMPPlace(t *testing.T) {
 	libraries := pytorch.prefix(t) + "/lib"
 	for _, runtime := range []harness.Runtime{harness.Libgomp, libomp(t)} {
-		program := runtime.Compile(t, "tests/testdata/mkl.c", "-pthread", libraries+"/libmkl_rt.so",
-			"-Wl,-rpath,/usr/lib/x86_64-linux-gnu:"+libraries)
+		mkl := []string{
+			"-pthread", "-Wl,--no-as-needed", libraries + "/libmkl_rt.so",
+			"-Wl,-rpath,/usr/lib/x86_64-linux-gnu:" + libraries,
+		}
+		checkSteps(t, compileSteps(t, runtime, mkl...), stepsCase{"in_fork count", "count 2"})
+		program := runtime.Compile(t, "tests/testdata/mkl.c", mkl...)
 		const each = "mkl 2 thread 2 child 2"
 		checkSteps(t, program, stepsCase{"", each + ", " + each}, stepsCase{"team", each + ", " + each})
 	}
@@ -32,7 +36,8 @@ func TestWorkersOfPythonBesideOpenMP(t *testing.T) {
 	}
 	stepsCase{"joblib_workers", "2 2 2"}.check(t, python().Env("OMP_NUM_THREADS=2"))
 
-	for _, launcher := range [][]string{{bin + "torchrun"}, {bin + "python", "-W", "ignore", "-mtorch.distributed.run"}} {
+	asModule := []string{bin + "python", "-W", "ignore", "-mtorch.distributed.run"}
+	for _, launcher := range [][]string{{bin + "torchrun"}, asModule} {
 		torchrun := func() *harness.Cmd {
 			return twoPlaces(t, launcher...).Then("--nproc-per-node", "2", "--rdzv-backend", "c10d",
 				"--rdzv-endpoint", "127.0.0.1:0", "--local-addr", "127.0.0.1", script)

@@ -74,6 +74,8 @@ func TestOpenMPFollowsAProgramThatBindsItself(t *testing.T) {
 			stepsCase{second + " team pool posix_spawn", "team 1+1=1, pool 1, posix_spawn 1"},
 			stepsCase{"team " + second + " pool pthread fork vfork system",
 				pinnedTeam + ", pool 1, pthread 1, fork 1, vfork 1, system 1"},
+			stepsCase{"blind_team " + first + " pool pthread system " + both + " pthread",
+				"blind_team 0+0=0, pool 1, pthread 1, system 1, pthread 2"},
 			stepsCase{second + " " + both + " team pthread", pinnedTeam + ", pthread 2"})
 		// The phases of a rank that borrows its neighbour's core.
 		wantSilence(t, stepsCase{"team " + both + " team " + first + " team", "team 1+1=1, " + floatingTeam +

@@ -131,7 +131,7 @@ func TestAnOpenMPTeamOfAnotherThreadIsNotConfined(t *testing.T) {
 		stepsCase{"team in_thread team", pinnedTeam + ", " + floatingTeam})
 }
 
-// ownMasks has the program choose the very mask that OpenMP chose, which holds for a new thread or child. For
+// ownMasks has the program read and set the very mask that OpenMP chose, which holds for a new thread or child. For
 // the thread that has that mask already, it changes nothing.
 var ownMasks = []stepsCase{
 	{"team bound_pthread bound_vfork vfork", pinnedTeam + ", bound_pthread 1, bound_vfork 1, vfork 2"},

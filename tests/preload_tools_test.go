@@ -69,6 +69,15 @@ func TestTheUsersOwnPreloadedLibraryWorks(t *testing.T) {
 	}
 }
 
+func TestAnOpenMPTeamIsPinnedBehindATracerOfThreads(t *testing.T) {
+	tracer := harness.Compile(t, "gcc", "tests/testdata/tracer.c", "-shared", "-fPIC")
+	forEachStepsProgram(t, func(t *testing.T, program string) {
+		for _, c := range []stepsCase{everyKind, {"pool pthread team", "pool 2, pthread 2, " + pinnedTeam}} {
+			c.check(t, twoPlaces(t, "-x", "LD_PRELOAD="+tracer, program))
+		}
+	})
+}
+
 // unaided is a program without the library. It has no places either.
 var unaided = stepsCase{"team pthread fork", floatingTeam + ", pthread 2, fork 2"}
 
@@ -97,6 +106,10 @@ func TestAStaticProgramRunsWithoutTheLibrary(t *testing.T) {
 
 	onlyOpenMP := harness.Libgomp.Compile(t, "tests/testdata/nested.c", "-static", "-Wl,--no-warnings")
 	wantSilence(t, twoPlaces(t, onlyOpenMP).Run().WantStatus(0))
+	// The Fortran library calls some of libc's functions through weak symbols, which a static link leaves out.
+	fortran := harness.Compile(t, "gfortran", "tests/testdata/team.f90", "-fopenmp", "-static",
+		"-Wl,--no-warnings,-u,pthread_mutex_destroy")
+	twoPlaces(t, fortran).Run().WantStatus(0).WantMessages(0)
 	wantSilence(t, twoPlaces(t, testenv.Need(t, "busybox"), "true").Run().WantStatus(0))
 	twoPlaces(t, "-u", onlyOpenMP).Run().WantStatus(0).WantMessages(1).WantStderr("linked statically", "buffering")
 }
@@ -118,6 +131,7 @@ func TestAProgramWithAnotherLoaderIsSparedTheLibrary(t *testing.T) {
 	program := compileSteps(t, harness.Libgomp, "-Wl,--dynamic-linker="+loader)
 	wantSilence(t, unaided.check(t, twoPlaces(t, program)))
 	wantSilence(t, unaided.check(t, twoPlaces(t, "sh", "-c", `"$0" "$@"`, program)))
+	wantSilence(t, unaided.check(t, twoPlaces(t, loaded[at], testenv.Need(t, "env"), program)))
 }
 
 func TestAProgramInAContainerHasNoOpenMPPlaces(t *testing.T) {

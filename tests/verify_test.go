@@ -125,6 +125,7 @@ func TestVerify(t *testing.T) {
 		{"a freed pool before and after libgomp's team", "GOMP for=0.5 pool=2 team pool=2", "ok", "", ""},
 		{"a freed pool after libomp's team", "LLVM for=0.5 team pool=2", "ok", "", ""},
 		{"a freed pool beside an unused runtime", "LINKS_GOMP pool=2", "ok", "", ""},
+		{"a pool after a team that has ended", "GOMP guest pool=2", "ok", "", ""},
 		{"a serial phase on the first place", "GOMP for=0.3 team for=1 serial", "ok", "", ""},
 
 		{"a team without the library", "env -u LD_PRELOAD GOMP team", "ok", "", ""},

@@ -115,6 +115,9 @@ func (s *Sampler) refresh(e *entry, now time.Duration) bool {
 	if path != e.Path {
 		e.Path, e.OpenMP, e.execed, e.nextProbe = path, OpenMP{}, now, now
 	}
+	if e.OpenMP.HasTeam && slices.ContainsFunc(e.Threads, hasEnded(threads)) { // the team may have ended with them
+		e.OpenMP = s.findOpenMP(e.PID, e.Path)
+	}
 	if now >= e.nextProbe || len(threads) > len(e.Threads) && !e.OpenMP.settled() {
 		e.Environ, e.nextProbe = procfs.Environ(e.PID), now+(now-e.execed)
 		args := procfs.Text(procfs.Path(e.PID, "cmdline"))
@@ -125,4 +128,12 @@ func (s *Sampler) refresh(e *entry, now time.Duration) bool {
 	}
 	e.Threads = threads
 	return true
+}
+
+func hasEnded(alive []Thread) func(Thread) bool {
+	tids := make(map[int]bool, len(alive))
+	for _, thread := range alive {
+		tids[thread.TID] = true
+	}
+	return func(thread Thread) bool { return !tids[thread.TID] }
 }

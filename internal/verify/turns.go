@@ -104,7 +104,8 @@ func (t *turns) finding(rank *watched, program string) (Finding, bool) {
 		Message: fmt.Sprintf("busy threads of ranks %s took turns on CPU %d while CPUs %s had none",
 			phrase.List(names), s.cpu, s.unused),
 		Cause: "the ranks have the same mask and each pins its threads as if it were alone, " +
-			"or the kernel does not balance these CPUs",
-		Remedy: "let gorun bind the ranks and place their threads, or unset OMP_PROC_BIND and OMP_PLACES",
+			"a wrapper such as taskset gives them the same CPU, or the kernel does not balance these CPUs",
+		Remedy: "let gorun bind the ranks and place their threads, have the wrapper give each rank its own CPUs, " +
+			"or unset OMP_PROC_BIND and OMP_PLACES",
 	}, true
 }

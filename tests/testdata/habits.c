@@ -180,6 +180,7 @@ static void exec_from_small_stack(void) {
 }
 
 static void print_to_log(void) {
+    setvbuf(stdout, NULL, _IOLBF, 0);
     dup2(creat("log", 0600), STDOUT_FILENO);
     puts("a line");
     dprintf(STDERR_FILENO, "written %ld\n", (long)lseek(STDOUT_FILENO, 0, SEEK_END));

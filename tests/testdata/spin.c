@@ -7,6 +7,7 @@
  *   team      work in a parallel region; team=N asks for N threads
  *   widen     the same, after each thread has opened its mask to every CPU
  *   stack     the same, after each thread has moved to the main thread's mask
+ *   guest     start a thread that leads a team for a moment, and ends
  *   pool=N    work in N POSIX threads, which inherit the main thread's mask
  *   idle      leave a sleeping thread behind, as MPI libraries do
  *   aside=N   leave a busy thread behind on CPU N, as MPICH does for progress
@@ -77,6 +78,22 @@ static void stack(void)
 	CPU_ZERO(&mask);
 	syscall(SYS_sched_getaffinity, 0, sizeof mask, &mask);
 	team(0, &mask);
+}
+
+static void *lead_briefly(void *unused)
+{
+#ifdef _OPENMP
+#pragma omp parallel
+#endif
+	usleep(300000);
+	return unused;
+}
+
+static void guest(void)
+{
+	pthread_t thread;
+	pthread_create(&thread, NULL, lead_briefly, NULL);
+	pthread_join(thread, NULL);
 }
 
 static void pool(int count)
@@ -155,6 +172,8 @@ int main(int argc, char **argv)
 			stack();
 		else if (sscanf(step, "pool=%d", &count) == 1 && count <= MAX_POOL)
 			pool(count);
+		else if (strcmp(step, "guest") == 0)
+			guest();
 		else if (strcmp(step, "idle") == 0)
 			pthread_create(&thread, NULL, idle, NULL);
 		else if (sscanf(step, "aside=%d", &count) == 1)

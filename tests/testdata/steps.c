@@ -35,6 +35,8 @@ static cpu_set_t told_mask(void) {
 
 static void print(const char *step, cpu_set_t set) { dprintf(1, "%s %d\n", step, CPU_COUNT(&set)); }
 
+static cpu_set_t no_mask(void) { return (cpu_set_t){0}; }
+
 static void team(const char *step, cpu_set_t (*mask)(void)) {
     cpu_set_t sets[2] = {0}, all;
 #pragma omp parallel num_threads(2)
@@ -148,6 +150,10 @@ static void move_to(char *list) {
 
 static void take_step(char *step) {
 #define IS(name) (strcmp(step, name) == 0)
+    if (strncmp(step, "to=", 3) == 0) { /* without having asked where it is */
+        move_to(step + 3);
+        return;
+    }
     cpu_set_t own = true_mask();
     char script[64];
     snprintf(script, sizeof script, "echo %s $(env -i nproc)", step);
@@ -155,6 +161,7 @@ static void take_step(char *step) {
 
     if (IS("team")) team(step, true_mask);
     else if (IS("team_asks")) team(step, told_mask);
+    else if (IS("blind_team")) team(step, no_mask);
     else if (IS("self")) report(step);
     else if (IS("pool")) print(step, told_mask());
     else if (IS("pthread")) run_thread(report, step, NULL);
@@ -179,7 +186,6 @@ static void take_step(char *step) {
     else if (IS("restart")) restart_runtime();
     else if (IS("count")) dprintf(1, "count %s\n", getenv("OMP_NUM_THREADS"));
     else if (IS("count_cores")) count_cores(&own);
-    else if (strncmp(step, "to=", 3) == 0) move_to(step + 3);
     else if (IS("bind_here")) {
         CPU_ZERO(&own);
         CPU_SET(sched_getcpu(), &own);

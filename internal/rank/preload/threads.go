@@ -59,7 +59,7 @@ func startsOwnThreads(file *elf.File) bool {
 	for _, s := range symbols {
 		if slices.Contains([]string{"pthread_create", "fork", "vfork", "posix_spawn", "posix_spawnp"}, s.Name) {
 			starters = append(starters, s)
-		} else if environ.StartsWith(s.Name, "gomp_", "__kmp", "_ZL") && strings.Contains(s.Name, "mp_") {
+		} else if isRuntimes(s.Name) {
 			runtime = append(runtime, s)
 		}
 	}
@@ -77,6 +77,13 @@ func startsOwnThreads(file *elf.File) bool {
 		}
 	}
 	return false
+}
+
+// isRuntimes reports whether a function belongs to an OpenMP runtime, or is the one for asynchronous I/O that every
+// Fortran program has and few use.
+func isRuntimes(name string) bool {
+	return environ.StartsWith(name, "gomp_", "__kmp", "_ZL") && strings.Contains(name, "mp_") ||
+		name == "_gfortrani_init_async_unit"
 }
 
 // calls decode a direct call or jump into the distance to its target.
