@@ -7,6 +7,7 @@ import (
 	"strings"
 	"testing"
 
+	"gorun/internal/lists"
 	"gorun/tests/internal/debian"
 	"gorun/tests/internal/harness"
 )
@@ -64,8 +65,9 @@ func BenchmarkLibraryThreadBesideOpenMP(b *testing.B) {
 }
 
 func BenchmarkLibraryPrintf(b *testing.B) {
-	jobs := withAndWithoutLibrary(b, costs(b), "printf")
-	compareOwnTimes(b, jobs[0].into("cat >/dev/null"), jobs[1].into("cat >/dev/null"))
+	program := costs(b)
+	jobs := append(withAndWithoutLibrary(b, program, "printf"), mpirun4(b).with("-np", "1", program, "printf"))
+	compareOwnTimes(b, lists.Map(jobs, func(job candidate) candidate { return job.into("cat >/dev/null") })...)
 }
 
 func BenchmarkLibraryNumpy(b *testing.B) {
