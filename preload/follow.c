@@ -42,7 +42,8 @@ static int count_sharers(char *const env[], const struct mask *mask) {
 
 static bool is_nested(char *const env[]) { return strchr(value_of(env, NUM_THREADS), ','); }
 
-void give_variable(char *env[], char *own_variable) {
+/* Takes a variable after the prefix OWN. That one text serves as both the variable and the note that it is ours. */
+static void give_variable(char *env[], char *own_variable) {
     replace_variable(env, own_variable);
     replace_variable(env, own_variable + strlen(OWN));
 }

@@ -1,5 +1,6 @@
 /* Tells which loaded file holds an address, and whether that is an OpenMP runtime. */
 #include <dlfcn.h>
+#include <unwind.h>
 
 #include "preload.h"
 
@@ -16,14 +17,19 @@ struct found {
 /* This takes no lock, which the child of a fork may never get. */
 static int (*libc_find_object)(const void *address, struct found *found);
 
-static bool has_interposer;
+/* The start of a tracer or sanitizer that gets pthread_create before this library does, or NULL. */
+static const char *interposer;
 
 void start_objects(void) {
     libc_find_object = dlsym(RTLD_NEXT, "_dl_find_object");
-    has_interposer = object_at(dlsym(RTLD_DEFAULT, "pthread_create")).start != object_at(&has_interposer).start;
+    void *first = dlsym(RTLD_DEFAULT, "pthread_create");
+    if (object_at(first).start == object_at(&interposer).start) return;
+    Dl_info unused;
+    const ElfW(Sym) *symbol = NULL;
+    dladdr1(first, &unused, (void **)&symbol, RTLD_DL_SYMENT);
+    /* A program that only takes the function's address may have a stub for it. */
+    if (!symbol || symbol->st_shndx != SHN_UNDEF) interposer = object_at(first).start;
 }
-
-bool sees_thread_functions(void) { return !has_interposer; }
 
 /* The address to look for is in "end". */
 static int match_object(struct dl_phdr_info *object, size_t size, void *data) {
@@ -52,6 +58,30 @@ struct object object_at(const void *address) {
     return (struct object){found.start, found.map ? found.map->l_name : found.path};
 }
 
+struct walk {
+    struct object frame;
+    int frames_left;
+};
+
+/* Stops at the interposer's caller. One that is part of the program, whose path is empty, has a single frame. */
+static _Unwind_Reason_Code pass_interposer(struct _Unwind_Context *context, void *data) {
+    struct walk *walk = data;
+    struct object callee = walk->frame;
+    walk->frame = object_at((const char *)_Unwind_GetIP(context) - 1);
+    if (callee.start == interposer && (walk->frame.start != interposer || !*callee.path)) return _URC_END_OF_STACK;
+    if (--walk->frames_left == 0) walk->frame = (struct object){NULL, ""};
+    return walk->frames_left ? _URC_NO_REASON : _URC_END_OF_STACK;
+}
+
+struct object thread_starter(const void *function) {
+    struct object owner = object_at(function);
+    if (!interposer || is_known_runtime(owner)) return owner;
+    /* The interposer may have passed on a function of its own. */
+    struct walk walk = {.frames_left = 12};
+    _Unwind_Backtrace(pass_interposer, &walk);
+    return walk.frame;
+}
+
 bool is_known_runtime(struct object object) {
     static const char *const names[] = {"libgomp", "libomp", "libiomp5"};
     const char *file = basename(object.path);
@@ -63,14 +93,28 @@ bool is_known_runtime(struct object object) {
     return false;
 }
 
+/* AddressSanitizer's memmem and memcmp would stop the program, for reading the gaps between its constants. */
+static bool contains(const unsigned char *data, size_t size, const char *text) {
+    bool in_text[256] = {false};
+    size_t length = 0;
+    for (; text[length]; length++) in_text[(unsigned char)text[length]] = true;
+    for (size_t end = length; end <= size;) {
+        size_t same = 0;
+        while (same < length && data[end - 1 - same] == text[length - 1 - same]) same++;
+        if (same == length) return true;
+        end += in_text[data[end - 1]] ? 1 : length;
+    }
+    return false;
+}
+
 static bool holds_text(const ElfW(Ehdr) *header, const char *text) {
     const ElfW(Phdr) *segments = (const void *)((const char *)header + header->e_phoff);
-    const char *base = NULL;
+    const unsigned char *base = NULL;
     for (const ElfW(Phdr) *segment = segments; segment < segments + header->e_phnum; segment++) {
         if (segment->p_type != PT_LOAD) continue;
-        if (!base) base = (const char *)header + segment->p_offset - segment->p_vaddr;
+        if (!base) base = (const unsigned char *)header + segment->p_offset - segment->p_vaddr;
         bool constant = (segment->p_flags & (PF_R | PF_W)) == PF_R;
-        if (constant && memmem(base + segment->p_vaddr, segment->p_filesz, text, strlen(text))) return true;
+        if (constant && contains(base + segment->p_vaddr, segment->p_filesz, text)) return true;
     }
     return false;
 }

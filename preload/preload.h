@@ -133,8 +133,6 @@ char *format_number(char *text, unsigned number);
 /* Fits gorun's places and thread count to a mask. The variables may point into the text afterwards. A program that
  * cannot load this library is unaided. */
 void follow_mask(char *env[], const struct mask *mask, bool unaided, char *text);
-/* Takes a variable after the prefix OWN. That one text serves as both the variable and the note that it is ours. */
-void give_variable(char *env[], char *own_variable);
 /* Whether a script has bound the threads by a runtime's own variable. */
 bool has_vendors_binding(char *const env[]);
 /* Leaves a program as a launcher that sets no places would, unless the user has asked for binding. */
@@ -149,9 +147,8 @@ struct object {
 
 struct object object_at(const void *address);
 void start_objects(void);
-/* A worker is known by the function that it starts in. A tracer or sanitizer that gets pthread_create before this
- * library may pass on a function of its own. */
-bool sees_thread_functions(void);
+/* For the hook on pthread_create: the object that wants a function started in a new thread. */
+struct object thread_starter(const void *function);
 
 enum runtime {
     NONE,

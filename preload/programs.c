@@ -1,12 +1,10 @@
 /* What particular programs need. It is done here, and not by gorun, since they are often behind a script. */
 #include <ctype.h>
+#include <dlfcn.h>
 #include <sys/auxv.h>
 #include <sys/param.h>
 
 #include "preload.h"
-
-/* Not NULL if the program itself is linked with OpenMP. */
-extern int omp_get_max_threads(void) __attribute__((weak));
 
 static bool is_named(const char *path, const char *name) { return strcmp(basename(path), name) == 0; }
 
@@ -55,22 +53,27 @@ static void take_joblibs_count(char **argv) {
 }
 
 /* In an MPI job MKL runs one thread unless it is given a count. With gorun's, each worker of a pool would fill the
- * rank. These two leave it at one in workers that are started anew, and in forked ones that have no OpenMP of their
- * own, which would lose its threads too. */
+ * rank, and under libgomp a forked one would hang. These two leave it at one in new workers and in forked ones. */
 static void limit_mkl_in_pool(char **argv) {
     if (strstr(python_target(argv), "from multiprocessing.")) setenv("MKL_NUM_THREADS", "1", false);
 }
 
 void adapt_forked_child(void) {
-    if (omp_get_max_threads || !IS_OURS(environ, NUM_THREADS) || !may_edit_environ()) return;
+    if (!IS_OURS(environ, NUM_THREADS) || find_variable(environ, "MKL_NUM_THREADS")) return;
+    if (_r_debug.r_state != RT_CONSISTENT) return; /* another thread was loading a library, and dlopen would abort */
     for (const struct link_map *object = _r_debug.r_map; object; object = object->l_next) {
-        /* MKL has read its own variable already, and goes by libomp, which reads this one again. */
-        if (strstr(object->l_name, "/libmkl_")) give_variable(environ, WRITABLE(OWN NUM_THREADS "=1"));
+        /* This is the interface layer. A call through libmkl_rt might have to load all the others first. */
+        if (!strstr(object->l_name, "/libmkl_") || !strstr(basename(object->l_name), "lp64")) continue;
+        void *layer = dlopen(object->l_name, RTLD_LAZY | RTLD_NOLOAD);
+        void (*set_threads)(int) = layer ? dlsym(layer, "MKL_Set_Num_Threads") : NULL;
+        if (set_threads) set_threads(1);
+        return;
     }
 }
 
 /* ---- GROMACS ---- */
 
+extern int omp_get_max_threads(void) __attribute__((weak));
 /* Only a build that starts ranks of its own, as threads, has this. Other builds refuse -nt. */
 extern int thread_mpi(void) __asm__("_Z13tMPI_Finalizev") __attribute__((weak));
 

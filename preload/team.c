@@ -157,7 +157,7 @@ static bool lead(void) {
 }
 
 bool enlist_worker(const void *function, struct worker *worker) {
-    if (team.state == NO_RUNTIME || !is_known_runtime(object_at(function))) return false;
+    if (team.state == NO_RUNTIME || !is_known_runtime(thread_starter(function))) return false;
     if (team.state == OTHER_PLACES) {
         announce_team();
         return false;
@@ -248,12 +248,11 @@ static long pin_for(enum runtime runtime, size_t size, const cpu_set_t *set) {
     /* libomp saves the leader's mask while it starts a worker, and puts back what it was told. */
     if (self.runtime_misled && size <= sizeof team.home && memcmp(set, &team.home, size) == 0) return 0;
     self.runtime_misled = false;
-    look_up();
     bool ours = meet_runtime();
-    if (ours && runtime == KNOWN && (sees_thread_functions() || !has_claim())) return wish(size, set);
+    if (ours && runtime == KNOWN) return wish(size, set);
     if (!ours && !is_binding_asked()) return set_own(size, set);
     if (ours && !has_claim() && runtime == EMBEDDED && &self == team.main) return 0;
-    if (ours || runtime != KNOWN) announce_team();
+    if (runtime != KNOWN) announce_team();
     return pin(size, set);
 }
 

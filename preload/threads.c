@@ -1,5 +1,6 @@
 /* Hooks on starting a thread. It gets the process's mask and not its creator's place, and a stack on which the
  * overflow of its own can be recorded. */
+#include <errno.h>
 #include <stdatomic.h>
 #include <sys/mman.h>
 
@@ -9,6 +10,9 @@
 #define SIGNAL_STACK (128 << 10)
 /* A thread with a smaller stack may be one of thousands, for which the address space would run short. */
 #define LARGE_STACK (32 * SIGNAL_STACK)
+
+/* SS_AUTODISARM, from Linux 4.7 on: a handler that runs on the stack finds that the thread has none. */
+#define AUTODISARM ((int)(1u << 31))
 
 /* A signal stack starts with what its thread is to do. */
 struct start {
@@ -43,17 +47,21 @@ static void return_stack(void *stack) {
 
 /* Sets the calling thread's signal stack, or disables it for NULL. A stack that somebody else has set stays. */
 static bool replace_stack(void *ours, void *with) {
-    stack_t old, new = {.ss_sp = with, .ss_size = SIGNAL_STACK, .ss_flags = with ? 0 : SS_DISABLE};
-    if (KERNEL(SYS_sigaltstack, (long)&new, (long)&old) != 0) return false;
+    stack_t old, new = {.ss_sp = with, .ss_size = SIGNAL_STACK, .ss_flags = with ? AUTODISARM : SS_DISABLE};
+    long result = KERNEL(SYS_sigaltstack, (long)&new, (long)&old);
+    new.ss_flags = 0;
+    if (result == -EINVAL) result = KERNEL(SYS_sigaltstack, (long)&new, (long)&old);
+    if (result != 0) return false;
     if (!(old.ss_flags & SS_DISABLE) && old.ss_sp != ours) KERNEL(SYS_sigaltstack, (long)&old);
     signal_stack = with;
     return true;
 }
 
-/* A program that finds none brings its own, of the size that it needs. It could not while it runs on ours. */
+/* A program that finds none brings its own, of the size that it needs. */
 EXPORT int sigaltstack(const stack_t *new, stack_t *old) {
     int result = with_errno(KERNEL(SYS_sigaltstack, (long)new, (long)old));
-    if (result == 0 && old && old->ss_sp == signal_stack && !old->ss_flags) *old = (stack_t){.ss_flags = SS_DISABLE};
+    bool is_ours = result == 0 && old && old->ss_sp == signal_stack && !(old->ss_flags & SS_ONSTACK);
+    if (is_ours) *old = (stack_t){.ss_flags = SS_DISABLE};
     return result;
 }
 

@@ -31,7 +31,7 @@ func TestAProgramsHabitsAreNotDisturbed(t *testing.T) {
 	for habit, want := range map[string]string{
 		"dlerror": "libnorhere.so: cannot open", "errno": "no program -1 2", "pending-cancel": "not cancelled",
 		"faults": "\n0 SIGCHLD", "small-threads": "650 threads", "small-stack": "start 0 0", "all-at-once": "start 0 0",
-		"debugger": "debugger\nhad a stack 0", "log": "start 0 0",
+		"debugger": "debugger\nhad a stack 0", "log": "start 0 0", "late-stack": "found 0 set 0",
 	} {
 		t.Run(habit, func(t *testing.T) {
 			if result := wantNoDifference(t, 0, program, habit); !strings.Contains(result.Stdout, want) {

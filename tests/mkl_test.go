@@ -14,14 +14,10 @@ const pytorch condaPackage = "pytorch"
 func TestMKLConfinesNothingToOneOpenMPPlace(t *testing.T) {
 	libraries := pytorch.prefix(t) + "/lib"
 	for _, runtime := range []harness.Runtime{harness.Libgomp, libomp(t)} {
-		mkl := []string{
-			"-pthread", "-Wl,--no-as-needed", libraries + "/libmkl_rt.so",
-			"-Wl,-rpath,/usr/lib/x86_64-linux-gnu:" + libraries,
-		}
-		checkSteps(t, compileSteps(t, runtime, mkl...), stepsCase{"in_fork count", "count 2"})
-		program := runtime.Compile(t, "tests/testdata/mkl.c", mkl...)
-		const each = "mkl 2 thread 2 child 2"
-		checkSteps(t, program, stepsCase{"", each + ", " + each}, stepsCase{"team", each + ", " + each})
+		program := runtime.Compile(t, "tests/testdata/mkl.c", "-pthread", libraries+"/libmkl_rt.so",
+			"-Wl,-rpath,/usr/lib/x86_64-linux-gnu:"+libraries)
+		const want = "mkl 2 thread 2 child 2, mkl 2 thread 2 child 2, forked mkl 1 count 2"
+		checkSteps(t, program, stepsCase{"", want}, stepsCase{"team", want})
 	}
 }
 

@@ -28,6 +28,8 @@ var everyKind = stepsCase{
 // someKinds is for runs that are slow.
 var someKinds = stepsCase{"team pthread fork team", pinnedTeam + ", pthread 2, fork 2, " + pinnedTeam}
 
+var twoTeams = stepsCase{"team in_thread team", pinnedTeam + ", " + floatingTeam}
+
 func compileSteps(t *testing.T, runtime harness.Runtime, flags ...string) string {
 	t.Helper()
 	return runtime.Compile(t, "tests/testdata/steps.c", append([]string{"-pthread"}, flags...)...)
@@ -126,9 +128,8 @@ func TestOpenMPWorkersOfOneRankDoNotShareItsFirstPlace(t *testing.T) {
 }
 
 func TestAnOpenMPTeamOfAnotherThreadIsNotConfined(t *testing.T) {
-	checkSteps(t, compileSteps(t, harness.Libgomp),
-		stepsCase{"in_thread team pthread", pinnedTeam + ", pthread 2"},
-		stepsCase{"team in_thread team", pinnedTeam + ", " + floatingTeam})
+	checkSteps(t, compileSteps(t, harness.Libgomp), twoTeams,
+		stepsCase{"in_thread team pthread", pinnedTeam + ", pthread 2"})
 }
 
 // ownMasks has the program read and set the very mask that OpenMP chose, which holds for a new thread or child. For

@@ -36,6 +36,7 @@ func TestAddressSanitizerWorksWithTheLibrary(t *testing.T) {
 	} {
 		wantSilence(t, someKinds.check(t, twoPlaces(t, command...)))
 	}
+	checkSteps(t, plain, stepsCase{"bind_here self", "self 1"})
 	twoPlaces(t, compilePrints(t, "-fsanitize=address"), "0", "puts", "fault").Env("ASAN_OPTIONS=exitcode=42").Run().
 		WantStatus(42).WantStderr("AddressSanitizer: SEGV")
 }
@@ -72,10 +73,13 @@ func TestTheUsersOwnPreloadedLibraryWorks(t *testing.T) {
 func TestAnOpenMPTeamIsPinnedBehindATracerOfThreads(t *testing.T) {
 	tracer := harness.Compile(t, "gcc", "tests/testdata/tracer.c", "-shared", "-fPIC")
 	forEachStepsProgram(t, func(t *testing.T, program string) {
-		for _, c := range []stepsCase{everyKind, {"pool pthread team", "pool 2, pthread 2, " + pinnedTeam}} {
+		for _, c := range []stepsCase{everyKind, {"pool pthread team", "pool 2, pthread 2, " + pinnedTeam}, twoTeams} {
 			c.check(t, twoPlaces(t, "-x", "LD_PRELOAD="+tracer, program))
 		}
 	})
+	// clang puts its sanitizers into the program in the same way.
+	sanitized := compileSteps(t, harness.Libgomp, "-fsanitize=address", "-static-libasan")
+	checkSteps(t, sanitized, someKinds, twoTeams, stepsCase{"team bind pthread", pinnedTeam + ", pthread 2"})
 }
 
 // unaided is a program without the library. It has no places either.

@@ -179,6 +179,19 @@ static void exec_from_small_stack(void) {
     printf("had a stack %d\n", !(old.ss_flags & SS_DISABLE));
 }
 
+/* Go's handlers do this on a thread that is not Go's. */
+static void bring_stack(int number) {
+    static char room[1 << 16];
+    stack_t found, own = {.ss_sp = room, .ss_size = sizeof room};
+    sigaltstack(NULL, &found);
+    dprintf(STDOUT_FILENO, "signal %d found %zu set %d\n", number, found.ss_size, sigaltstack(&own, NULL));
+}
+
+static void bring_stack_in_handler(void) {
+    sigaction(SIGUSR1, &(struct sigaction){.sa_handler = bring_stack, .sa_flags = SA_ONSTACK}, NULL);
+    raise(SIGUSR1);
+}
+
 static void print_to_log(void) {
     setvbuf(stdout, NULL, _IOLBF, 0);
     dup2(creat("log", 0600), STDOUT_FILENO);
@@ -201,6 +214,7 @@ int main(int argc, char **argv) {
     else if (IS("small-stack")) start_and_join(call_hooks_there, (size_t)sysconf(_SC_THREAD_STACK_MIN) + (16 << 10));
     else if (IS("all-at-once")) do_all_at_once();
     else if (IS("debugger")) exec_from_small_stack();
+    else if (IS("late-stack")) bring_stack_in_handler();
     else if (IS("log")) print_to_log();
     else return 1;
     return 0;

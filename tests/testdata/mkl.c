@@ -1,11 +1,12 @@
 /* Calls MKL, with the argument "team" after a parallel region of its own. Prints how many threads MKL would use, and
- * how many CPUs a thread and a child then have. */
+ * how many CPUs a thread and a child then have. Last, a forked child calls it. */
 #define _GNU_SOURCE
 #include <pthread.h>
 #include <sched.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/syscall.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 /* Declared here, since the runtime's package has no headers. */
@@ -32,5 +33,9 @@ int main(int argc, char **argv) {
         pthread_join(thread, NULL);
         if (system("echo child $(env -i nproc)") != 0) return 1;
     }
+    int order = 400, status;
+    if (fork() > 0) return wait(&status) < 0 || status != 0;
+    dgemm("N", "N", &order, &order, &order, a, a, &order, a, &order, a, c, &order);
+    dprintf(1, "forked mkl %d count %s\n", MKL_Get_Max_Threads(), getenv("OMP_NUM_THREADS"));
     return 0;
 }
