@@ -4,19 +4,18 @@ import (
 	"bytes"
 	"debug/elf"
 	"fmt"
-	"io"
 	"os"
 	"slices"
 	"strings"
 	"syscall"
 
+	"gorun/internal/rank/preload"
 	"gorun/internal/sys/procfs"
 )
 
 const (
-	// runtimeText is in every OpenMP runtime, since the standard prescribes it, and llvmText in
-	// LLVM's and Intel's. They reveal a runtime that was linked statically and stripped.
-	runtimeText, llvmText = "OPENMP DISPLAY ENVIRONMENT BEGIN", "__KMP_REGISTERED_LIB_"
+	// llvmText is in LLVM's and Intel's OpenMP runtimes, even if they were linked statically and stripped.
+	llvmText = "__KMP_REGISTERED_LIB_"
 	// maxConstants is how much of an executable's constant data is searched.
 	maxConstants = 64 << 20
 )
@@ -76,11 +75,9 @@ func readExecutable(path string) (e executable, err error) {
 	e.callsRuntime = slices.ContainsFunc(symbols, func(symbol elf.Symbol) bool {
 		return strings.HasPrefix(symbol.Name, "GOMP_parallel") || symbol.Name == "__kmpc_fork_call"
 	})
-	// A Go program has no runtime to hold, but may contain this text, as this one does.
-	if section := file.Section(".rodata"); section != nil && !e.callsRuntime && file.Section(".go.buildinfo") == nil {
-		constants, _ := io.ReadAll(io.LimitReader(section.Open(), maxConstants))
-		e.holdsRuntime = bytes.Contains(constants, []byte(runtimeText))
-		e.holdsLLVM = e.holdsRuntime && bytes.Contains(constants, []byte(llvmText))
+	if !e.callsRuntime {
+		constants := preload.RuntimeConstants(file, maxConstants)
+		e.holdsRuntime, e.holdsLLVM = constants != nil, bytes.Contains(constants, []byte(llvmText))
 	}
 	return e, nil
 }

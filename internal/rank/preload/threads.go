@@ -3,6 +3,8 @@ package preload
 import (
 	"bytes"
 	"debug/elf"
+	"io"
+	"math"
 	"slices"
 	"strings"
 
@@ -19,7 +21,7 @@ var hasOtherThreads = oncePerFile(func(path string) bool {
 	}
 	defer file.Close()
 	if LinkageOf(path) == Static {
-		return holdsRuntime(file) && startsOwnThreads(file)
+		return RuntimeConstants(file, math.MaxInt64) != nil && startsOwnThreads(file)
 	}
 	libraries, _ := file.ImportedLibraries() // a damaged file fails at exec
 	symbols, _ := file.ImportedSymbols()
@@ -41,10 +43,19 @@ func contentOf(file *elf.File, name string) (content []byte, address uint64) {
 	return content, section.Addr
 }
 
-// holdsRuntime looks for a text that the standard prescribes. A Go program may merely contain it, as this one does.
-func holdsRuntime(file *elf.File) bool {
-	constants, _ := contentOf(file, ".rodata")
-	return bytes.Contains(constants, []byte("OPENMP DISPLAY ENVIRONMENT BEGIN")) && file.Section(".go.buildinfo") == nil
+// RuntimeConstants returns the first so many bytes of a file's constants if they show that an OpenMP runtime is linked
+// in, or else nil. It looks for a text that the standard prescribes, and that stripping leaves.
+func RuntimeConstants(file *elf.File, limit int64) []byte {
+	section := file.Section(".rodata")
+	// A Go program has no runtime to hold, but may contain this text, as this one does.
+	if section == nil || file.Section(".go.buildinfo") != nil {
+		return nil
+	}
+	constants, _ := io.ReadAll(io.LimitReader(section.Open(), limit)) // a damaged file fails at exec
+	if !bytes.Contains(constants, []byte("OPENMP DISPLAY ENVIRONMENT BEGIN")) {
+		return nil
+	}
+	return constants
 }
 
 // startsOwnThreads goes by who calls the functions that start threads and children, since a static OpenMP runtime
