@@ -19,7 +19,8 @@ import (
 // A batch is this node's part of the ranks that start together: the job's first, or those of a spawn.
 type batch struct {
 	protocol.Prepare
-	tasks     []task // by local rank
+	layout    protocol.NodeLayout // this node's
+	tasks     []task              // by local rank
 	namespace *pmi.Namespace
 }
 
@@ -33,10 +34,9 @@ type task struct {
 
 // newBatch finds the program of each of the node's ranks.
 func (n *node) newBatch(prepare protocol.Prepare) (*batch, error) {
-	b := &batch{Prepare: prepare}
+	b := &batch{Prepare: prepare, layout: prepare.Layouts[prepare.LayoutOf[n.Node]]}
 	world := prepare.World
-	layout := prepare.Layouts[prepare.LayoutOf[n.Node]]
-	bindings, job := layout.Ranks, preload.Job{Key: n.key, CPUs: layout.Allowed}
+	bindings, job := b.layout.Ranks, preload.Job{Key: n.key, CPUs: b.layout.Allowed}
 	programs := map[placement.AppID]program.Program{}
 	withSlurm := n.slurmVariables(prepare)
 	for i, member := range world.Members {

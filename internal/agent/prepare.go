@@ -71,7 +71,7 @@ func (j *job) prepareSpawned(spawned protocol.Prepare) (err error) {
 }
 
 func (j *job) register() (err error) {
-	layout := j.batch.Layouts[j.batch.LayoutOf[j.Node]]
+	layout := j.batch.layout
 	local := pmi.LocalRanks{Topology: j.topology, Oversubscribed: layout.Oversubscribed, Programs: j.batch.Programs}
 	for _, t := range j.batch.tasks {
 		local.Masks = append(local.Masks, t.Mask)

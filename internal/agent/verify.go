@@ -20,7 +20,7 @@ func (j *job) observe(rank task, pid int) {
 		Expectation: verify.Expectation{
 			Rank: rank.ID, Host: rank.Host, Program: filepath.Base(rank.launch.Application),
 			Topology: j.topology, Mask: rank.Mask, Owned: rank.Owned, Places: rank.OpenMP.Places,
-			Spare: j.batch.Layouts[j.batch.LayoutOf[j.Node]].Spare,
+			Spare: j.batch.layout.Spare,
 		},
 		PID:         pid,
 		Command:     resolved(rank.launch.Path),
