@@ -115,7 +115,7 @@ func (s *Sampler) refresh(e *entry, now time.Duration) bool {
 	if path != e.Path {
 		e.Path, e.OpenMP, e.execed, e.nextProbe = path, OpenMP{}, now, now
 	}
-	if e.OpenMP.HasTeam && slices.ContainsFunc(e.Threads, hasEnded(threads)) { // the team may have ended with them
+	if e.OpenMP.HasTeam && !stillLive(e.Threads, threads) { // the team may have ended with them
 		e.OpenMP = s.findOpenMP(e.PID, e.Path)
 	}
 	if now >= e.nextProbe || len(threads) > len(e.Threads) && !e.OpenMP.settled() {
@@ -130,10 +130,8 @@ func (s *Sampler) refresh(e *entry, now time.Duration) bool {
 	return true
 }
 
-func hasEnded(alive []Thread) func(Thread) bool {
-	tids := make(map[int]bool, len(alive))
-	for _, thread := range alive {
-		tids[thread.TID] = true
-	}
-	return func(thread Thread) bool { return !tids[thread.TID] }
+// stillLive reports whether all the earlier threads are left. The kernel lists newer ones after them.
+func stillLive(earlier, now []Thread) bool {
+	same := func(a, b Thread) bool { return a.TID == b.TID }
+	return len(now) >= len(earlier) && slices.EqualFunc(earlier, now[:len(earlier)], same)
 }
