@@ -56,7 +56,7 @@ static int settle_and_start(const struct launch *launch, char *const given[]) {
     read_mask(0, &mask);
     guard_program(env, &mask, &file, launch->argv);
     /* A script that names a library of its own rarely means to lose ours. One that names none does. */
-    bool listed = linkage != FOREIGN && (*value_of(env, "LD_PRELOAD") || is_wrapper());
+    bool listed = linkage != FOREIGN && (*value_of(env, PRELOAD) || is_wrapper());
     char libraries[preload_text(env)], variables[FOLLOW_TEXT(cpus_in(&mask))];
     if (!listed || find_variable(env, PLANNED_CPUS)) list_library(env, listed, libraries);
     follow_mask(env, &mask, linkage != LOADS_LIBRARY || !listed, variables);
@@ -67,7 +67,7 @@ static int settle_and_start(const struct launch *launch, char *const given[]) {
 static int start_program(struct launch launch, char *const env[]) {
     look_up();
     /* Only a rank's own environment is ours to change. */
-    bool ours = find_variable(env, PLANNED_CPUS) || find_variable(env, "LD_PRELOAD") || is_wrapper();
+    bool ours = find_variable(env, PLANNED_CPUS) || find_variable(env, PRELOAD) || is_wrapper();
     bool unpinned = unpin();
     int result = ours && launch.name && launch.argv ? settle_and_start(&launch, env) : hand_over(&launch, env);
     repin(unpinned);
@@ -136,7 +136,7 @@ EXPORT int posix_spawnp(pid_t *pid, const char *name, const posix_spawn_file_act
 /* These start a shell with the process's own variables. The library does the rest there, unless it has been removed. */
 static bool before_shell(void) {
     look_up();
-    if (!strstr(value_of(environ, "LD_PRELOAD"), LIBRARY_NAME)) withdraw_places(environ);
+    if (!strstr(value_of(environ, PRELOAD), LIBRARY_NAME)) withdraw_places(environ);
     return unpin();
 }
 

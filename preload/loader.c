@@ -4,8 +4,6 @@
 
 #include "preload.h"
 
-#define PRELOAD "LD_PRELOAD"
-
 /* The paths by which this library and the dynamic loader were loaded. Another loader may mean another libc. */
 static const char *library, *loader;
 static struct stat loader_file;
@@ -84,6 +82,8 @@ enum linkage linkage_of(int fd) {
     if ((*library == '/' && access(library, R_OK) != 0) || !is_our_loader(loader)) return FOREIGN;
     return examine(fd, true);
 }
+
+bool is_under_valgrind(void) { return strstr(value_of(environ, PRELOAD), "vgpreload"); }
 
 size_t preload_text(char *const env[]) {
     return sizeof PRELOAD "=:" + strlen(value_of(env, PRELOAD)) + strlen(library);

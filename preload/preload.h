@@ -202,6 +202,7 @@ void guard_program(char *env[], struct mask *mask, const struct stat *file, char
 
 /* ---- loader.c ---- */
 
+#define PRELOAD "LD_PRELOAD"
 #define LIBRARY_NAME "libgorun.so"
 
 /* What a program's file means for this library. */
@@ -212,6 +213,7 @@ bool same_file(const struct stat *a, const struct stat *b);
 /* Opens the file that exec would run, or returns a negative number. */
 int open_program(const char *name, bool search);
 enum linkage linkage_of(int fd);
+bool is_under_valgrind(void);
 /* The size of the text that list_library needs. */
 size_t preload_text(char *const env[]);
 /* Has LD_PRELOAD name this library last, so that it hides no call from another, or not at all.

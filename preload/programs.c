@@ -99,7 +99,7 @@ static bool is_mdrun(char **argv) {
 
 /* Starts the program again with "-nt THREADS", since a library cannot lengthen main's arguments. */
 static void restart_with_total(int argc, char **argv, long threads) {
-    if (strstr(value_of(environ, "LD_PRELOAD"), "vgpreload")) return; /* it would escape from valgrind */
+    if (is_under_valgrind()) return; /* the new program would escape from it */
     char total[24], *words[argc + 3], **end = words;
     format_number(total, threads);
     for (int i = 0; i < argc; i++) {

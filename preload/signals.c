@@ -134,9 +134,7 @@ extern void __msan_init(void) __attribute__((weak));
 extern void __tsan_init(void) __attribute__((weak));
 
 /* Sanitizers and valgrind report crashes themselves, and manage the signals' stacks. */
-static bool is_under_tool(void) {
-    return __asan_init || __msan_init || __tsan_init || strstr(value_of(environ, "LD_PRELOAD"), "vgpreload");
-}
+static bool is_under_tool(void) { return __asan_init || __msan_init || __tsan_init || is_under_valgrind(); }
 
 /* internal/agent sets the variables. */
 void start_signals(void) {
