@@ -77,7 +77,8 @@ func NewName() string { return "gorun-" + rand.Text() }
 // Serve starts serving. A process can have one Server at a time. Call it from a thread that is not
 // bound to a rank's CPUs, because libpmix's threads inherit the binding.
 func Serve(config Config) (s *Server, err error) {
-	s = &Server{config: config, segments: newSegmentDir(), topology: newSharedTopology(config.Dir)}
+	segments := newSegmentDir()
+	s = &Server{config: config, segments: segments, topology: newSharedTopology(segments)}
 	s.pending.fences = map[string][]func(protocol.FenceDone){}
 	s.pending.requests = map[protocol.RequestID]pmixbind.Reply{}
 	s.pmix, err = pmixbind.Start(pmixbind.Config{

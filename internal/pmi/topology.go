@@ -23,7 +23,8 @@ type sharedTopology struct {
 	close     func()
 }
 
-func newSharedTopology(dir string) *sharedTopology {
+// newSharedTopology keeps the file out of TMPDIR, whose path may hold what PMI cannot carry, such as a blank.
+func newSharedTopology(dir *segmentDir) *sharedTopology {
 	// Changing the C environment later, for the discovery, could crash a call into libpmix that is reading it.
 	t := &sharedTopology{close: sync.OnceFunc(cenv.Isolate())}
 	t.xml = sync.OnceValue(func() string {
@@ -34,8 +35,9 @@ func newSharedTopology(dir string) *sharedTopology {
 		return xml
 	})
 	t.file = sync.OnceValue(func() string {
-		path := filepath.Join(dir, "topology.xml")
-		if t.xml() == "" || os.WriteFile(path, []byte(t.xml()), 0o600) != nil {
+		dir.create()
+		path := filepath.Join(dir.path, "topology.xml")
+		if dir.path == "" || t.xml() == "" || os.WriteFile(path, []byte(t.xml()), 0o600) != nil {
 			return ""
 		}
 		return path
