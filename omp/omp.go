@@ -52,7 +52,7 @@ func Assign(plan *placement.Plan, preferences []*Preferences) (settings []Settin
 		}
 		settings[i] = known[key]
 	}
-	return settings, lists.Unique(warnings)
+	return settings, append(lists.Unique(warnings), warnOfCuts(plan, preferences, settings)...)
 }
 
 // at returns items[i], or fallback if there is no such item.
@@ -70,7 +70,7 @@ func (p *Preferences) assign(machine *hardware, rank placement.Rank) (Settings, 
 	s := Settings{Remove: slices.Clone(p.vendor), ProcBind: p.procBind}
 	threads := cmp.Or(p.threads, rank.Threads)
 	if threads == 0 && p.limit > 0 && rank.Binding == placement.Bound {
-		threads = min(p.limit, len(p.defaultPlaces(machine, rank)))
+		threads = p.limited(machine, rank)
 	}
 	switch {
 	case rank.Binding == placement.UnboundByShortage:

@@ -94,9 +94,6 @@ func (p *Preferences) countThreads(activeLevels int) error {
 // Threads returns the user's thread count, or 0 if there is none. For nested teams it is that of all together.
 func (p *Preferences) Threads() int { return cmp.Or(p, &Preferences{}).threads }
 
-// LimitThreads bounds the thread count that a rank gets if the user has given none.
-func (p *Preferences) LimitThreads(most int) { p.limit = most }
-
 // words splits a variable's comma-separated list.
 func words(value string) []string {
 	if value == "" {

@@ -39,7 +39,7 @@ func parsePreferences(command *program.Program) (*omp.Preferences, error) {
 }
 
 // pbsThreads returns the thread count that PBS has set, or 0. Unless the job asked for ompthreads, that is all
-// the CPUs of a chunk, however many ranks share them. So it says only how many threads a rank may have at most.
+// the CPUs of a chunk, however many ranks share them. So it holds only for ranks that have the CPUs for it.
 func pbsThreads(command program.Program) int {
 	get := func(name string) string { return environ.Get(command.Env, name) }
 	if get("PBS_JOBID") == "" || get("NCPUS") != get(environ.NumThreads) ||
