@@ -28,16 +28,16 @@ type load struct {
 // shareLoads gives the hosts that are alike, and have no ranks yet, one load.
 func shareLoads(hosts []*host) {
 	type kind struct {
-		view            *view
-		slots, maxSlots int
-		quota           float64
+		view                     *view
+		slots, maxSlots, granted int
+		quota                    float64
 	}
 	loads := map[kind]*load{}
 	for _, h := range hosts {
 		if len(h.Leases) > 0 {
 			continue // its warnings name the other jobs' processes
 		}
-		key := kind{h.view, h.Slots, h.MaxSlots, h.CPUQuota}
+		key := kind{h.view, h.Slots, h.MaxSlots, h.Granted, h.CPUQuota}
 		if l := loads[key]; l != nil {
 			h.load = l
 			l.hosts++

@@ -17,10 +17,22 @@ func (h *host) quotaThreads() int {
 	return max(int(h.CPUQuota), 1)
 }
 
-// shareQuota unbinds a balanced job's ranks, or every container on a host would pick the same cores.
 func (h *host) shareQuota() {
+	h.shareThreads(h.quotaThreads())
+	h.warn(fmt.Sprintf("the cgroup's quota is %.4g of %s, so ranks are unbound and share it",
+		h.CPUQuota, phrase.Count(h.usable.Len(), "CPU")))
+}
+
+// keepsToGrant reports whether nothing says which CPUs are the Granted ones, and the ranks ask for no more.
+func (h *host) keepsToGrant() bool {
 	wanted, flexible := h.threadsWanted()
-	spare := h.quotaThreads() - wanted
+	return wanted+flexible <= h.Granted && h.Granted < len(h.objects(Core)) && len(h.excluded) == 0
+}
+
+// shareThreads unbinds a balanced job's ranks, or every container or batch job on a host would pick the same cores.
+func (h *host) shareThreads(total int) {
+	wanted, flexible := h.threadsWanted()
+	spare := total - wanted
 	for _, r := range h.ranks {
 		threads := r.threadsWanted
 		if threads == 0 {
@@ -29,8 +41,6 @@ func (h *host) shareQuota() {
 		}
 		h.unbind(r, threads)
 	}
-	h.warn(fmt.Sprintf("the cgroup's quota is %.4g of %s, so ranks are unbound and share it",
-		h.CPUQuota, phrase.Count(h.usable.Len(), "CPU")))
 }
 
 func (h *host) warnOfThrottling() {

@@ -6,6 +6,7 @@
 package placement
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 
@@ -95,6 +96,8 @@ func (m *mapper) finish(h *host) error {
 		}
 	}
 	switch leased := lists.Filter(m.conflicts[h.id], Lease.hasCPUs); {
+	case balanced && h.keepsToGrant():
+		h.shareThreads(min(h.Granted, cmp.Or(h.quotaThreads(), unlimited)))
 	case balanced && h.quotaThreads() > 0:
 		h.shareQuota()
 	case len(leased) > 0:

@@ -1,6 +1,7 @@
 package placement
 
 import (
+	"cmp"
 	"encoding/binary"
 	"errors"
 	"fmt"
@@ -83,6 +84,8 @@ type Location struct {
 	Object cpuset.Index
 	// CPUs count from the object's first. Nil means all of them.
 	CPUs []cpuset.Index
+	// KernelCPUs, if set, takes the place of the other fields.
+	KernelCPUs cpuset.CPUs
 }
 
 func (Pins) capacity(*host, *Policy) (capacity, error) { return capacityOf(MaxRanksPerNode), nil }
@@ -114,8 +117,9 @@ func (pins Pins) key(positions []int) string {
 		}
 		add(len(pins[position]))
 		for _, at := range pins[position] {
-			add(len(at.In))
-			key = append(key, at.In...)
+			name := cmp.Or(at.KernelCPUs.String(), string(at.In))
+			add(len(name))
+			key = append(key, name...)
 			add(int(at.Object))
 			if at.CPUs == nil {
 				add(-1)
@@ -131,6 +135,11 @@ func (pins Pins) key(positions []int) string {
 }
 
 func (v *view) locate(at Location, unit Level) (cpus cpuset.CPUs, err error) {
+	if !at.KernelCPUs.Within(v.usable) {
+		return cpus, fmt.Errorf("kernel CPUs %s, which are not all usable", at.KernelCPUs)
+	} else if !at.KernelCPUs.Empty() {
+		return at.KernelCPUs, nil
+	}
 	objects := v.objects(at.In)
 	if at.Object < 0 || int(at.Object) >= len(objects) {
 		return cpus, fmt.Errorf("%s %d, of %d counted from 0", at.In, at.Object, len(objects))

@@ -25,6 +25,9 @@ type Node struct {
 	MaxSlots int
 	// CPUQuota, if set, is how many CPUs' worth of time the cgroup grants.
 	CPUQuota float64
+	// Granted, if set, is how many CPUs a scheduler counts as the job's, on a node that others may be using. If the job
+	// is allowed on all of them, a Balanced one that asks for no more leaves its ranks unbound, with so many threads.
+	Granted int
 	// Leases are other jobs'. They never change how many ranks there are, or how wide.
 	Leases []Lease
 }

@@ -29,10 +29,10 @@ var (
 		"a,b,\nn[1-2] cpu=2":                       "[{a 0 0 false} {b 0 0 false} {n1 2 0 false} {n2 2 0 false}]",
 	}
 	goodRankfiles = map[string]string{
-		"rank 1=b slot=3\nrank 0=a slot=0-2": "[{a 0 [{node 0 [0 1 2]}]} {b 0 [{node 0 [3]}]}]",
-		"RANK 0 = a SLOT = 1:0, 2 # two":     "[{a 0 [{package 1 [0 2]}]}]",
-		"rank 0=+n1 slot=0:*;1:0":            "[{ 1 [{package 0 []} {package 1 [0]}]}]",
-		"rank 0=a slot=0:1,1:2;3":            "[{a 0 [{package 0 [1]} {package 1 [2]} {node 0 [3]}]}]",
+		"rank 1=b slot=3\nrank 0=a slot=0-2": "[{a 0 [{node 0 [0 1 2] }]} {b 0 [{node 0 [3] }]}]",
+		"RANK 0 = a SLOT = 1:0, 2 # two":     "[{a 0 [{package 1 [0 2] }]}]",
+		"rank 0=+n1 slot=0:*;1:0":            "[{ 1 [{package 0 [] } {package 1 [0] }]}]",
+		"rank 0=a slot=0:1,1:2;3":            "[{a 0 [{package 0 [1] } {package 1 [2] } {node 0 [3] }]}]",
 	}
 )
 

@@ -53,6 +53,9 @@ func (g nodeGroup) draw(page *picture.Page) {
 	if first.CPUQuota > 0 {
 		page.Note(fmt.Sprintf("The cgroup's quota is %.4g CPUs.", first.CPUQuota))
 	}
+	if first.Granted > 0 && len(first.ranks) > 0 && first.ranks[0].Binding == placement.UnboundByShortage {
+		page.Note("The job has " + phrase.Count(first.Granted, "slot") + " here, and no cores of its own.")
+	}
 	page.Gap()
 	page.Node(node)
 }
