@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 	"strconv"
 	"sync"
+	"syscall"
 
 	"gorun/internal/protocol"
 	"gorun/internal/rank/outfile"
@@ -63,10 +64,15 @@ func (a *archive) create(rank placement.RankID) error {
 	if err := os.MkdirAll(filepath.Dir(a.path(rank, protocol.Stdout)), 0o777); err != nil {
 		return err
 	}
-	if err := os.WriteFile(a.path(rank, protocol.Stdout), nil, 0o666); err != nil {
-		return err
+	for _, stream := range []protocol.Stream{protocol.Stdout, protocol.Stderr} {
+		// A FIFO without a reader is an error, since nothing could interrupt the wait.
+		file, err := os.OpenFile(a.path(rank, stream), os.O_WRONLY|os.O_CREATE|os.O_TRUNC|syscall.O_NONBLOCK, 0o666)
+		if err != nil {
+			return err
+		}
+		file.Close()
 	}
-	return os.WriteFile(a.path(rank, protocol.Stderr), nil, 0o666)
+	return nil
 }
 
 func (a *archive) keep(piece protocol.Output) error {

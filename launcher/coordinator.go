@@ -202,9 +202,7 @@ func (c *coordinator) onEvent(node placement.NodeID, event protocol.Event) {
 	case protocol.Log:
 		c.onLog(node, event)
 	case protocol.Signalled:
-		if !c.interrupted() { // a scheduler signals every agent
-			c.interrupt(agentSignalled(c.ranks.host(node), event), event.Number)
-		}
+		c.onAgentSignalled(node, event)
 	case protocol.Lost:
 		c.onLost(node, fmt.Errorf("lost %s: %s", c.ranks.host(node), event.Reason))
 	case protocol.Suspended:

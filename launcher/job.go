@@ -50,12 +50,15 @@ type Job struct {
 	// OutputDir, if set, gets a copy of each rank's output, as 1/rank.N/stdout and stderr.
 	OutputDir string
 
-	// Signals are passed on to the ranks. SIGTSTP stops them and then the calling process, until
-	// SIGCONT. All others but SIGUSR1 and SIGUSR2 also end the job, and a second one kills it.
+	// Signals are passed on to the ranks. SIGTSTP stops them and then the calling process, until SIGCONT.
+	// SIGINT, SIGTERM, SIGHUP and SIGQUIT also end the job, and a second one kills it.
 	Signals <-chan os.Signal
-	// Grace is how long ranks have to exit once told to. Zero is five seconds, or two after a
-	// failure, and less is no time.
+	// Grace is how long ranks have to exit once told to. Zero is five seconds, or two after a failure, and less is
+	// no time. When Slurm itself signals the ranks, zero leaves the killing to Slurm.
 	Grace time.Duration
+	// SchedulerKills makes that hold for Signals too, since they come from a scheduler that will kill the job when
+	// its time is up. Only a further SIGINT then kills it sooner.
+	SchedulerKills bool
 	// Timeout, if set, ends the job after so long, with status 124.
 	Timeout time.Duration
 	// Hangs says when to report where the ranks are.

@@ -22,6 +22,8 @@ type Remote struct {
 	Hosts []string
 	// Slurm says that the hosts are nodes of the current allocation, to be reached with srun.
 	Slurm bool
+	// NoKill is for a job with Job.NoKill: the other agents go on when Slurm takes a node out of the allocation.
+	NoKill bool
 	// Starter, if set, is the command by which the current job's scheduler starts the agents, in place of ssh:
 	// "qrsh", "pbs_tmrsh", "pbsdsh", "blaunch" or "flux".
 	Starter string
@@ -62,7 +64,7 @@ func (r Remote) routes() (routes []transport.Route, err error) {
 		return nil, err
 	}
 	if r.Slurm {
-		return transport.Srun(r.Hosts, agentPath), nil
+		return transport.Srun(r.Hosts, agentPath, r.NoKill), nil
 	}
 	routeTo, err := r.router(agentPath)
 	if err != nil {

@@ -29,6 +29,10 @@ func (c *Cluster) Start(ctx context.Context, job Job) (*Execution, error) {
 	if err != nil {
 		return nil, err
 	}
+	return c.start(ctx, coordinator)
+}
+
+func (c *Cluster) start(ctx context.Context, coordinator *coordinator) (*Execution, error) {
 	e := &Execution{done: make(chan struct{})}
 	started := make(chan struct{})
 	coordinator.allStarted = func() { close(started) }
@@ -41,7 +45,7 @@ func (c *Cluster) Start(ctx context.Context, job Job) (*Execution, error) {
 	select {
 	case <-started:
 	case <-e.done:
-		if coordinator.started < len(job.Plan.Ranks) {
+		if coordinator.started < coordinator.planned {
 			return nil, e.err
 		}
 	}

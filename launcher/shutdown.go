@@ -11,6 +11,7 @@ import (
 
 	"gorun/internal/protocol"
 	"gorun/internal/sys/exitcode"
+	"gorun/internal/sys/signals"
 	"gorun/placement"
 )
 
@@ -66,17 +67,37 @@ func (c *coordinator) onSignal(received os.Signal) {
 	case received == nil:
 		c.signals = nil // it was closed
 	case !ok:
-	case sig == syscall.SIGUSR1 || sig == syscall.SIGUSR2:
-		c.agents.Broadcast(protocol.Signal{Number: sig})
 	case sig == syscall.SIGTSTP:
 		c.suspend()
 	case sig == syscall.SIGCONT:
 		c.suspendBy = nil
 		c.agents.Broadcast(protocol.Signal{Number: sig})
-	case sig == syscall.SIGINT || time.Since(c.interruptedAt) > duplicateSignal:
+	case !signals.Ends(sig):
+		c.agents.Broadcast(protocol.Signal{Number: sig})
+	case sig != syscall.SIGINT && time.Since(c.interruptedAt) <= duplicateSignal:
+	case sig != syscall.SIGINT && c.untimed(): // schedulers warn with one signal, and go on to SIGTERM
+		c.agents.Broadcast(protocol.Signal{Number: sig, Ends: true})
+	default:
 		c.interrupt(signalError("the job was ended by", sig), sig)
+		c.leaveToScheduler(c.job.SchedulerKills)
 	}
 }
+
+func (c *coordinator) onAgentSignalled(node placement.NodeID, event protocol.Signalled) {
+	if !c.interrupted() { // a scheduler signals every agent
+		c.interrupt(agentSignalled(c.ranks.host(node), event), event.Number)
+	}
+	c.leaveToScheduler(c.job.SchedulerKills || event.InStep)
+}
+
+// leaveToScheduler lifts the grace period, even one that began because a rank was the first to die of the signal.
+func (c *coordinator) leaveToScheduler(itKills bool) {
+	if itKills && c.job.Grace == 0 && c.phase == terminating && c.stopped < c.nodes {
+		c.timer = nil
+	}
+}
+
+func (c *coordinator) untimed() bool { return c.phase == terminating && c.timer == nil }
 
 func (c *coordinator) onCancelled(ctx context.Context) {
 	c.cancelled = nil
@@ -87,8 +108,11 @@ func (c *coordinator) onCancelled(ctx context.Context) {
 func (c *coordinator) onTimeout() {
 	c.overdue = true
 	c.failWithin(defaultGrace, c.ranks.timedOut(c.job.Timeout))
-	if c.phase == killed {
+	switch {
+	case c.phase == killed:
 		c.waitForReader()
+	case c.untimed():
+		c.timer = time.After(defaultGrace)
 	}
 }
 
@@ -150,7 +174,8 @@ func (c *coordinator) escalate() {
 	c.kill()
 	c.waitForReader()
 	if n := c.ranks.running(); n > 0 {
-		c.notices.say(fmt.Sprintf("killing %d of %d ranks, which did not exit when told to", n, len(c.job.Plan.Ranks)))
+		c.notices.say(fmt.Sprintf("killing %d of %d ranks, which did not exit when told to; --grace sets their time",
+			n, len(c.job.Plan.Ranks)))
 	}
 }
 
@@ -211,8 +236,11 @@ func (c *coordinator) onStopped(node placement.NodeID, stopped protocol.Stopped)
 	if c.stopped == c.nodes && c.cutOff && c.failure == nil {
 		c.notices.warn("killed the ranks' background processes, which still held their output open")
 	}
-	if c.phase == killed {
+	switch {
+	case c.phase == killed:
 		c.waitForReader()
+	case c.untimed() && c.stopped == c.nodes: // only the reader of the output is left
+		c.timer = time.After(defaultGrace)
 	}
 }
 

@@ -49,6 +49,7 @@ func TestShutdown(t *testing.T) {
 	}
 	var (
 		ready, stopped  = step{event: protocol.Prepared{}}, step{event: protocol.Stopped{}}
+		cancelled       = step{event: protocol.Signalled{Number: syscall.SIGTERM, InStep: true}}
 		drained         = step{event: protocol.Drained{}}
 		interrupt, term = step{signal: syscall.SIGINT}, step{signal: syscall.SIGTERM}
 		second, minute  = step{pause: time.Second}, step{pause: time.Minute}
@@ -86,6 +87,31 @@ func TestShutdown(t *testing.T) {
 		"a second signal kills, unless it duplicates the first": {
 			steps:    []step{ready, term, term, second, term, stopped, drained},
 			commands: "0s Start, 0s SIGTERM, 0s SIGCONT, 1s Kill, 1s Finish", status: 143,
+		},
+		"a scheduler's signals are passed on, and only Ctrl-C kills": {
+			job:      Job{SchedulerKills: true},
+			steps:    []step{ready, term, minute, term, exit(0, 1), minute, interrupt, stopped, drained},
+			commands: "0s Start, 0s SIGTERM, 0s SIGCONT, 1m0s SIGTERM, 2m0s Kill, 2m0s Finish", status: 143,
+		},
+		"a grace period holds against a scheduler": {
+			job: Job{SchedulerKills: true, Grace: time.Second}, steps: []step{ready, term, minute, stopped, drained},
+			commands: "0s Start, 0s SIGTERM, 0s SIGCONT, 1s Kill, 1m0s Finish", status: 143,
+		},
+		"so does a timeout": {
+			job: Job{SchedulerKills: true, Timeout: time.Second}, steps: []step{ready, term, minute, stopped, drained},
+			commands: "0s Start, 0s SIGTERM, 0s SIGCONT, 6s Kill, 1m0s Finish", status: 143,
+		},
+		"Slurm's signal leaves all the time, although a rank died of it first": {
+			steps:    []step{ready, exit(0, 143), cancelled, minute, exit(1, 0), stopped, drained},
+			commands: "0s Start, 0s SIGTERM, 0s SIGCONT, 1m0s Finish", status: 143,
+		},
+		"but none for unread output": {
+			steps:    []step{ready, cancelled, stopped, minute},
+			commands: "0s Start, 0s SIGTERM, 0s SIGCONT, 0s Finish, 5s Kill", status: 143,
+		},
+		"other signals are passed on": {
+			steps:    []step{ready, {signal: syscall.SIGALRM}, minute, exit(0, 0), exit(1, 0), stopped, drained},
+			commands: "0s Start, 0s SIGALRM, 1m0s Finish",
 		},
 		"a signal before the start starts nothing": {
 			steps:    []step{interrupt, ready, stopped, drained},

@@ -33,9 +33,12 @@ type simulatedNode struct {
 	// onExit is told of each rank that ends by itself.
 	onExit func(*simulatedRank)
 
-	silent, drained atomic.Bool
-	hangUp          func()
-	done            sync.WaitGroup
+	// It takes this long to prepare, and then to start the ranks.
+	preparing, starting time.Duration
+
+	started, silent, drained atomic.Bool
+	hangUp                   func()
+	done                     sync.WaitGroup
 }
 
 // A cuttable link loses what is written to it while the node is silent.
@@ -105,19 +108,24 @@ func (n *simulatedNode) supervise(end *framing.Agent, output *queue.Queue[protoc
 		case command := <-commands:
 			switch command := command.(type) {
 			case protocol.Prepare:
+				time.Sleep(n.preparing)
 				end.Report(protocol.Prepared{})
 			case protocol.Start:
+				time.Sleep(n.starting)
+				n.started.Store(true)
 				for _, rank := range n.ranks {
 					toRank := make(chan syscall.Signal, 8)
 					signals = append(signals, toRank)
 					running++
-					end.Report(protocol.Started{Rank: rank.id})
+					end.Report(protocol.Started{Rank: rank.id, PID: 1, Mask: testmachine.CPUs("0")})
 					go func() { exits <- n.run(rank, toRank, output) }()
 				}
 			case protocol.Signal:
 				if command.Ends {
 					signal(command.Number)
 				}
+			case protocol.Input:
+				end.Report(protocol.InputTaken{})
 			case protocol.Suspend:
 				end.Report(protocol.Suspended{})
 			case protocol.TakeStacks:

@@ -14,16 +14,17 @@ import (
 	"testing/synctest"
 	"time"
 
+	"gorun/internal/lists"
 	"gorun/internal/sys/exitcode"
 	"gorun/internal/transport"
 	"gorun/internal/transport/framing"
 	"gorun/placement"
 )
 
-// FuzzSimulatedJob draws rank exits, signals, stalls of the reader and lost links from a seed, and plays them to the
-// real coordinator and transport on a fake clock.
+// FuzzSimulatedJob draws options, rank exits, signals, stalls of the reader and lost links from a seed, and plays them
+// to the real coordinator and transport on a fake clock.
 func FuzzSimulatedJob(f *testing.F) {
-	for seed := range uint64(300) {
+	for seed := range uint64(600) {
 		f.Add(seed)
 	}
 	f.Fuzz(func(t *testing.T, seed uint64) {
@@ -51,12 +52,14 @@ type simulation struct {
 	over               chan struct{}
 	stops              atomic.Int32
 
-	mu      sync.Mutex
-	causes  []cause
-	lost    []*simulatedNode
-	lines   map[placement.RankID]int
-	notices []string
-	faults  []string
+	mu     sync.Mutex
+	causes []cause
+	lost   []*simulatedNode
+	// lostEarly says that a node was lost before its ranks had started.
+	lostEarly bool
+	lines     map[placement.RankID]int
+	notices   []string
+	faults    []string
 }
 
 const never = 100 * time.Hour
@@ -75,6 +78,9 @@ func newSimulation(seed uint64) *simulation {
 				s.blame(rank.code, 0)
 			}
 		}
+		if s.chance(3) {
+			node.preparing, node.starting = s.moment()/8, s.moment()/8
+		}
 		s.nodes = append(s.nodes, node)
 	}
 	if s.chance(3) {
@@ -87,7 +93,6 @@ func newSimulation(seed uint64) *simulation {
 			s.stallTo = never
 		}
 	}
-	s.job.Hangs = HangReports{StacksOnTimeout: seed%2 == 0, StacksOnSIGTERM: seed%3 == 0, StatesOnTimeout: seed%5 == 0}
 	return s
 }
 
@@ -151,7 +156,10 @@ func (s *simulation) trouble() func() {
 		return func() {
 			if !node.drained.Load() {
 				s.blame(exitcode.Refused, unnoticedFor)
-				s.note(func() { s.lost = append(s.lost, node) })
+				s.note(func() {
+					s.lost = append(s.lost, node)
+					s.lostEarly = s.lostEarly || len(node.ranks) > 0 && !node.started.Load()
+				})
 				cut()
 			}
 		}
@@ -210,6 +218,7 @@ func (s *simulation) connect(t *testing.T) *Cluster {
 		}
 		s.nodes[planned.Node].ranks = append(s.nodes[planned.Node].ranks, rank)
 	}
+	s.drawOptions(t)
 	return cluster
 }
 
@@ -237,10 +246,14 @@ func (s *simulation) run(t *testing.T) int {
 		}
 	}()
 	hang := time.AfterFunc(time.Hour, func() { panic("the job does not end") })
-	err = coordinator.run(t.Context())
+	execution, err := cluster.start(t.Context(), coordinator)
+	if execution != nil {
+		_, err = execution.Wait()
+	} else if err == nil {
+		t.Error("Start returned neither a job nor an error")
+	}
 	hang.Stop()
 	close(s.over)
-	cluster.close()
 	for _, node := range s.nodes {
 		node.done.Wait() // an agent that is cut off must end by itself
 	}
@@ -276,20 +289,52 @@ func (s *simulation) check(t *testing.T, status int) {
 	}
 }
 
-// rightStatuses returns those of the causes that the coordinator can have learnt of first.
-func (s *simulation) rightStatuses(dropped bool) (statuses []int) {
-	causes := s.causes
+// prepared returns when the last node is.
+func (s *simulation) prepared() time.Duration {
+	return slices.Max(lists.Map(s.nodes, func(node *simulatedNode) time.Duration { return node.preparing }))
+}
+
+// rightStatuses returns those that the job may end with.
+func (s *simulation) rightStatuses(dropped bool) []int {
+	causes, lastEnd := s.causes, time.Duration(0)
 	for _, node := range s.nodes {
 		for _, rank := range node.ranks {
+			end := s.prepared() + node.starting + rank.lifetime // if it is left alone
+			if !slices.Contains(s.lost, node) {
+				lastEnd = max(lastEnd, end)
+			}
 			switch timeout := s.job.Timeout; {
 			case timeout == 0:
-			case rank.lifetime > timeout:
+			case end > timeout && !slices.Contains(s.lost, node):
 				causes = append(causes, cause{exitcode.TimedOut, timeout, timeout})
-			case dropped || slices.Contains(s.lost, node): // its exit may have gone unheard
+			case dropped || s.lost != nil: // its exit may have gone unheard, or its start been held up
 				causes = append(causes, cause{exitcode.TimedOut, timeout, never})
 			}
 		}
 	}
+	if !s.job.NoKill {
+		return firstOf(causes)
+	}
+	// A failed rank gives the status only if nothing ends the job. A loss ends it only at its very start or end.
+	var exits, endings []cause
+	for _, c := range causes {
+		switch {
+		case c.status < exitcode.TimedOut:
+			exits = append(exits, c)
+		case c.status != exitcode.Refused:
+			endings = append(endings, c)
+		case s.lostEarly || c.latest >= lastEnd || c.earliest <= s.prepared():
+			endings = append(endings, cause{c.status, c.earliest, never})
+		}
+	}
+	if s.lostEarly || slices.ContainsFunc(endings, func(c cause) bool { return c.latest < never }) {
+		return firstOf(endings)
+	}
+	return append(lists.Map(endings, func(c cause) int { return c.status }), firstOf(exits)...)
+}
+
+// firstOf returns the statuses of the causes that the coordinator can have learnt of first.
+func firstOf(causes []cause) (statuses []int) {
 	for _, c := range causes {
 		if !slices.ContainsFunc(causes, func(other cause) bool { return other.latest < c.earliest }) {
 			statuses = append(statuses, c.status)

@@ -37,11 +37,14 @@ func (c *coordinator) onExited(exit protocol.Exited) {
 	}
 }
 
-// surviveLoss reports whether the job can go on without a node.
+// surviveLoss reports whether the job can go on without a node. It cannot if it has yet to start in full, or if all
+// that is left of it is output on its way.
 func (c *coordinator) surviveLoss(node placement.NodeID, loss error) bool {
 	ranks := lists.Filter(c.ranks.byNode[node], func(rank placement.RankID) bool { return !c.ranks.ended[rank] })
-	beforeInit := func(rank placement.RankID) bool { return c.ranks.usesMPI && c.ranks.states[rank] == outside }
-	if !c.tolerant() || len(c.spawns) > 0 || slices.ContainsFunc(ranks, beforeInit) {
+	awaited := func(rank placement.RankID) bool {
+		return c.ranks.results[rank].PID == 0 || c.ranks.usesMPI && c.ranks.states[rank] == outside
+	}
+	if !c.tolerant() || c.finishing || len(c.spawns) > 0 || slices.ContainsFunc(ranks, awaited) {
 		return false
 	}
 	c.ranks.forget(node)

@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 	"sync"
 	"sync/atomic"
+	"syscall"
 	"time"
 
 	"gorun/internal/agent/cleanup"
@@ -42,6 +43,8 @@ type Config struct {
 	MaskOf int
 	// StepEnviron is the environment that srun was given, if srun started this agent.
 	StepEnviron []string
+	// StepSignals then has the signals that this process gets, which are meant for the ranks.
+	StepSignals <-chan syscall.Signal
 }
 
 // node is what an agent has before it has a job.
@@ -138,8 +141,8 @@ func (n *node) awaitJob(commands <-chan protocol.Command) (*protocol.Prepare, er
 			}
 			n.up.Report(hello)
 		case protocol.FindGPUs:
-			env := n.withOwnHostVariables(program.Program{Env: command.Environ})
-			if hello.Topology, err = gpu.Discover(hello.Topology, env); err != nil {
+			asker := program.Program{Env: command.Environ, Keep: gpu.UsersVariables(command.Environ)}
+			if hello.Topology, err = gpu.Discover(hello.Topology, n.withOwnHostVariables(asker)); err != nil {
 				return nil, err
 			}
 			n.up.Report(hello)

@@ -38,7 +38,7 @@ func (n *node) newBatch(prepare protocol.Prepare) (*batch, error) {
 	world := prepare.World
 	bindings, job := b.layout.Ranks, preload.Job{Key: n.key, CPUs: b.layout.Allowed}
 	programs := map[placement.AppID]program.Program{}
-	withSlurm := n.slurmVariables(prepare)
+	withSlurm := n.slurmVariables(b)
 	for i, member := range world.Members {
 		if member.Node != n.Node {
 			continue

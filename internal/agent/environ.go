@@ -15,6 +15,7 @@ import (
 	"gorun/internal/rank/slurmenv"
 	"gorun/internal/sys/environ"
 	"gorun/placement"
+	"gorun/placement/cpuset"
 )
 
 // hostBound start the variables that describe one host, or one login to it.
@@ -47,10 +48,12 @@ func (n *node) withStepVariables(p program.Program) program.Program {
 }
 
 // slurmVariables returns what gives a rank its environment, with srun's variables if it is in a Slurm job.
-func (n *node) slurmVariables(prepare protocol.Prepare) func(program.Program, setup.Rank) []string {
+func (n *node) slurmVariables(b *batch) func(program.Program, setup.Rank) []string {
 	step := sync.OnceValue(func() slurmenv.Step {
-		nodes := lists.Map(prepare.World.Members, func(m protocol.Member) placement.NodeID { return m.Node })
-		return slurmenv.NewStep(nodes, lists.Map(prepare.Names, hostlist.RealName), n.Node)
+		nodes := lists.Map(b.World.Members, func(m protocol.Member) placement.NodeID { return m.Node })
+		gpus := cpuset.Join(lists.Map(b.layout.Ranks, func(r setup.RankBinding) cpuset.GPUs { return r.GPUs })...)
+		names := lists.Map(b.Names, hostlist.RealName)
+		return slurmenv.NewStep(b.Programs[0].Env, nodes, names, n.Node, gpus.Len())
 	})
 	return func(p program.Program, rank setup.Rank) []string {
 		if !slurmenv.InJob(p.Env) {

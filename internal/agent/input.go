@@ -1,14 +1,12 @@
 package agent
 
 import (
-	"fmt"
 	"os"
 	"sync/atomic"
 
-	"golang.org/x/sys/unix"
-
 	"gorun/internal/protocol"
 	"gorun/internal/queue"
+	"gorun/internal/sys/process"
 	"gorun/placement"
 )
 
@@ -46,15 +44,6 @@ func (in *input) close() {
 
 // address returns nothing once the pipe is closed.
 func (in *input) address() (pipe protocol.Pipe) {
-	raw, err := in.pipe.SyscallConn()
-	if err != nil {
-		return pipe
-	}
-	_ = raw.Control(func(fd uintptr) { // fails only on a closed file
-		var status unix.Stat_t
-		if unix.Fstat(int(fd), &status) == nil {
-			pipe = protocol.Pipe{Path: fmt.Sprintf("/proc/%d/fd/%d", os.Getpid(), fd), Inode: status.Ino}
-		}
-	})
+	pipe.Path, pipe.Inode = process.PipeAddress(in.pipe)
 	return pipe
 }

@@ -36,6 +36,7 @@ type job struct {
 	watcher *verify.Watcher // nil until a rank of a verified job starts
 	metering
 	deaths
+	relay
 
 	// stopUnwinding ends the reading of stacks, and waits for its report.
 	stopUnwinding func()
@@ -53,6 +54,7 @@ func newJob(n *node, first protocol.Prepare) *job {
 		node: n, begun: time.Now(), pids: map[placement.RankID]int{}, exits: queue.New[ending](),
 		streams: newStreams(first, n), stopUnwinding: func() {}, holdsSIGTERM: first.HoldSIGTERM,
 		deaths: deaths{examiner: crash.NewExaminer(), records: map[placement.RankID]*crash.Record{}},
+		relay:  relay{held: map[syscall.Signal]bool{}, delivered: map[syscall.Signal]bool{}},
 	}
 }
 
@@ -88,13 +90,21 @@ func (j *job) supervise(commands <-chan protocol.Command) {
 		case <-lookAgain:
 		case command, ok := <-commands:
 			if !ok {
-				commands, command = nil, protocol.Kill{}
+				commands, j.orphaned = nil, time.After(j.cancelLag())
+				continue
 			}
 			j.measureBefore(command)
 			j.execute(command)
+		case <-j.orphaned:
+			j.onOrphaned()
+		case sig := <-j.StepSignals:
+			j.onStepSignal(sig)
+		case <-j.settled:
+			j.deliverHeld()
 		case exit := <-j.exits.Out():
 			j.running--
 			j.ranksLeft--
+			j.signalOrphans(j.pids[exit.Rank])
 			j.cleanup.Ended(j.pids[exit.Rank])
 			j.up.Report(j.explained(exit))
 			j.measureEnd(exit)
@@ -144,19 +154,23 @@ func (j *job) execute(command protocol.Command) {
 		if command.Ends {
 			j.beginTerminating()
 		}
-		j.group.Signal(command.Number)
+		j.signal(command.Number)
 	case protocol.Suspend:
 		j.group.Signal(syscall.SIGSTOP) // the kernel drops SIGTSTP in a session that has no shell
 		j.up.Report(protocol.Suspended{})
 	case protocol.TakeStacks:
 		j.takeStacks(command)
 	case protocol.Kill:
-		j.killed = true
-		j.group.Signal(syscall.SIGKILL)
-		j.stopUnwinding() // a tracer would keep a rank's end from us
+		j.kill()
 	case protocol.Input:
 		j.streams.stdin.pieces.Put(command)
 	}
+}
+
+func (j *job) kill() {
+	j.killed = true
+	j.group.Signal(syscall.SIGKILL)
+	j.stopUnwinding() // a tracer would keep a rank's end from us
 }
 
 // release undoes as much as prepare did. The processes go first, since they use the rest.

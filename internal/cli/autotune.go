@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"sync"
 	"time"
 
 	"gorun/internal/autotune"
@@ -44,7 +43,7 @@ func (s System) autotune(line spec.CommandLine) error {
 		return s.showTuning(job, experiment.Report())
 	}
 
-	subscribed := sync.OnceValue(subscribe)
+	subscribed := subscriber(job)
 	subscribed() // before the first run starts
 	if err := s.experiment(job, experiment, subscribed); err != nil {
 		return jobError{err, subscribed().close(), time.Time{}}

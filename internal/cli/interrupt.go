@@ -3,10 +3,13 @@ package cli
 import (
 	"context"
 	"os"
-	"os/signal"
+	"sync"
 	"syscall"
 
+	"gorun/internal/spec"
 	"gorun/internal/sys/exitcode"
+	"gorun/internal/sys/procfs"
+	"gorun/internal/sys/signals"
 	"gorun/launcher"
 )
 
@@ -17,17 +20,16 @@ func untilInterrupted(subscribed func() subscription, ended string) (ctx context
 	released, done := make(chan struct{}), make(chan struct{})
 	go func() {
 		defer close(done)
-		signals := subscribed().signals
+		incoming := subscribed().signals
 		for {
 			select {
 			case <-released:
 				return
-			case received := <-signals:
-				switch sig, _ := received.(syscall.Signal); sig {
-				case syscall.SIGTSTP:
+			case received := <-incoming:
+				switch sig, _ := received.(syscall.Signal); {
+				case sig == syscall.SIGTSTP:
 					_ = syscall.Kill(os.Getpid(), syscall.SIGSTOP) // a process may always signal itself
-				case syscall.SIGCONT, syscall.SIGUSR1, syscall.SIGUSR2:
-				default:
+				case signals.Ends(sig):
 					message := ended + ": " + sig.String()
 					cancel(&launcher.Error{Status: exitcode.SignalBase + int(sig), Message: message})
 				}
@@ -45,20 +47,30 @@ type subscription struct {
 	stop   func()
 }
 
-func subscribe() subscription {
-	signals, stop := launcher.Signals()
-	ending := make(chan os.Signal, 1)
-	signal.Notify(ending, syscall.SIGINT, syscall.SIGTERM, syscall.SIGQUIT)
-	if !signal.Ignored(syscall.SIGHUP) { // subscribing would undo nohup
-		signal.Notify(ending, syscall.SIGHUP)
+// subscriber returns what subscribes, once, to the signals of a job.
+func subscriber(job *spec.Spec) func() subscription {
+	return sync.OnceValue(func() subscription {
+		received, stop := signals.Subscribe(job.Forwarded)
+		ending := make(chan os.Signal, 1)
+		stopEnding := signals.Notify(ending, signals.Ending...)
+		return subscription{received, ending, func() { stop(); stopEnding() }}
+	})
+}
+
+// schedulerKills reports whether a signal that ends the job will come from a scheduler or a batch script, and not
+// from somebody at a terminal or from a parent that is waiting to go on.
+func schedulerKills(job *spec.Spec) bool {
+	if !job.InBatchJob {
+		return false
 	}
-	return subscription{signals, ending, stop}
+	self, _ := procfs.ProcessStat(os.Getpid())
+	parent, _ := procfs.ProcessStat(self.Parent)
+	return !self.HasTerminal && parent.Name != "timeout" && parent.Name != self.Name
 }
 
 // close returns the first signal that asked gorun to end, or 0.
 func (s subscription) close() (first syscall.Signal) {
 	s.stop()
-	signal.Stop(s.ending)
 	if len(s.ending) > 0 {
 		first, _ = (<-s.ending).(syscall.Signal)
 	}

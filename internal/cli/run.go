@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"sync"
 	"time"
 
 	"gorun/internal/lists"
@@ -24,7 +23,7 @@ func (s System) run(p *cluster.Planner, job *spec.Spec) (err error) {
 		return s.plan(p, job)
 	}
 	// Subscribing takes as long as describing the node, so they overlap. After success, the process exits at once.
-	subscribed := sync.OnceValue(subscribe)
+	subscribed := subscriber(job)
 	var deadline time.Time
 	defer func() {
 		if err != nil {
@@ -49,11 +48,17 @@ func (s System) run(p *cluster.Planner, job *spec.Spec) (err error) {
 		defer nodes.Close()
 	}
 	var results reports
+	var launch launcher.Job
+	var closeStreams func() error
 	if err == nil {
-		deadline = deadlineIn(job.Timeout)
+		launch, deadline = s.launchFor(job, layout), deadlineIn(job.Timeout)
+		// Opening a FIFO waits for its other end.
 		err = awaitWrite(ctx, deadline, func() (err error) {
 			if err = s.announce(job, layout); err == nil {
 				err = results.create(job)
+			}
+			if err == nil {
+				closeStreams, err = s.openStreams(job, &launch)
 			}
 			return err
 		})
@@ -62,19 +67,9 @@ func (s System) run(p *cluster.Planner, job *spec.Spec) (err error) {
 	if err != nil {
 		return err
 	}
+	defer func() { err = cmp.Or(err, closeStreams()) }()
 
-	launch := s.launchFor(job, layout)
 	launch.Programs, launch.Signals = programs, signals
-	closeInput, err := s.openInput(job, &launch)
-	if err != nil {
-		return err
-	}
-	defer closeInput()
-	closeOutput, err := s.openOutput(job, &launch)
-	if err != nil {
-		return err
-	}
-	defer func() { err = cmp.Or(err, closeOutput()) }()
 	deadline = deadlineIn(job.Timeout)
 	if wanted := results.collect(job, &launch); !wanted && !job.ReportBindings {
 		return nodes.Run(ctx, launch)
@@ -115,7 +110,7 @@ func (s System) launchFor(job *spec.Spec, layout *planner.Layout) launcher.Job {
 		Plan: layout.Plan, OpenMP: layout.OpenMP, UniverseSize: job.UniverseSize,
 		StdinRank: job.StdinRank, Stdout: s.Stdout, Stderr: s.Stderr, Label: labelFor(job), OutputDir: job.OutputDir,
 		Notice: s.say, Timeout: job.Timeout, NoKill: job.NoKill, Verify: job.Verify.On,
-		ListStatuses: job.ListStatuses,
+		ListStatuses: job.ListStatuses, SchedulerKills: schedulerKills(job),
 	}
 	launch.Hangs = launcher.HangReports{
 		StacksOnTimeout: true, StacksOnSIGTERM: job.StackTraces, StatesOnTimeout: job.ReportState, Inspectable: true,

@@ -10,6 +10,20 @@ import (
 	"gorun/launcher"
 )
 
+// openStreams gives a job the files that its flags name, and returns what closes them.
+func (s System) openStreams(job *spec.Spec, launch *launcher.Job) (release func() error, err error) {
+	closeInput, err := s.openInput(job, launch)
+	if err != nil {
+		return nil, err
+	}
+	closeOutput, err := s.openOutput(job, launch)
+	if err != nil {
+		closeInput()
+		return nil, err
+	}
+	return func() error { closeInput(); return closeOutput() }, nil
+}
+
 // openInput gives a job the file that --input names, and returns what closes it.
 func (s System) openInput(job *spec.Spec, launch *launcher.Job) (release func(), err error) {
 	if job.Input.Text == "" || job.NoStdin {

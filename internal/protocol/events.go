@@ -102,7 +102,11 @@ type Trace struct {
 }
 
 // Signalled says that the agent itself was asked to end, as by scancel.
-type Signalled struct{ Number syscall.Signal }
+type Signalled struct {
+	Number syscall.Signal
+	// InStep says that it is a task of Slurm's, which kills it when its time is up.
+	InStep bool
+}
 
 // Lost is said in the name of an agent that cannot be reached.
 type Lost struct{ Reason string }

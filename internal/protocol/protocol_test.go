@@ -53,7 +53,7 @@ func TestEveryMessageIsRegisteredAndSurvivesGob(t *testing.T) {
 }
 
 func TestVersionChangesWithTheMessages(t *testing.T) {
-	const version, digest = 2, "18f641ed5d0b179e"
+	const version, digest = 2, "6c868ceec3f4c8e3"
 	var fields strings.Builder
 	for _, command := range commands {
 		describe(&fields, reflect.TypeOf(command))

@@ -1,13 +1,15 @@
 // Package scheduler reads what a batch scheduler has granted: which hosts, and how many tasks on
-// each. It never reads CPU numbers, which are the scheduler's own and not the kernel's.
+// each. It never reads Slurm's CPU numbers, which are not the kernel's.
 package scheduler
 
 import (
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 
 	"gorun/internal/hostlist"
+	"gorun/internal/sys/environ"
 	"gorun/placement"
 )
 
@@ -17,11 +19,26 @@ type Allocation struct {
 	Hosts []hostlist.Entry
 	// Slurm is nil under other schedulers.
 	Slurm *Slurm
+	// SlotsAreCPUs says that the job has as many CPUs as slots, although nothing may keep it to them.
+	SlotsAreCPUs bool
+	// Tasks has the host and the CPUs of each slot, if the scheduler has named those.
+	Tasks []hostlist.Pin
 
 	// starters can start a task on members, which are in the scheduler's own order. binDir may hold them.
 	starters []Starter
 	members  []hostlist.Entry
 	binDir   string
+}
+
+// JobMarks start the variables that show a batch job of Slurm, PBS, LSF or Grid Engine.
+var JobMarks = []string{
+	"SLURM_JOB_ID=", "PBS_JOBID=", "PBS_NODEFILE=", "LSB_JOBID=", "PE_HOSTFILE=", "SGE_JOB_SPOOL_DIR=",
+}
+
+// InJob reports whether an environment is that of a scheduler's job, whether or not its hosts are known.
+func InJob(env []string) bool {
+	return environ.Get(env, "FLUX_URI") != "" ||
+		slices.ContainsFunc(env, func(variable string) bool { return environ.StartsWith(variable, JobMarks...) })
 }
 
 // Read returns nil outside a batch job. getenv returns "" for a variable that is not set.

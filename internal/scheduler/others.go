@@ -1,7 +1,9 @@
 package scheduler
 
 import (
+	"errors"
 	"fmt"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"syscall"
@@ -36,10 +38,19 @@ func readLSF(getenv func(string) string) (a *Allocation, err error) {
 	} else {
 		a, err = readHostsAndCounts(getenv("LSB_MCPU_HOSTS"))
 	}
-	if err == nil && getenv("LSB_JOBID") != "" {
+	if err != nil {
+		return nil, err
+	}
+	a.SlotsAreCPUs = true
+	if getenv("LSB_JOBID") != "" {
 		a.starters, a.members, a.binDir = []Starter{Blaunch}, a.Hosts, getenv("LSF_BINDIR")
 	}
-	return a, err
+	if path := getenv("LSB_AFFINITY_HOSTFILE"); path != "" {
+		if a.Tasks, err = hostlist.ReadAffinityFile(path); err != nil && !errors.Is(err, fs.ErrNotExist) {
+			return nil, fmt.Errorf("LSB_AFFINITY_HOSTFILE: %w", err)
+		}
+	}
+	return a, nil
 }
 
 func readGridEngine(getenv func(string) string) (*Allocation, error) {
@@ -47,7 +58,7 @@ func readGridEngine(getenv func(string) string) (*Allocation, error) {
 	if err != nil {
 		return nil, fmt.Errorf("PE_HOSTFILE: %w", err)
 	}
-	a := &Allocation{Hosts: hosts}
+	a := &Allocation{Hosts: hosts, SlotsAreCPUs: true}
 	if root := getenv("SGE_ROOT"); root != "" && getenv("JOB_ID") != "" {
 		a.starters, a.members, a.binDir = []Starter{Qrsh}, hosts, filepath.Join(root, "bin", getenv("ARC"))
 	}

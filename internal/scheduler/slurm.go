@@ -4,7 +4,9 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"os"
 	"os/exec"
+	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
@@ -35,6 +37,14 @@ func InStep(getenv func(string) string) bool {
 	const firstReserved = 0xfffffff0
 	step, err := strconv.ParseUint(getenv("SLURM_STEP_ID"), 10, 32)
 	return err == nil && step < firstReserved
+}
+
+// BesideBatchScript reports whether this process sees the files and processes that its job's batch script does,
+// and that a step on this node would. In a container it does not.
+func BesideBatchScript() bool {
+	theirs, err := os.Readlink(filepath.Join("/proc", os.Getenv("SLURM_TASK_PID"), "ns/mnt"))
+	ours, _ := os.Readlink("/proc/self/ns/mnt")
+	return err == nil && ours == theirs && !InStep(os.Getenv)
 }
 
 // request is what a job asked for, with 0 for what it left open.

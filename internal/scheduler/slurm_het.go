@@ -46,6 +46,22 @@ func ComponentGetenv(getenv func(string) string, component int) func(string) str
 	}
 }
 
+// ComponentCPUs returns the CPUs that a heterogeneous job has on each of its nodes, or nil if they are not known.
+func ComponentCPUs(getenv func(string) string) map[string]int {
+	if ComponentNodes(getenv) == nil {
+		return nil
+	}
+	job, err := readHeterogeneous(getenv, func(string) (request, bool) { return request{}, false })
+	if err != nil || job.Slurm.cpus == nil {
+		return nil
+	}
+	cpus := map[string]int{}
+	for i, host := range job.Hosts {
+		cpus[host.Name] = job.Slurm.cpus[i]
+	}
+	return cpus
+}
+
 // readHeterogeneous reads each component, and describes the whole job by what holds for all of them.
 func readHeterogeneous(getenv func(string) string, ask func(job string) (request, bool)) (*Allocation, error) {
 	job := &Allocation{Slurm: &Slurm{Here: getenv("SLURMD_NODENAME"), InStep: InStep(getenv)}}

@@ -2,8 +2,6 @@ package scheduler
 
 import (
 	"fmt"
-	"os"
-	"path/filepath"
 	"strings"
 	"testing"
 )
@@ -34,33 +32,6 @@ func TestComponentsOfAHeterogeneousJob(t *testing.T) {
 		}
 		if got != want {
 			t.Errorf("%s: got %s", variables, got)
-		}
-	}
-}
-
-func TestWhetherStepsSetVariables(t *testing.T) {
-	for _, c := range []struct {
-		conf, plugstack, more string
-		want                  bool
-	}{
-		{"#TaskProlog=/p\nSwitchType=switch/none\nGresTypes=gpu\nProlog=/p", "", "", false},
-		{"MailProg=/m taskprolog = /p # why\r\n", "", "", true},
-		{"Include more.conf", "", "TaskProlog=/p", true},
-		{"Include slurm.conf", "", "", false},
-		{"SwitchType=switch/hpe_slingshot", "", "", true},
-		{"GresTypes=gpu,mps", "", "", true},
-		{"", "# none\ninclude m*.conf", "optional /usr/lib/gorun/spank_gorun.so", false},
-		{"", "include m*.conf", "required tmpdir.so", true},
-		{"PlugStackConfig=more.conf", "", "required tmpdir.so", true},
-	} {
-		dir := t.TempDir()
-		for name, text := range map[string]string{"slurm": c.conf, "plugstack": c.plugstack, "more": c.more} {
-			if err := os.WriteFile(filepath.Join(dir, name+".conf"), []byte(text), 0o600); err != nil {
-				t.Fatal(err)
-			}
-		}
-		if got := StepsSetVariables(environment("SLURM_", "CONF="+dir+"/slurm.conf")); got != c.want {
-			t.Errorf("%+v: got %v", c, got)
 		}
 	}
 }

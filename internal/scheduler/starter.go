@@ -29,6 +29,10 @@ const PBSCookie = "PBS_JOBCOOKIE"
 // UsesShell reports whether the starter joins its arguments for a shell, as ssh does.
 func (s Starter) UsesShell() bool { return s == Qrsh || s == Blaunch }
 
+// MayBuffer reports whether the starter may write the task's output through C's streams without flushing them,
+// as flux exec does.
+func (s Starter) MayBuffer() bool { return s == FluxExec || s == Blaunch }
+
 // CarriesStreams reports whether the starter's standard input and output are the task's.
 // A task of PBS reads /dev/null, and writes to the job's output file.
 func (s Starter) CarriesStreams() bool { return s != PBSTmrsh && s != PBSDsh }

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"slices"
 	"strconv"
+	"strings"
 
 	"gorun/internal/hostlist"
 	"gorun/internal/lists"
@@ -137,6 +138,7 @@ func (d *draft) followSlurm() {
 			continue
 		}
 		d.warnOfSrunsCount(p, app, layout.Threads)
+		d.followJobsOrder(p, &app.Policy)
 		counted := slurm.Tasks > 0 || slurm.CPUsPerTask > 0 || layout.Threads == 0
 		if counted && d.lacksCount(app) {
 			app.Ranks = slotsOf(app)
@@ -147,6 +149,21 @@ func (d *draft) followSlurm() {
 		layout.Threads = max(layout.Threads, slurm.CPUsPerTask)
 		layout.SplitCores = !slurm.OneThreadPerCore
 		app.Policy.Layout = layout
+	}
+}
+
+// followJobsOrder numbers ranks as the job's --distribution says, unless the line may be mpirun's, which ignores it.
+func (d *draft) followJobsOrder(p *programDraft, policy *placement.Policy) {
+	if d.Dialect != opt.Neutral || !d.readsSrunVariables() || !d.spelledForSrun && p.Ranks+p.PerNode > 0 {
+		return
+	}
+	getenv := d.getenvIn(p.component)
+	switch order, _, _ := strings.Cut(getenv("SLURM_DISTRIBUTION"), ":"); {
+	case strings.HasPrefix(order, "cyclic"):
+		policy.Order = placement.AcrossNodes
+	case strings.HasPrefix(order, "plane"):
+		size, _ := opt.ParseNumber(getenv("SLURM_DIST_PLANESIZE"), 1, placement.MaxRanksPerNode) // 0 is the default
+		policy.Order, policy.Turn = placement.AcrossNodes, size
 	}
 }
 

@@ -14,6 +14,7 @@ import (
 	opt "gorun/internal/spec/options"
 	"gorun/internal/spec/pals"
 	"gorun/internal/spec/srun"
+	"gorun/internal/sys/signals"
 	"gorun/placement"
 )
 
@@ -79,6 +80,7 @@ func Build(line CommandLine, environ []string) (*Spec, error) {
 		Job:  opt.Job{Mode: line.Mode, Environ: environ, ReadRankfile: line.read.rankfile},
 		spec: Spec{SiblingWait: defaultSiblingWait}, read: line.read,
 	}
+	d.spec.Forwarded, d.spec.InBatchJob = signals.Forwarded, scheduler.InJob(environ)
 	d.spelledForHydra = line.Find(hydra.Spells) != nil || slices.ContainsFunc(line.appFile, hydra.Spells)
 	d.spelledForSrun = line.Find(suggestsSrun) != nil
 	if err := d.readAllocation(segments); err != nil {
@@ -125,7 +127,7 @@ func Build(line CommandLine, environ []string) (*Spec, error) {
 	spec := d.spec
 	spec.Request, spec.Warnings, spec.UniverseSize = d.Request, d.Warnings, d.UniverseSize
 	spec.Timeout, spec.DoNotLaunch = d.Timeout, d.DoNotLaunch
-	spec.NoKill = d.NoKill
+	spec.NoKill, spec.Grants = d.NoKill, d.grants()
 	spec.StackTraces, spec.ReportState = d.StackTraces, d.ReportState
 	spec.Verify.On = spec.Verify.On || spec.Verify.Report != ""
 	spec.Summary.On = spec.Summary.On || spec.Summary.Report != ""

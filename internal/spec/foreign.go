@@ -52,7 +52,6 @@ func ForeignFlags() []Foreign {
 		{Warned, "output-proctable", "`gorun inspect PID` shows a running job"},
 		{Warned, "report-child-jobs-separately", "gorun reports the first rank to fail"},
 		{Warned, "spawn-timeout=", "--host-timeout bounds the wait for a host"},
-		{Warned, "forward-signals=", "gorun forwards a fixed set of signals"},
 		{Warned, "wait= W=", "the job ends when a rank fails, or when all have exited"},
 		{Warned, "rlimits= propagate", "ranks on other hosts have the limits that ssh or Slurm gives them"},
 		{Warned, "accel-bind=", "use --gpu-bind closest"},

@@ -155,7 +155,8 @@ func (d *draft) chooseHosts() error {
 	d.countAsPals(&apps[0])
 	d.followPBS()
 	d.followSlurm()
-	d.spec.AlwaysInStep = d.waitsAmongSteps()
+	d.keepOwnGPULists()
+	d.spec.AlwaysInStep, d.spec.Forks = d.waitsAmongSteps(), d.launcher == "fork"
 	return d.chooseSSH()
 }
 

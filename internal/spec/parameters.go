@@ -43,6 +43,7 @@ func Parameters() []Parameter {
 		{"hwloc_base_report_bindings", "report-bindings"}, {"rmaps_base_display_map", "display-map"},
 		{"orte_tag_output", "tag-output"}, {"orte_timestamp_output", "timestamp-output"},
 		{"orte_output_filename", "output-filename"},
+		{"odls_base_sigkill_timeout", "grace"}, {"ess_hnp_forward_signals ess_base_forward_signals", "forward-signals"},
 		{"orte_fork_agent", "wrap"}, {"mca_base_env_list", "x"}, {"MPIEXEC_TIMEOUT", "timeout"},
 	}
 }

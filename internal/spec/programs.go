@@ -25,6 +25,10 @@ func (d *draft) addPrograms() error {
 			return err
 		}
 		explicit = explicit || p.mpirun.AsksForPolicy() || p.mpirun.Unit() != d.programs[0].mpirun.Unit()
+		p.dropSchedulersHostfile()
+	}
+	if !explicit && !hydraBinds && d.takesSchedulersTasks() {
+		explicit, d.Rankfile = true, d.allocation.Tasks
 	}
 	for _, p := range d.programs {
 		if err := p.settleGPUs(); err != nil {

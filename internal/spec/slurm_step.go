@@ -4,6 +4,8 @@ import (
 	"slices"
 	"strconv"
 
+	"gorun/internal/lists"
+	"gorun/internal/node/gpu"
 	"gorun/internal/rank/program"
 	"gorun/internal/rank/slurmenv"
 	"gorun/internal/sys/environ"
@@ -35,4 +37,15 @@ func (p *programDraft) describeStep(command *program.Program) {
 	}
 	set("SLURM_CPUS_PER_TASK", p.srun.Layout.HWThreads)
 	set("SLURM_NTASKS_PER_NODE", p.PerNode)
+}
+
+// keepOwnGPULists has the GPUs that a batch script names hold on its own node, as under mpirun, although a step sets
+// those variables anew. Under srun the step's hold.
+func (d *draft) keepOwnGPULists() {
+	if !d.spec.OnSlurmsNode() || d.spec.Slurm.InStep || d.usesSrun() || d.spelledForSrun {
+		return
+	}
+	for i, p := range d.spec.Programs {
+		d.spec.Programs[i].Keep = slices.Concat(p.Keep, lists.Map(lists.Filter(p.Env, gpu.IsVariable), environ.Name))
+	}
 }

@@ -7,6 +7,7 @@ package spec
 
 import (
 	"slices"
+	"syscall"
 	"time"
 
 	"gorun/internal/hostlist"
@@ -24,7 +25,9 @@ type Spec struct {
 	// Request lacks only its nodes, which have yet to report.
 	Request placement.Request
 	// Hosts are the request's nodes by name. If there are none, the job is for this machine.
-	Hosts   []hostlist.Entry
+	Hosts []hostlist.Entry
+	// Grants, by host, is set under a scheduler that may not confine the job.
+	Grants  map[string]Grant
 	Leasing Leasing
 	// Programs has an entry for each of the request's apps.
 	Programs []program.Program
@@ -61,6 +64,8 @@ type Reach struct {
 	Slurm *scheduler.Slurm
 	// AlwaysInStep says that even this node is to be reached through Slurm.
 	AlwaysInStep bool
+	// Forks says that ranks on a batch script's own node are to be gorun's children, and no Slurm step.
+	Forks bool
 	// Starter is set if another scheduler can start the agents. Unless StarterNamed, ssh is tried if it fails.
 	Starter      scheduler.Starter
 	StarterNamed bool
@@ -70,11 +75,20 @@ type Reach struct {
 	Parallel     int
 }
 
+// OnSlurmsNode reports whether the job's only host is the node on which Slurm started this process.
+func (s *Spec) OnSlurmsNode() bool {
+	return s.Slurm != nil && len(s.Hosts) == 1 && s.Hosts[0].Name == s.Slurm.Here
+}
+
 // Supervision is how a job ends, and what becomes of its input and output.
 type Supervision struct {
 	// Grace is nil for the default.
 	Grace   *time.Duration
 	Timeout time.Duration
+	// InBatchJob says that a scheduler will end the job if nothing else does.
+	InBatchJob bool
+	// Forwarded are the signals to pass on, besides those that end, stop or continue the job.
+	Forwarded []syscall.Signal
 	// ListStatuses is --print-all-exitcodes.
 	ListStatuses bool
 	// StackTraces prints the ranks' stacks on SIGTERM too, and ReportState lists the ranks at the timeout.

@@ -3,7 +3,9 @@ package spec
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
+	"syscall"
 	"time"
 
 	"github.com/kballard/go-shellquote"
@@ -12,6 +14,7 @@ import (
 	"gorun/internal/rank/wrapper"
 	opt "gorun/internal/spec/options"
 	"gorun/internal/sys/environ"
+	"gorun/internal/sys/signals"
 	"gorun/placement"
 )
 
@@ -49,8 +52,11 @@ func (p *programDraft) addLaunchOptions(t opt.Table) {
 	add("report-state-on-timeout", "when --timeout passes, also list each rank's pid and state",
 		opt.Assign(&p.ReportState, true))
 	add("verbose,v", "trace gorun's own steps to standard error, with times", opt.Assign(&spec.Verbose, true))
-	add("grace SECONDS", "time between telling ranks to end and killing them (default: 5, or 2 after a failure)",
+	add("grace SECONDS", "time between telling ranks to end and killing them "+
+		"(default: 5, or 2 after a failure; in a batch job, after a signal, what the scheduler allows)",
 		opt.Store(&spec.Grace, parseGrace))
+	add("forward-signals LIST|none", "pass these signals on to the ranks, besides those that mpirun does",
+		opt.Store(&spec.Forwarded, parseForwarded))
 	add("no-kill,k,disable-auto-cleanup,enable-recovery", "when a rank fails, tell the others and let them go on",
 		opt.Assign(&p.NoKill, true))
 	add("print-all-exitcodes", "end with a list of every rank's exit status", opt.Assign(&spec.ListStatuses, true))
@@ -121,6 +127,23 @@ func (p *programDraft) setVariable(values ...string) error {
 func parseGrace(value string) (*time.Duration, error) {
 	grace, err := opt.ParseSeconds(value)
 	return &grace, err
+}
+
+func parseForwarded(list string) ([]syscall.Signal, error) {
+	if strings.EqualFold(list, "none") {
+		return nil, nil
+	}
+	forwarded := slices.Clone(signals.Forwarded)
+	for name := range strings.SplitSeq(list, ",") {
+		sig, err := signals.Parse(name)
+		if err != nil {
+			return nil, err
+		}
+		if !slices.Contains(forwarded, sig) {
+			forwarded = append(forwarded, sig)
+		}
+	}
+	return forwarded, nil
 }
 
 func (s *Spec) setStdin(values ...string) error {

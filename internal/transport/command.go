@@ -136,7 +136,11 @@ func (c *command) Wait(greeted bool) string {
 	c.stderr.Close()
 
 	const sshFailed, notExecutable, notFound = 255, 126, 127
-	reason := fmt.Sprintf("%s ended with %s", filepath.Base(c.cmd.Args[0]), c.cmd.ProcessState)
+	name := c.cmd.Args[0]
+	if name == lineBuffered[0] {
+		name = c.cmd.Args[min(len(lineBuffered), len(c.cmd.Args)-1)]
+	}
+	reason := fmt.Sprintf("%s ended with %s", filepath.Base(name), c.cmd.ProcessState)
 	switch status := c.cmd.ProcessState.ExitCode(); {
 	case greeted:
 		reason = "its agent or the connection is gone: " + reason

@@ -7,12 +7,13 @@ import (
 	"io"
 	"log/slog"
 	"os"
-	"os/signal"
 	"syscall"
 	"time"
 
 	"gorun/internal/protocol"
+	"gorun/internal/sys/process"
 	"gorun/internal/sys/reexec"
+	"gorun/internal/sys/signals"
 	"gorun/placement"
 )
 
@@ -26,20 +27,12 @@ var inputWriter = reexec.Define("input", func(args []string) error {
 	if len(args) != 2 {
 		return errors.New("the input role takes a path and an inode")
 	}
-	// A scheduler sends these to every step, and means the ranks.
-	signal.Ignore(syscall.SIGUSR1, syscall.SIGUSR2)
-	pipe, err := os.OpenFile(args[0], os.O_WRONLY|syscall.O_NONBLOCK, 0)
+	signals.Subscribe(signals.All()) // Slurm signals every step, and means the ranks
+	pipe, err := process.OpenPipe(args[0], args[1], os.O_WRONLY)
 	if err != nil {
 		return err
 	}
 	defer pipe.Close()
-	info, err := pipe.Stat()
-	if err != nil {
-		return err
-	}
-	if status, ok := info.Sys().(*syscall.Stat_t); !ok || fmt.Sprint(status.Ino) != args[1] {
-		return errors.New("the rank's input is closed")
-	}
 	fmt.Fprintf(os.Stdout, "\n%s\n", pipeOpen)
 	if _, err := io.Copy(pipe, os.Stdin); err != nil && !errors.Is(err, syscall.EPIPE) {
 		return err

@@ -5,14 +5,16 @@ import (
 	"io"
 	"log/slog"
 	"os"
-	"os/signal"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"syscall"
+	"time"
 
 	"gorun/internal/agent"
 	"gorun/internal/protocol"
 	"gorun/internal/sys/reexec"
+	"gorun/internal/sys/signals"
 	"gorun/internal/transport/framing"
 )
 
@@ -38,32 +40,41 @@ func serve(name string, config agent.Config) error {
 }
 
 func serveOver(in io.Reader, out io.Writer, name string, config agent.Config) error {
-	// The user signals are for the coordinator to pass on, and a broken pipe is an error in writing.
-	signal.Notify(make(chan os.Signal, 1), syscall.SIGUSR1, syscall.SIGUSR2, syscall.SIGPIPE)
-	fatal := make(chan os.Signal, 3)
-	signal.Notify(fatal, syscall.SIGTERM, syscall.SIGINT)
-	if !signal.Ignored(syscall.SIGHUP) { // subscribing would undo nohup for the ranks
-		signal.Notify(fatal, syscall.SIGHUP)
-	}
+	received, _ := signals.Subscribe(signals.All())
 	channel, err := framing.Open(in, out, name)
 	if err != nil {
 		return err
 	}
+	config.Node, config.Host = channel.Node().ID, channel.Node().Host
+	config.StepEnviron = channel.StepEnviron()
+	// Slurm signals the steps and not the coordinator. Elsewhere, the coordinator passes on what the ranks are to get.
+	inStep, forRanks := config.StepEnviron != nil, make(chan syscall.Signal, cap(received))
+	if inStep {
+		config.StepSignals = forRanks
+	}
+	var cancelled atomic.Bool
 	go func() {
-		for received := range fatal {
-			sig, _ := received.(syscall.Signal)
-			channel.Report(protocol.Signalled{Number: sig})
+		for got := range received {
+			sig, _ := got.(syscall.Signal)
+			if signals.Ends(sig) {
+				channel.Report(protocol.Signalled{Number: sig, InStep: inStep})
+				cancelled.Store(inStep)
+			}
+			if inStep {
+				forRanks <- sig
+			}
 		}
 	}()
 	if channel.Traced() {
 		slog.SetDefault(slog.New(traceHandler{up: channel}))
 	}
-	config.Node, config.Host = channel.Node().ID, channel.Node().Host
-	config.StepEnviron = channel.StepEnviron()
 	// A role is locked to the main thread, where every event would cost a switch of threads.
 	var done sync.WaitGroup
 	done.Go(func() { agent.Serve(config, channel.Commands(), channel) })
 	done.Wait()
+	if cancelled.Load() { // an srun that was killed never hangs up, and the node would stay busy
+		time.AfterFunc(time.Second, channel.GiveUp)
+	}
 	return channel.Close()
 }
 

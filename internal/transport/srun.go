@@ -18,7 +18,18 @@ import (
 
 // Srun returns the routes to nodes of the current allocation: one step for them all, or one for each component of a
 // heterogeneous job, since srun gives its input to only one component of a step. The path may not start with a dash.
-func Srun(nodes []string, agentPath string) (routes []Route) {
+// noKill keeps the steps running when Slurm takes a node out of the job.
+func Srun(nodes []string, agentPath string, noKill bool) (routes []Route) {
+	route := func(agents map[string]placement.NodeID, job func(string) string, flags ...string) Route {
+		if noKill {
+			flags = append(flags, "--no-kill")
+		}
+		// A site may keep a login node's limits from its steps, but a batch script's are the job's own.
+		if os.Getenv("SLURMD_NODENAME") != "" {
+			flags = append(flags, "--propagate=ALL")
+		}
+		return stepRoute(agents, agentPath, slurmenv.ForAgents(os.Environ(), job, noKill), flags)
+	}
 	left := map[string]placement.NodeID{}
 	for id, name := range nodes {
 		left[name] = placement.NodeID(id)
@@ -32,34 +43,42 @@ func Srun(nodes []string, agentPath string) (routes []Route) {
 				delete(left, host.Name)
 			}
 		}
-		if len(agents) > 0 {
-			routes = append(routes, stepRoute(agents, agentPath, fmt.Sprint("--het-group=", component)))
+		if job := scheduler.ComponentGetenv(os.Getenv, component); len(agents) > 0 {
+			routes = append(routes, route(agents, job, fmt.Sprint("--het-group=", component)))
 		}
 	}
 	if len(left) > 0 {
-		routes = append(routes, stepRoute(left, agentPath))
+		routes = append(routes, route(left, os.Getenv))
 	}
 	return routes
 }
 
-func stepRoute(agents map[string]placement.NodeID, agentPath string, flags ...string) Route {
+func stepRoute(agents map[string]placement.NodeID, agentPath string, env, flags []string) Route {
 	// Linux limits an argument to 128 KiB, so the names have to fold.
 	nodes := slices.SortedFunc(maps.Keys(agents), hostlist.Compare)
-	env := slurmenv.ForAgents(os.Environ())
-	return Route{
-		Agents: agents, agentPath: agentPath, stepEnviron: env,
-		Open: func(died func(name, how string)) (Conn, error) {
-			return startStep(nodes, flags, env, []string{agentPath, string(slurmAgent)}, func(line string) {
+	_, onlyHere := agents[os.Getenv("SLURMD_NODENAME")]
+	nearby := onlyHere && len(nodes) == 1 && scheduler.BesideBatchScript()
+	route := Route{Agents: agents, agentPath: agentPath, stepEnviron: env}
+	route.Open = func(died func(name, how string)) (Conn, error) {
+		start := func(task ...string) (Conn, error) {
+			return startStep(nodes, flags, env, task, func(line string) {
 				for _, host := range endedTasks(line) {
 					died(host.Name, line)
 				}
 			})
-		},
-		openInput: func(node string, pipe protocol.Pipe) (Conn, error) {
+		}
+		if nearby {
+			return startNearby(agentPath, start)
+		}
+		return start(agentPath, string(slurmAgent))
+	}
+	if !nearby {
+		route.openInput = func(node string, pipe protocol.Pipe) (Conn, error) {
 			writer := []string{agentPath, string(inputWriter), pipe.Path, fmt.Sprint(pipe.Inode)}
 			return startStep([]string{node}, append([]string{"--immediate=5"}, flags...), env, writer, func(string) {})
-		},
+		}
 	}
+	return route
 }
 
 // startStep runs one task on each node.

@@ -10,6 +10,9 @@ import (
 	"gorun/placement"
 )
 
+// lineBuffered goes before a command that would otherwise hold an agent's messages back.
+var lineBuffered = []string{"stdbuf", "--output=L", "--"}
+
 // Scheduler returns what makes the route to a host of the current job, whose scheduler starts the agent.
 // The path may not start with a dash, or hold a newline.
 func Scheduler(starter scheduler.Starter, agentPath string) (func(string, placement.NodeID) Route, error) {
@@ -22,7 +25,11 @@ func Scheduler(starter scheduler.Starter, agentPath string) (func(string, placem
 	}
 	commandFor := job.Commands(starter)
 	return func(host string, node placement.NodeID) Route {
-		switch start := commandFor(host); {
+		start := commandFor(host)
+		if start != nil && starter.MayBuffer() {
+			start = slices.Concat(lineBuffered, start)
+		}
+		switch {
 		case start == nil:
 			return single(node, func() (Conn, error) { return nil, fmt.Errorf("%s cannot leave its job", starter) })
 		case starter.UsesShell():

@@ -13,12 +13,14 @@ import (
 	"os"
 	"os/exec"
 	"strconv"
+	"strings"
 	"syscall"
 	"time"
 
 	"golang.org/x/sys/unix"
 
 	"gorun/internal/sys/environ"
+	"gorun/internal/sys/procfs"
 	"gorun/internal/sys/reexec"
 )
 
@@ -100,6 +102,14 @@ func (p *Process) note(kind rune, text string) {
 	if p.record != nil && (kind == notePath || kind == notePattern) {
 		_, _ = p.record.WriteString(string(kind) + text + "\x00")
 	}
+}
+
+// WasSent reports whether the process has ever been sent a signal. It blocks them all, so they stay pending.
+func (p *Process) WasSent(sig syscall.Signal) bool {
+	_, rest, _ := strings.Cut(procfs.Text(procfs.Path(p.cmd.Process.Pid, "status")), "\nShdPnd:")
+	var pending uint64
+	_, _ = fmt.Sscanf(rest, "%x", &pending) // a process that has gone has none
+	return pending>>(sig-1)&1 != 0
 }
 
 // Stop ends the process, and leaves the cleaning to the caller.

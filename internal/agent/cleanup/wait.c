@@ -8,10 +8,13 @@
 __attribute__((constructor)) static void wait_for_agent(int argc, char **argv) {
     if (argc < 2 || strcmp(argv[1], "--gorun-role=cleanup") != 0)
         return;
-    for (int sig = 1; sig < NSIG; sig++) // a scheduler signals every process of a job before it kills the agent
-        signal(sig, SIG_IGN);
+    sigset_t all;
+    sigfillset(&all);
+    sigprocmask(SIG_BLOCK, &all, NULL); // a scheduler may signal every process of a job before it kills the agent
     prctl(PR_SET_NAME, "job-cleanup"); // so that `pkill -9 gorun` spares it
     char nothing;
     while (read(STDIN_FILENO, &nothing, 1) > 0) {
     }
+    for (int sig = 1; sig < NSIG; sig++) // this drops the pending ones, which Go's runtime would unblock
+        signal(sig, SIG_IGN);
 }

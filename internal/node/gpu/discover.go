@@ -20,11 +20,20 @@ import (
 // Discover returns a copy of this machine's topology with the GPUs that environ leaves visible. It
 // asks the kernel's drivers, since a vendor's library may take seconds to load and wake the devices.
 func Discover(topology *placement.Topology, environ []string) (*placement.Topology, error) {
-	return Restrict(fileSystem("/").withGPUs(*topology), environ)
+	return fileSystem("/").discover(topology, environ)
 }
 
 // A fileSystem is the root of a file system with /proc, /sys and /dev.
 type fileSystem string
+
+func (t fileSystem) discover(topology *placement.Topology, environ []string) (*placement.Topology, error) {
+	all := t.withGPUs(*topology)
+	visible, err := Restrict(all, environ)
+	if err != nil {
+		return nil, err
+	}
+	return visible, t.checkCUDAOrder(all, visible, environ)
+}
 
 func (t fileSystem) withGPUs(topology placement.Topology) *placement.Topology {
 	finders := map[placement.GPUVendor]func() []placement.GPU{
@@ -46,10 +55,15 @@ func (t fileSystem) withGPUs(topology placement.Topology) *placement.Topology {
 	return &topology
 }
 
+const nvidiaDir = "proc/driver/nvidia/gpus"
+
+func (t fileSystem) nvidiaFacts(bus string) map[string]string {
+	return fields(t.read(nvidiaDir, bus, "information"), ":")
+}
+
 func (t fileSystem) nvidia() (gpus []placement.GPU) {
-	const dir = "proc/driver/nvidia/gpus"
-	for _, bus := range t.list(dir) {
-		facts := fields(t.read(dir, bus, "information"), ":")
+	for _, bus := range t.list(nvidiaDir) {
+		facts := t.nvidiaFacts(bus)
 		// The driver lists the GPUs that it was told to leave alone, and CUDA does not count them.
 		excluded := facts["GPU Excluded"] == "Yes" || facts["Blacklisted"] == "Yes"
 		if !excluded && t.canOpen("dev/nvidia"+facts["Device Minor"]) {

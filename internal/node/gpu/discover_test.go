@@ -2,10 +2,13 @@ package gpu
 
 import (
 	"fmt"
+	"strings"
 	"testing"
 
+	"gorun/internal/lists"
 	"gorun/internal/testutil/testenv"
 	"gorun/internal/testutil/testmachine"
+	"gorun/placement"
 )
 
 func TestDevicesAreNumberedAsTheirRuntimesDo(t *testing.T) {
@@ -49,6 +52,45 @@ func TestDevicesAreNumberedAsTheirRuntimesDo(t *testing.T) {
 		found := fileSystem(testenv.Tree(t, files)).withGPUs(*testmachine.Server(2, 2, 1).Topology)
 		if got := fmt.Sprintf("%s %v", found.GPUVendor, found.GPUs); got != want {
 			t.Errorf("got  %s\nwant %s", got, want)
+		}
+	}
+}
+
+func TestNumbersAreRefusedWhereCUDAHasAnOrderOfItsOwn(t *testing.T) {
+	machine := func(models ...string) fileSystem {
+		files := map[string]string{}
+		for i, model := range models {
+			files[fmt.Sprintf("%s/0000:%d0:00.0/information", nvidiaDir, i)] =
+				fmt.Sprintf("Model: \t\t %s\nGPU UUID: \t GPU-%d\nDevice Minor: \t %[2]d\n", model, i)
+			files[fmt.Sprint("dev/nvidia", i)] = ""
+		}
+		return fileSystem(testenv.Tree(t, files))
+	}
+	alike, mixed := machine("A100", "A100", "A100"), machine("T400", "A100", "A100")
+	const inSlurm = "SLURM_JOB_GPUS=1,2 SLURM_GPUS_ON_NODE=2 "
+	for _, test := range []struct {
+		on        fileSystem
+		env, want string
+	}{
+		{alike, "CUDA_VISIBLE_DEVICES=0", "[0]"},
+		{mixed, "", "[0 1 2]"},
+		{mixed, "CUDA_VISIBLE_DEVICES=2,0,1", "[0 1 2]"},
+		{mixed, "CUDA_VISIBLE_DEVICES=-1", "[]"},
+		{mixed, "CUDA_VISIBLE_DEVICES=GPU-2", "[2]"},
+		{mixed, "CUDA_VISIBLE_DEVICES=0 CUDA_DEVICE_ORDER=PCI_BUS_ID", "[0]"},
+		{mixed, inSlurm + "CUDA_VISIBLE_DEVICES=1,2", "[1 2]"},
+		{mixed, inSlurm + "CUDA_VISIBLE_DEVICES=1,2 " + usersMark, "[1 2]"},
+		{mixed, inSlurm + "CUDA_VISIBLE_DEVICES=1 " + usersMark, "(T400, A100)"},
+		{mixed, "CUDA_VISIBLE_DEVICES=0,1", "(T400, A100)"},
+		{mixed, "CUDA_VISIBLE_DEVICES=GPU-2,0 CUDA_DEVICE_ORDER=FASTEST_FIRST", "(T400, A100)"},
+	} {
+		found, err := test.on.discover(testmachine.Server(2, 2, 1).Topology, strings.Fields(test.env))
+		got := fmt.Sprint(err)
+		if err == nil {
+			got = fmt.Sprint(lists.Map(found.GPUs, func(gpu placement.GPU) int { return int(gpu.ID) }))
+		}
+		if !strings.Contains(got, test.want) {
+			t.Errorf("%s: got %s, want %s", test.env, got, test.want)
 		}
 	}
 }

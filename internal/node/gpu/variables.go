@@ -10,6 +10,7 @@ import (
 
 	"gorun/internal/lists"
 	"gorun/internal/phrase"
+	"gorun/internal/scheduler"
 	"gorun/internal/sys/environ"
 	"gorun/placement"
 	"gorun/placement/cpuset"
@@ -53,7 +54,7 @@ func IsVariable(variable string) bool {
 
 // Variables returns the part of an environment that chooses GPUs, or shows who chose them.
 func Variables(env []string) []string {
-	marks := slices.Concat(jobMarks, slurmMarks)
+	marks := slices.Concat(scheduler.JobMarks, slurmMarks, []string{usersMark})
 	return lists.Filter(env, func(v string) bool { return IsVariable(v) || environ.StartsWith(v, marks...) })
 }
 
@@ -63,8 +64,9 @@ func Apply(env []string, vendor placement.GPUVendor, devices cpuset.GPUs) []stri
 		return env
 	}
 	r := runtimes[vendor]
+	env = narrowSlurmsLists(env, environ.Get(env, r.visible), devices)
 	if list := environ.Get(env, r.visible); namesParts(list) {
-		return environ.Set(env, r.visible+"="+partsAt(list, devices))
+		return environ.Set(env, r.visible+"="+itemsOf(list, list, devices))
 	}
 	return append(append(environ.Unset(env, r.names()...), r.ordering...), r.visible+"="+phrase.Numbers(devices.All()))
 }

@@ -6,15 +6,14 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"os/exec"
 	"slices"
 	"strings"
 
 	"gorun/internal/hostlist"
 	"gorun/internal/node/gpu"
 	"gorun/internal/node/hwloc"
-	"gorun/internal/scheduler"
 	"gorun/internal/spec"
+	"gorun/internal/sys/process"
 	"gorun/launcher"
 	"gorun/placement"
 )
@@ -32,43 +31,24 @@ func (p *Planner) Connect(ctx context.Context, job *spec.Spec, programs []launch
 func (p *Planner) startAgents(
 	ctx context.Context, job *spec.Spec, programs []launcher.Program,
 ) (*launcher.Cluster, error) {
-	if staysHere(job) && (programs == nil || !needsStep(job)) {
-		return launcher.ConnectTo(ctx, launcher.Remote{Hosts: []string{"localhost"}, Programs: programs})
-	}
 	self, err := os.Executable()
 	if err != nil {
 		return nil, err
 	}
 	remote := launcher.Remote{
 		Slurm: job.Slurm != nil && job.SSH == nil, SSH: job.SSH, Waiting: p.Waiting, Programs: programs,
-		AgentPath: cmp.Or(job.AgentPath, self), Timeout: job.HostTimeout, Parallel: job.Parallel,
+		AgentPath: cmp.Or(job.AgentPath, self), Timeout: job.HostTimeout, Parallel: job.Parallel, NoKill: job.NoKill,
 	}
 	for _, host := range job.Hosts {
 		remote.Hosts = append(remote.Hosts, host.Name)
 	}
-	if job.Starter != "" {
+	switch {
+	case staysHere(job):
+		return connectHere(ctx, job, remote)
+	case job.Starter != "":
 		return connectByStarter(ctx, job, remote)
 	}
 	return launcher.ConnectTo(ctx, remote)
-}
-
-// staysHere reports whether this process has all that the job is to run on. A step may have only a
-// part of its node, but where there is no srun, as in a container, that part must do.
-func staysHere(job *spec.Spec) bool {
-	if job.Slurm == nil || len(job.Hosts) != 1 || job.Hosts[0].Name != job.Slurm.Here {
-		return len(job.Hosts) == 0
-	}
-	_, noSrun := exec.LookPath("srun")
-	return !job.Slurm.InStep && !job.AlwaysInStep || noSrun != nil
-}
-
-// needsStep reports whether ranks on the batch script's own node would miss what a Slurm step sets there.
-func needsStep(job *spec.Spec) bool {
-	if job.Slurm == nil || job.SSH != nil {
-		return false
-	}
-	_, noSrun := exec.LookPath("srun")
-	return noSrun == nil && scheduler.StepsSetVariables(os.Getenv)
 }
 
 // describeNodes returns a job's nodes without keeping hold of them.
@@ -101,8 +81,13 @@ func withUsersLimits(job *spec.Spec, nodes []placement.Node) []placement.Node {
 	for i, host := range job.Hosts {
 		nodes[i].Name, nodes[i].Slots, nodes[i].MaxSlots = host.Name, host.Slots, host.MaxSlots
 	}
+	if job.Topology == "" && job.Slurm != nil && staysHere(job) { // a step would not inherit the mask
+		mask, _ := process.Mask(os.Getpid())
+		nodes[0].Allowed = cmp.Or(nodes[0].Allowed.Intersect(mask), nodes[0].Allowed)
+	}
 	for i := range nodes {
 		nodes[i].Allowed = cmp.Or(job.Allowed, nodes[i].Allowed)
+		job.Grants[nodes[i].Name].Limit(&nodes[i])
 	}
 	return nodes
 }

@@ -14,6 +14,7 @@ import (
 	"gorun/internal/lists"
 	"gorun/internal/rank/program"
 	"gorun/internal/rank/setup"
+	"gorun/internal/scheduler"
 	"gorun/internal/sys/environ"
 	"gorun/placement"
 )
@@ -33,8 +34,9 @@ func InJob(env []string) bool { return environ.Get(env, "SLURM_JOB_ID") != "" }
 // A Step holds the variables that are the same for a node's ranks.
 type Step []string
 
-// NewStep describes ranks, given as the node of each, to those on one node. names has every node's name.
-func NewStep(nodeOf []placement.NodeID, names []string, here placement.NodeID) Step {
+// NewStep describes ranks, given as the node of each, to those on one node. names has every node's name, gpus
+// counts those that the node's ranks are given, and job is an environment with the job's variables.
+func NewStep(job []string, nodeOf []placement.NodeID, names []string, here placement.NodeID, gpus int) Step {
 	perNode := make([]int, len(names))
 	var local []string
 	for rank, node := range nodeOf {
@@ -64,6 +66,16 @@ func NewStep(nodeOf []placement.NodeID, names []string, here placement.NodeID) S
 	set(len(used), "SLURM_NNODES", "SLURM_STEP_NUM_NODES")
 	set(hostlist.Fold(used), "SLURM_STEP_NODELIST")
 	set(hostlist.FoldCounts(counts), "SLURM_TASKS_PER_NODE", "SLURM_STEP_TASKS_PER_NODE")
+	if gpus > 0 {
+		set(gpus, "SLURM_GPUS_ON_NODE")
+	}
+	if environ.Has(job, "SLURM_HET_SIZE") { // there, srun describes the job by the step
+		set(hostlist.Fold(used), "SLURM_JOB_NODELIST", "SLURM_NODELIST")
+		set(len(used), "SLURM_JOB_NUM_NODES")
+		if cpus := scheduler.ComponentCPUs(func(name string) string { return environ.Get(job, name) }); cpus != nil {
+			set(hostlist.FoldCounts(lists.Map(used, func(n string) int { return cpus[n] })), "SLURM_JOB_CPUS_PER_NODE")
+		}
+	}
 	return step
 }
 
@@ -74,11 +86,6 @@ func (s Step) Environ(p program.Program, rank setup.Rank) []string {
 		return slices.Contains(p.Keep, name) && environ.Has(p.Env, name)
 	}
 	own := []string{fmt.Sprint("SLURM_PROCID=", rank.Rank), fmt.Sprint("SLURM_LOCALID=", rank.LocalRank)}
-	if environ.Has(p.Env, "SLURM_HET_SIZE") { // there, srun describes the job by the step
-		nodes := environ.Get(s, "SLURM_STEP_NODELIST")
-		own = append(own, "SLURM_JOB_NODELIST="+nodes, "SLURM_NODELIST="+nodes,
-			"SLURM_JOB_NUM_NODES="+environ.Get(s, "SLURM_NNODES"))
-	}
 	own = environ.Without(slices.Concat(s, own, cpuCounts(p, rank)), kept)
 	env := environ.Without(p.Env, func(v string) bool { return environ.StartsWith(v, stale...) && !kept(v) })
 	tooLong := lists.Map(environ.Without(own, func(v string) bool { return len(v) <= mostBytes }), environ.Name)

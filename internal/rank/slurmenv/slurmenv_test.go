@@ -12,7 +12,7 @@ import (
 )
 
 func TestARankIsDescribedInPlaceOfTheBatchScript(t *testing.T) {
-	step := NewStep([]placement.NodeID{0, 2, 3, 0, 2}, []string{"n1", "n2", "n3", "n4"}, 2)
+	step := NewStep(nil, []placement.NodeID{0, 2, 3, 0, 2}, []string{"n1", "n2", "n3", "n4"}, 2, 0)
 	mask, err := cpuset.Parse[cpuset.CPU]("0-1")
 	if err != nil {
 		t.Fatal(err)

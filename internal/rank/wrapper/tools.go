@@ -55,6 +55,11 @@ func toolNamed(path string) *tool { return tools[filepath.Base(path)] }
 
 func isObserver(path string) bool { return slices.Contains(observers, filepath.Base(path)) }
 
+// WatchesChildren reports whether a command of that name measures or debugs the processes that descend from it.
+func WatchesChildren(name string) bool {
+	return isObserver(name) || listed("time ltrace nsys ncu nvprof vtune amplxe-cl advisor AMDuProfCLI", name)
+}
+
 // IsTool reports whether a process, by its executable and its command line, is a known wrapper, a
 // wrapper's daemon or the guard. Either may be empty. A program under valgrind is none of
 // these: it shares valgrind's process.

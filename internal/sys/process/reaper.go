@@ -41,6 +41,15 @@ func (g *Group) Signal(sig syscall.Signal) {
 	}
 }
 
+// SignalLeaders signals the processes that are still running, and none of their descendants.
+func (g *Group) SignalLeaders(sig syscall.Signal) {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	for pid := range g.children {
+		_ = unix.Kill(pid, sig) // it may be exiting
+	}
+}
+
 // Runs reports whether a process that the group started has not been collected yet.
 func (g *Group) Runs(pid int) bool {
 	g.mu.Lock()

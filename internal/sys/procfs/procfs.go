@@ -22,6 +22,7 @@ type Stat struct {
 	Name            string
 	State           byte
 	Parent, Session int
+	HasTerminal     bool
 	Worked          time.Duration
 	Born            int // in ticks since the machine started
 	Last            cpuset.CPU
@@ -66,7 +67,8 @@ func parseStat(line []byte) (s Stat, ok bool) {
 	}
 	s.Name = string(line[start+1 : end])
 	// The fields, as proc(5) numbers them.
-	const state, parent, session, flags, userTime, systemTime, startTime, processor = 3, 4, 6, 9, 14, 15, 22, 39
+	const state, parent, session, terminal, flags = 3, 4, 6, 7, 9
+	const userTime, systemTime, startTime, processor = 14, 15, 22, 39
 	const exiting, signalled = 0x4, 0x400 // the kernel's PF_EXITING and PF_SIGNALED
 	position := state
 	for field := range bytes.FieldsSeq(line[end+1:]) {
@@ -77,6 +79,8 @@ func parseStat(line []byte) (s Stat, ok bool) {
 			s.Parent = number(field)
 		case session:
 			s.Session = number(field)
+		case terminal:
+			s.HasTerminal = number(field) != 0
 		case flags:
 			s.ending = number(field)&(exiting|signalled) != 0
 		case userTime, systemTime:

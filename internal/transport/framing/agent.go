@@ -21,7 +21,6 @@ type Agent struct {
 	welcome  Welcome
 	commands *queue.Queue[protocol.Command]
 	outbox   *queue.Queue[[]byte]
-	flushed  chan struct{}
 	lost     chan struct{}
 	lose     func()
 
@@ -42,7 +41,7 @@ func Open(in io.Reader, out io.Writer, name string) (*Agent, error) {
 		return nil, err
 	}
 	reader := NewReader(in, MaxToAgent, func(to string) bool { return to == name || to == Everyone })
-	a := &Agent{name: name, flushed: make(chan struct{}), lost: make(chan struct{})}
+	a := &Agent{name: name, lost: make(chan struct{})}
 	first, err := a.next(reader)
 	if errors.Is(err, io.EOF) {
 		return nil, errors.New("the agent got no input; the remote shell must pass it on, which ssh -n does not")
@@ -98,19 +97,18 @@ func (a *Agent) Write(piece protocol.Output) {
 	a.send(FromAgent{Output: &piece})
 }
 
-// Close delivers what is still to be sent. It returns an error if the commands arrived damaged.
+// Close waits for the coordinator to hang up: what has been sent may still be on its way, and srun drops that when
+// the last task exits, if any was killed. It returns an error if the commands arrived damaged.
 func (a *Agent) Close() error {
-	a.outbox.Close()
-	select {
-	case <-a.flushed:
-	case <-a.lost:
-	}
-	a.lose()
+	<-a.lost
 	if err := a.failure.Load(); err != nil && !errors.Is(*err, io.EOF) {
 		return *err
 	}
 	return nil
 }
+
+// GiveUp takes the coordinator for lost.
+func (a *Agent) GiveUp() { a.lose() }
 
 func (a *Agent) isLost() bool {
 	select {
@@ -136,7 +134,6 @@ func (a *Agent) transmit(out io.Writer) {
 			a.lose()
 		}
 	}
-	close(a.flushed)
 }
 
 func (a *Agent) next(reader *Reader) (ToAgent, error) {

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"gorun/internal/lists"
+	"gorun/internal/rank/slurmenv"
 	"gorun/internal/stack"
 	"gorun/internal/sys/procfs"
 	"gorun/internal/verify"
@@ -46,16 +47,20 @@ type Result struct {
 // Tree watches a process and its descendants for under a second. That takes longer on a crowded machine, unless
 // the caller is in a hurry and can do with fewer samples.
 func Tree(pid int, topology *placement.Topology, hurry bool) (*Result, error) {
-	sampler := verify.NewSampler()
+	sampler, agents := verify.NewSampler(), stepsOf(pid)
 	isSelf := func(p verify.Process) bool { return p.PID == os.Getpid() }
 	var series []verify.Sample
 	for i, begun := 0, time.Now(); i < samples && (!hurry || time.Since(begun) < time.Second); i++ {
 		if i > 0 {
 			time.Sleep(pause)
 		}
-		sample, alive := sampler.Sample(pid)[pid]
+		trees := sampler.Sample(append(agents, pid)...)
+		sample, alive := trees[pid]
 		if !alive {
 			break
+		}
+		for _, agent := range agents {
+			sample.Processes = append(sample.Processes, trees[agent].Processes...)
 		}
 		sample.Processes = slices.DeleteFunc(sample.Processes, isSelf)
 		series = append(series, sample)
@@ -66,6 +71,18 @@ func Tree(pid int, topology *placement.Topology, hurry bool) (*Result, error) {
 	host, _ := os.Hostname()
 	result := &Result{Host: cmp.Or(host, "localhost"), Topology: topology}
 	return result, result.judge(pid, series)
+}
+
+// stepsOf returns the agents that Slurm has started on this machine for any gorun in a tree.
+func stepsOf(root int) []int {
+	tree := verify.NewSampler().Sample(root)[root].Processes
+	marks := lists.Map(tree, func(p verify.Process) string { return slurmenv.Mark(p.PID) })
+	return lists.Filter(procfs.Processes(), func(pid int) bool {
+		stat, _ := procfs.ProcessStat(pid)
+		parent, _ := procfs.ProcessStat(stat.Parent)
+		return parent.Name == "slurmstepd" &&
+			slices.ContainsFunc(procfs.Environ(pid), func(v string) bool { return slices.Contains(marks, v) })
+	})
 }
 
 func (r *Result) judge(pid int, series []verify.Sample) error {

@@ -1,0 +1,62 @@
+package cluster
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"os/exec"
+	"strconv"
+
+	"gorun/internal/rank/wrapper"
+	"gorun/internal/scheduler"
+	"gorun/internal/spec"
+	"gorun/internal/sys/process"
+	"gorun/internal/sys/procfs"
+	"gorun/launcher"
+)
+
+// Slurm signals steps, and leaves them time to end, but does neither for the children of a batch script. So even a
+// job on the script's own node is a step, unless that would take the ranks out of something that the user has set up.
+
+// staysHere reports whether the job needs no other machine, and this process has all that it is to run on.
+// A step may have only a part of its node, but where there is no srun, as in a container, that part must do.
+func staysHere(job *spec.Spec) bool {
+	return len(job.Hosts) == 0 || job.OnSlurmsNode() && (!job.Slurm.InStep && !job.AlwaysInStep || !hasSrun())
+}
+
+func hasSrun() bool {
+	_, err := exec.LookPath("srun")
+	return err == nil
+}
+
+// wantsStep is for a job that stays here.
+func wantsStep(job *spec.Spec) bool {
+	if job.Slurm == nil || job.SSH != nil || job.Forks || !hasSrun() {
+		return false
+	}
+	script, _ := strconv.Atoi(os.Getenv("SLURM_TASK_PID"))
+	memoryPolicy, _, _ := process.MemoryPolicy()
+	for ancestor := range process.Ancestors() {
+		if ancestor == script {
+			break
+		}
+		if stat, _ := procfs.ProcessStat(ancestor); wrapper.WatchesChildren(stat.Name) {
+			return false
+		}
+	}
+	return scheduler.BesideBatchScript() && memoryPolicy == 0
+}
+
+// connectHere does without a step that Slurm refuses, as past a site's MaxStepCount, since mpirun would need none.
+func connectHere(ctx context.Context, job *spec.Spec, step launcher.Remote) (*launcher.Cluster, error) {
+	if step.Programs != nil && wantsStep(job) {
+		cluster, refusal := launcher.ConnectTo(ctx, step)
+		if refusal == nil || ctx.Err() != nil {
+			return cluster, refusal
+		}
+		job.Forks = true
+		job.Warnings = append(job.Warnings, fmt.Sprintf("the ranks run outside a job step, "+
+			"so Slurm's signals will not reach them; --launcher fork goes there directly: %v", refusal))
+	}
+	return launcher.ConnectTo(ctx, launcher.Remote{Hosts: []string{"localhost"}, Programs: step.Programs})
+}

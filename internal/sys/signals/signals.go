@@ -1,0 +1,91 @@
+// Package signals says what each signal means to a job, and subscribes to them.
+package signals
+
+import (
+	"fmt"
+	"os"
+	"os/signal"
+	"slices"
+	"strconv"
+	"strings"
+	"syscall"
+
+	"golang.org/x/sys/unix"
+)
+
+// The real-time signals, as glibc numbers them.
+const rtMin, rtMax = syscall.Signal(34), syscall.Signal(64)
+
+// Ending ask a job to end.
+var Ending = []syscall.Signal{unix.SIGINT, unix.SIGTERM, unix.SIGHUP, unix.SIGQUIT}
+
+// Forwarded are passed on to ranks that go on running, as by Open MPI's mpirun.
+var Forwarded = []syscall.Signal{
+	unix.SIGUSR1, unix.SIGUSR2, unix.SIGABRT, unix.SIGALRM, unix.SIGXCPU, unix.SIGXFSZ,
+	unix.SIGVTALRM, unix.SIGPROF, unix.SIGPWR, unix.SIGURG, unix.SIGTRAP, unix.SIGSYS,
+}
+
+// unusable cannot be caught, or are about a launcher's own children, pipes, terminal or C library.
+var unusable = []syscall.Signal{
+	unix.SIGKILL, unix.SIGSTOP, unix.SIGCHLD, unix.SIGPIPE, unix.SIGTTIN, unix.SIGTTOU, rtMin - 2, rtMin - 1,
+}
+
+// Ends reports whether a signal asks a job to end.
+func Ends(sig syscall.Signal) bool { return slices.Contains(Ending, sig) }
+
+// All returns every signal that can be passed on.
+func All() (all []syscall.Signal) {
+	for sig := syscall.Signal(1); sig <= rtMax; sig++ {
+		if !slices.Contains(unusable, sig) {
+			all = append(all, sig)
+		}
+	}
+	return all
+}
+
+// Parse reads a number, or a name such as SIGWINCH, winch or RTMIN+1, of a signal that can be passed on.
+func Parse(text string) (syscall.Signal, error) {
+	name := strings.TrimPrefix(strings.ToUpper(strings.TrimSpace(text)), "SIG")
+	for _, sig := range All() {
+		names := []string{strconv.Itoa(int(sig)), strings.TrimPrefix(unix.SignalName(sig), "SIG")}
+		if sig >= rtMin {
+			names[1] = strings.TrimSuffix(fmt.Sprintf("RTMIN+%d", sig-rtMin), "+0")
+			names = append(names, strings.TrimSuffix(fmt.Sprintf("RTMAX-%d", rtMax-sig), "-0"))
+		}
+		if slices.Contains(names, name) {
+			return sig, nil
+		}
+	}
+	return 0, fmt.Errorf("%.40q is no signal that can be forwarded", text)
+}
+
+// Subscribe delivers the signals that end, stop or continue a job, and some more, until stop is called.
+// Meanwhile a closed standard output is a write error, and none of Forwarded harms this process.
+func Subscribe(more []syscall.Signal) (signals <-chan os.Signal, stop func()) {
+	wanted := slices.Concat(Ending, []syscall.Signal{unix.SIGTSTP, unix.SIGCONT}, more)
+	received := make(chan os.Signal, len(wanted))
+	stopReceiving := Notify(received, wanted...)
+	// Caught and dropped, since the ranks would inherit an ignored signal.
+	stopDropping := Notify(make(chan os.Signal), append(slices.Clone(Forwarded), unix.SIGPIPE)...)
+	return received, func() {
+		stopReceiving()
+		stopDropping()
+	}
+}
+
+// Notify is signal.Notify for any signal that another process may send.
+func Notify(to chan<- os.Signal, signals ...syscall.Signal) (stop func()) {
+	for _, sig := range signals {
+		switch {
+		case sig == unix.SIGHUP && signal.Ignored(sig): // subscribing would undo nohup, for the ranks too
+		case slices.Contains(intercepted, sig):
+			intercept(to, sig)
+		default:
+			signal.Notify(to, sig)
+		}
+	}
+	return func() {
+		signal.Stop(to)
+		stopIntercepting(to)
+	}
+}
