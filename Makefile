@@ -20,10 +20,10 @@ TEST_PACKAGES   := $(DEMO_PACKAGES) libmpich-dev mpich libpmi2-0-dev clang libom
 CROSS_PACKAGES  := gcc-aarch64-linux-gnu libc6-dev-arm64-cross gcc-powerpc64le-linux-gnu libc6-dev-ppc64el-cross \
                    qemu-user
 SYSTEM_PACKAGES := $(TEST_PACKAGES) qemu-system-x86 cpio kmod zstd likwid \
-                   slurmctld slurmd slurm-client munge openssh-server openssh-client nftables procps \
-                   gridengine-master gridengine-exec gridengine-client default-jdk-headless \
+                   slurmctld slurmd slurm-client munge openssh-server openssh-client nftables procps time \
+                   gridengine-master gridengine-exec gridengine-client default-jdk-headless mmdebstrap \
                    python3-mpi4py hpcc gromacs cmake python3-numpy libopenblas0-pthread lammps python3-petsc4py
-BENCH_PACKAGES  := $(SYSTEM_PACKAGES) time
+BENCH_PACKAGES  := $(SYSTEM_PACKAGES)
 LINT_PACKAGES   := $(DEMO_PACKAGES) shellcheck libslurm-dev
 
 COMMIT     := $(shell git describe --always --dirty --exclude '*' 2>/dev/null)
@@ -47,8 +47,8 @@ endif
 # The scripts read these from the environment, so that no shell parses a user's path.
 export PREFIX DESTDIR MPI_LINKS
 
-.PHONY: build plugin generate install uninstall dist demo test test-race test-mpi test-system bench bench-scale
-.PHONY: lint check-api packages clean
+.PHONY: build plugin generate install uninstall dist demo test test-race test-mpi test-system test-slurm24
+.PHONY: bench bench-scale lint check-api packages clean
 .NOTPARALLEL: # packages must be installed before anything is built
 
 build:
@@ -98,6 +98,9 @@ test-system: system-packages
 	$(GO) test -tags system -count=1 -p 1 -timeout 20m $(TESTFLAGS) \
 		./tests/system/... ./tests/cluster/... ./tests/apps/...
 	$(GO) test -tags system -count=1 -run '$(SLOW_TESTS)' $(TESTFLAGS) ./tests
+
+test-slurm24: system-packages
+	tests/tools/debian13 go test -tags system -count=1 -timeout 20m -skip GridEngine $(TESTFLAGS) ./tests/cluster
 
 BENCH = $(GO) test -run '^$$' -p 1 -timeout 1h
 

@@ -125,3 +125,36 @@ func TestAStalledReaderOrASuspendedJobLosesNoHost(t *testing.T) {
 		job.Wait().WantStatus(0).WantMessages(0)
 	})
 }
+
+func TestSurvivorsOfALostNodeKeepAllTheirOutput(t *testing.T) {
+	via := transport{newCluster(t, "CPUS=2"), true}
+	// sort writes only once its rank has exited, so the output is on its way when the agents are done.
+	const script = `echo ready >&2; until [ -e "$0/go" ]; do sleep 0.05; done
+		case $GORUN_RANK in
+		2) kill -KILL $PPID;; 3) sleep 999;;
+		*) until [ -e "$0/lost" ]; do sleep 0.05; done; exec > >(sort -n); seq 50000;;
+		esac`
+	for range 6 { // whether srun drops the end is a race
+		dir := t.TempDir()
+		job := via.gorun(t, "--no-kill", "bash", "-c", script, dir).Start()
+		harness.Await(t, "the ranks", func() bool { return strings.Count(job.Stderr(), "ready") == 6 })
+		writeFile(t, dir, "go", "")
+		harness.Await(t, "the loss", func() bool { return strings.Contains(job.Stderr(), "lost n2") })
+		writeFile(t, dir, "lost", "")
+		result := job.Wait()
+		if lines := strings.Count(result.Stdout, "\n"); lines != 4*50000 || result.Status != 0 ||
+			strings.Count(result.Stderr, "lost") != 1 {
+			t.Fatalf("%d lines arrived, with status %d\n%s", lines, result.Status, result.Stderr)
+		}
+	}
+
+	t.Run("Slurm takes the node away", func(t *testing.T) {
+		const rank = `: >up.$GORUN_RANK; until [ -e down ]; do sleep 0.1; done; sleep 1; echo done`
+		job := via.submit(t, "--no-kill -N3 -n3", `$gorun --no-kill sh -c '`+rank+`' &
+			until [ -e up.0 -a -e up.1 -a -e up.2 ]; do sleep 0.1; done
+			scontrol update nodename=n2 state=down reason=test; sleep 1; : >down; wait $!; echo status $?`)
+		if got := job.output(t); strings.Count(got, "done") != 2 || !strings.Contains(got, "status 0") {
+			t.Errorf("want two survivors:\n%s", got)
+		}
+	})
+}

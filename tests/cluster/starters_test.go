@@ -16,7 +16,7 @@ import (
 // whoStarted prints a rank's host, and the stand-in that started its agent.
 const whoStarted = `echo $(hostname) $(grep -z ^STARTED_BY= /proc/$PPID/environ | tr -d '\0' | cut -d= -f2)`
 
-func writeFile(t *testing.T, dir, name, text string) string {
+func writeFile(t testing.TB, dir, name, text string) string {
 	t.Helper()
 	path := filepath.Join(dir, name)
 	if err := os.WriteFile(path, []byte(text), 0o755); err != nil {
@@ -51,7 +51,7 @@ func TestSchedulersStartTheAgents(t *testing.T) {
 	ring := harness.Compile(t, "mpicc.openmpi", "tests/testdata/mpi/ring.c")
 	pbs := []string{
 		"PBS_JOBID=7.head", "PBS_JOBCOOKIE=5EC2E7",
-		"PBS_NODEFILE=" + writeFile(t, t.TempDir(), "7.head", "head\nhead\nn2\nn2\nn3\n"),
+		"PBS_NODEFILE=" + writeFile(t, t.TempDir(), "7.head", "head\nhead\nn2\nn2\nn3\n"), "PBS_ENVIRONMENT=PBS_BATCH",
 	}
 	lsf := []string{"LSB_JOBID=7", "LSB_MCPU_HOSTS=head 2 n2 2 n3 1"}
 	for starter, job := range map[string][]string{
@@ -74,6 +74,16 @@ func TestSchedulersStartTheAgents(t *testing.T) {
 			if gorun("-H", "n3", "cat").Stdin(string(data)).Run().WantStatus(0).Stdout != string(data) {
 				t.Error("the input did not come back as it was")
 			}
+
+			ranks := harness.NewCheckpoint(t, 3, 0)
+			const notePID = `[ $GORUN_RANK != 0 ] || echo $PPID >/run/gorun.pid; exec "$@"`
+			signalled := gorun("sh", "-c", notePID, "sh").Then(ranks.Args...).Start()
+			ranks.Await("ready")
+			transport{cluster: c}.signal(t, "USR1")
+			ranks.AwaitSignal(syscall.SIGUSR1)
+			transport{cluster: c}.signal(t, "TERM")
+			wantLines(t, signalled.Wait().WantStatus(143), "saved", "saved", "saved")
+			ranks.WantOnceEach(syscall.SIGUSR1, syscall.SIGTERM)
 
 			running := gorun("sh", "-c", `[ $GORUN_RANK != 0 ] || echo $PPID >/run/gorun.pid; echo up; exec sleep 999`).
 				Start()
@@ -125,7 +135,7 @@ func TestSchedulersStartTheAgents(t *testing.T) {
 			{pbs, all, "-bootstrap rsh -bootstrap-exec pbs_tmrsh", "n2 pbs_tmrsh"},
 			{pbs, all, "-launcher ssh", "n2"},
 			{pbs, withStandIns(t), "", "n2"},
-			{append(pbs[:2:2], "PBS_NODEFILE="+part), all, "", "n2"},
+			{append(pbs[:4:4], "PBS_NODEFILE="+part), all, "", "n2"},
 			{lsf, all, "-bootstrap lsf", "n2 blaunch"},
 			{lsf, withStandIns(t), "", "n2"},
 			{[]string{"LSB_JOBID=7", "LSB_MCPU_HOSTS=head 1"}, all, "", "n2"},

@@ -7,6 +7,7 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"syscall"
 	"testing"
 
 	"gorun/internal/testutil/testenv"
@@ -89,6 +90,7 @@ func (s slurm) typed(t *testing.T, line, program string) *harness.Cmd {
 func TestUnderSlurm(t *testing.T) {
 	needSlurm(t)
 	probe, plugin := harness.Libgomp.Probe(t), harness.Plugin(t)
+	harness.CheckpointProgram(t)
 	server.run(t, func(t *testing.T) {
 		s := startSlurm(t)
 		t.Run("exec gives four ranks a quarter each", func(t *testing.T) {
@@ -97,6 +99,7 @@ func TestUnderSlurm(t *testing.T) {
 			}
 		})
 		t.Run("gorun goes by the kernel's CPU numbers", func(t *testing.T) { testSlurmsNumbering(t, s, probe) })
+		t.Run("ranks get Slurm's signals and time", func(t *testing.T) { testCheckpoint(t, s) })
 		t.Run("the prolog gives them the same", func(t *testing.T) {
 			s.command(t, "srun", "-n4", "-c6", "-m", "block:block", "--cpu-bind=sockets",
 				"sh", "-c", `GORUN_RANK=$SLURM_PROCID GORUN_SIZE=4 exec "$0"`, probe).
@@ -126,4 +129,21 @@ func testSlurmsNumbering(t *testing.T, s slurm, probe string) {
 	// From inside a step, the agent is a step of its own.
 	s.batch(t, "-n2 -c2 -m block:block --hint=nomultithread", "srun -n1 -c1 gorun "+probe).
 		WantMasks(harness.Masks{{"6,18", "7,19"}, {"8,20", "9,21"}})
+}
+
+// With proctrack/cgroup, Slurm signals only a step's tasks, and kills all of the batch script's children with it.
+func testCheckpoint(t *testing.T, s slurm) {
+	t.Helper()
+	ranks := harness.NewCheckpoint(t, 2, 7)
+	s.command(t, "sbatch", "-Q", "-n2", "-o", "/dev/null", "--wrap", "gorun "+ranks.Line()+"; :").Run().WantStatus(0)
+	ranks.Await("ready")
+	s.command(t, "scancel", "--me", "--signal=USR1").Run().WantStatus(0)
+	ranks.AwaitSignal(syscall.SIGUSR1)
+	s.command(t, "scancel", "--me").Run().WantStatus(0)
+	ranks.Await("saved")
+	harness.Await(t, "the job's end", func() bool { return s.command(t, "squeue", "-h").Run().Stdout == "" })
+	ranks.WantOnceEach(syscall.SIGUSR1, syscall.SIGTERM)
+	if left, _ := filepath.Glob("/dev/shm/gorun-jobs-*/*"); left != nil {
+		t.Errorf("Slurm had to kill the agent, which left %s", left)
+	}
 }
