@@ -3,11 +3,11 @@ package spec
 import "gorun/placement"
 
 // alternatives returns where a program may go if other jobs hold the nodes that it would take. A job that would
-// otherwise wait takes any of its hosts, and so do one that names none and a step under srun.
+// otherwise wait takes any of its hosts, and so do a step under srun and a batch job that names none.
 // It is called before --nodes picks the first.
 func (d *draft) alternatives(p *programDraft, app *placement.App) *placement.Alternatives {
-	asStep := d.inSlurmJob() && d.usesSrun()
-	if len(app.Nodes) < 2 || d.spec.Leasing != LeaseWait && !asStep && p.namesHosts() {
+	moves := d.spec.Leasing == LeaseWait || d.allocation != nil && !p.namesHosts() || d.inSlurmJob() && d.usesSrun()
+	if len(app.Nodes) < 2 || !moves {
 		return nil
 	}
 	// srun gives a task to every node that it is told to use.
