@@ -33,6 +33,7 @@ type coordinator struct {
 	notices *notices
 	ranks   *rankTable
 	shutdown
+	checkpoint
 	suspension
 	survival
 	accounting
@@ -106,6 +107,8 @@ func (c *coordinator) run(ctx context.Context) error {
 			c.names.Expire(id)
 		case <-c.help.due:
 			c.reportHelpCopies()
+		case <-c.reminder:
+			c.remind()
 		case <-c.timer:
 			c.escalate()
 		}
@@ -115,7 +118,7 @@ func (c *coordinator) run(ctx context.Context) error {
 	if c.job.ListStatuses {
 		c.notices.say(c.ranks.statuses())
 	}
-	c.failure = cmp.Or(c.failure, c.survivorsResult())
+	c.failure = cmp.Or(c.checkpointResult(), c.survivorsResult())
 	c.output.close()
 	if c.failure == nil && len(c.output.failed) > 0 { // the very last write failed
 		c.failure = <-c.output.failed

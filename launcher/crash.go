@@ -14,7 +14,9 @@ func (c *coordinator) onAborted(abort protocol.Aborted) {
 	if c.failure == nil {
 		c.abortMayYield = !c.job.NoKill // under which a crash is no reason to end
 	}
-	c.fail(c.ranks.abort(abort))
+	failure := c.ranks.abort(abort)
+	c.breakCheckpoint(failure)
+	c.fail(failure)
 }
 
 // replaceAbort clears the way for a crash to be the job's failure. A dying process closes its sockets before its

@@ -79,7 +79,10 @@ func (c *coordinator) onSignal(received os.Signal) {
 		c.agents.Broadcast(protocol.Signal{Number: sig, Ends: true})
 	default:
 		c.interrupt(signalError("the job was ended by", sig), sig)
-		c.leaveToScheduler(c.job.SchedulerKills)
+		if c.job.SchedulerKills {
+			c.leaveToScheduler()
+			c.reminder = time.After(defaultGrace)
+		}
 	}
 }
 
@@ -87,17 +90,11 @@ func (c *coordinator) onAgentSignalled(node placement.NodeID, event protocol.Sig
 	if !c.interrupted() { // a scheduler signals every agent
 		c.interrupt(agentSignalled(c.ranks.host(node), event), event.Number)
 	}
-	c.leaveToScheduler(c.job.SchedulerKills || event.InStep)
-}
-
-// leaveToScheduler lifts the grace period, even one that began because a rank was the first to die of the signal.
-func (c *coordinator) leaveToScheduler(itKills bool) {
-	if itKills && c.job.Grace == 0 && c.phase == terminating && c.stopped < c.nodes {
-		c.timer = nil
+	c.inStep = c.inStep || event.InStep
+	if c.job.SchedulerKills || event.InStep {
+		c.leaveToScheduler()
 	}
 }
-
-func (c *coordinator) untimed() bool { return c.phase == terminating && c.timer == nil }
 
 func (c *coordinator) onCancelled(ctx context.Context) {
 	c.cancelled = nil
@@ -120,6 +117,7 @@ func (c *coordinator) onTimeout() {
 func (c *coordinator) fail(err error) { c.failWithin(failureGrace, err) }
 
 func (c *coordinator) failWithin(usualGrace time.Duration, err error) {
+	c.spoilt = c.spoilt || err != nil
 	if err != nil && c.failure == nil {
 		c.failure = err
 		c.end(syscall.SIGTERM, usualGrace)

@@ -47,6 +47,7 @@ func TestShutdown(t *testing.T) {
 	exit := func(rank placement.RankID, code int) step {
 		return step{event: protocol.Exited{Rank: rank, Code: code}}
 	}
+	inMPI := func(rank placement.RankID) step { return step{event: protocol.Initialized{Rank: rank}} }
 	var (
 		ready, stopped  = step{event: protocol.Prepared{}}, step{event: protocol.Stopped{}}
 		cancelled       = step{event: protocol.Signalled{Number: syscall.SIGTERM, InStep: true}}
@@ -105,7 +106,36 @@ func TestShutdown(t *testing.T) {
 			steps:    []step{ready, exit(0, 143), cancelled, minute, exit(1, 0), stopped, drained},
 			commands: "0s Start, 0s SIGTERM, 0s SIGCONT, 1m0s Finish", status: 143,
 		},
-		"but none for unread output": {
+		"and ranks that save their state succeed": {
+			steps:    []step{ready, inMPI(0), cancelled, exit(0, 0), minute, exit(1, 0), stopped, drained},
+			commands: "0s Start, 0s SIGTERM, 0s SIGCONT, 1m0s Finish",
+		},
+		"or give the job their highest status": {
+			steps:    []step{ready, cancelled, exit(0, 1), minute, exit(1, 85), stopped, drained},
+			commands: "0s Start, 0s SIGTERM, 0s SIGCONT, 1m0s Finish", status: 85,
+		},
+		"unless something was lost": {
+			steps: []step{
+				ready, cancelled, exit(0, 0), exit(1, 0), {event: protocol.Lost{}}, stopped, drained,
+			},
+			commands: "0s Start, 0s SIGTERM, 0s SIGCONT, 0s Finish", status: 143,
+		},
+		"an abort ends a checkpoint, whatever signal follows": {
+			steps: []step{
+				ready, cancelled, minute, {event: protocol.Aborted{Code: 7}}, cancelled, minute, stopped, drained,
+			},
+			commands: "0s Start, 0s SIGTERM, 0s SIGCONT, 1m2s Kill, 2m0s Finish", status: 7,
+		},
+		"so does a crash in MPI": {
+			job:      Job{SchedulerKills: true},
+			steps:    []step{ready, inMPI(1), term, minute, exit(1, 139), minute, stopped, drained},
+			commands: "0s Start, 0s SIGTERM, 0s SIGCONT, 1m2s Kill, 2m0s Finish", status: 139,
+		},
+		"but not one that no rank waits for": {
+			steps:    []step{ready, cancelled, exit(1, 139), minute, exit(0, 0), stopped, drained},
+			commands: "0s Start, 0s SIGTERM, 0s SIGCONT, 1m0s Finish", status: 139,
+		},
+		"unread output has no time from the scheduler": {
 			steps:    []step{ready, cancelled, stopped, minute},
 			commands: "0s Start, 0s SIGTERM, 0s SIGCONT, 0s Finish, 5s Kill", status: 143,
 		},

@@ -22,6 +22,12 @@ func (c *coordinator) onExited(exit protocol.Exited) {
 	failure, state := c.ranks.exit(exit), c.ranks.states[exit.Rank]
 	c.replaceAbort(exit, failure)
 	c.explain(exit, failure)
+	if state == initialized && diedOfAFault(exit) {
+		c.breakCheckpoint(failure)
+	}
+	if c.interrupted() {
+		return
+	}
 	// No MPI library survives a rank that it waits for in MPI_Init.
 	if failure == nil || !c.tolerant() || state == outside && c.ranks.usesMPI {
 		c.fail(failure)

@@ -54,7 +54,7 @@ func newJob(n *node, first protocol.Prepare) *job {
 		node: n, begun: time.Now(), pids: map[placement.RankID]int{}, exits: queue.New[ending](),
 		streams: newStreams(first, n), stopUnwinding: func() {}, holdsSIGTERM: first.HoldSIGTERM,
 		deaths: deaths{examiner: crash.NewExaminer(), records: map[placement.RankID]*crash.Record{}},
-		relay:  relay{held: map[syscall.Signal]bool{}, delivered: map[syscall.Signal]bool{}},
+		relay:  relay{held: map[syscall.Signal]bool{}, delivered: map[syscall.Signal]time.Time{}},
 	}
 }
 

@@ -16,13 +16,16 @@ import (
 // settleTime is how long Slurm has to go round the processes.
 const settleTime = 100 * time.Millisecond
 
+// sameRequest is the time within which Slurm's signal and the coordinator's may be one request to end.
+const sameRequest = time.Second
+
 // relay is the state of passing signals on inside a Slurm step.
 type relay struct {
 	// held has the signals that wait for settled, and whether Slurm sent each.
 	held    map[syscall.Signal]bool
 	settled <-chan time.Time
-	// delivered has the signals that have asked the ranks to end. Many programs give up a checkpoint at a second one.
-	delivered map[syscall.Signal]bool
+	// delivered has when each signal last asked the ranks to end. Many programs give up a checkpoint at a second one.
+	delivered map[syscall.Signal]time.Time
 	// endedBy is set once Slurm has asked the step to end. Slurm kills it when its time is up.
 	endedBy syscall.Signal
 	// owed is such a signal that only the ranks' first processes have had.
@@ -49,7 +52,7 @@ func (j *job) onStepSignal(sig syscall.Signal) {
 		j.beginTerminating()
 		j.group.Signal(0) // from now on, the program behind a wrapper that dies is waited for
 	}
-	if sig == syscall.SIGTERM && j.holdsSIGTERM { // the coordinator sends it when it has the stacks
+	if sig == syscall.SIGTERM && j.holdsSIGTERM && j.delivered[sig].IsZero() { // the coordinator takes stacks first
 		j.orphaned = time.After(unwind.Limit + j.cancelLag())
 	} else {
 		j.hold(sig, true)
@@ -65,8 +68,12 @@ func (j *job) hold(sig syscall.Signal, bySlurm bool) {
 
 func (j *job) deliverHeld() {
 	for sig, bySlurm := range j.held {
+		last, again := j.delivered[sig]
+		echo := again && !bySlurm && sig == j.endedBy // which may come any time later
 		switch {
-		case j.delivered[sig] || bySlurm && j.cleanup.WasSent(sig):
+		case echo || time.Since(last) < sameRequest:
+			continue
+		case bySlurm && j.cleanup.WasSent(sig):
 		case bySlurm: // a wrapper with a trap decides what its children get
 			j.group.SignalLeaders(sig)
 			if signals.Ends(sig) {
@@ -75,7 +82,9 @@ func (j *job) deliverHeld() {
 		default:
 			j.group.Signal(sig)
 		}
-		j.delivered[sig] = signals.Ends(sig)
+		if signals.Ends(sig) {
+			j.delivered[sig] = time.Now()
+		}
 	}
 	clear(j.held)
 }
@@ -90,7 +99,7 @@ func (j *job) signalOrphans(leader int) {
 // cancelLag returns how much sooner than this node the coordinator may be hit by a job's cancellation.
 func (j *job) cancelLag() time.Duration {
 	if j.inStep() && j.running > 0 {
-		return time.Second
+		return sameRequest
 	}
 	return 0
 }
