@@ -13,6 +13,8 @@ import (
 	"sync"
 	"syscall"
 	"time"
+
+	"gorun/internal/sys/process"
 )
 
 const (
@@ -49,8 +51,8 @@ var forks = sync.OnceValue(func() chan<- func() {
 	return tasks
 })
 
-// startCommand starts cmd in a process group of its own, where the terminal's signals do not
-// cut the job's channel. onStderr gets each line of its error output.
+// startCommand starts cmd in a session of its own, where neither a terminal's signals nor those that PBS sends to a
+// whole session cut the job's channel. onStderr gets each line of its error output.
 func startCommand(cmd *exec.Cmd, onOurDeath syscall.Signal, agentPath string, onStderr func(string)) (Conn, error) {
 	slog.Debug("starting agents", "command", cmd.Args)
 	stdin, err := cmd.StdinPipe()
@@ -66,9 +68,9 @@ func startCommand(cmd *exec.Cmd, onOurDeath syscall.Signal, agentPath string, on
 		return nil, err
 	}
 	defer theirs.Close()
-	cmd.Stderr, cmd.SysProcAttr = theirs, &syscall.SysProcAttr{Setpgid: true, Pdeathsig: onOurDeath}
+	cmd.Stderr, cmd.SysProcAttr = theirs, &syscall.SysProcAttr{Setsid: true, Pdeathsig: onOurDeath}
 	started := make(chan error)
-	forks() <- func() { started <- cmd.Start() }
+	forks() <- func() { started <- process.StartHelper(cmd) }
 	if err := <-started; err != nil {
 		stderr.Close()
 		return nil, err
@@ -79,7 +81,6 @@ func startCommand(cmd *exec.Cmd, onOurDeath syscall.Signal, agentPath string, on
 	}
 	c.stop = sync.OnceFunc(func() {
 		c.signal(syscall.SIGTERM)
-		c.signal(syscall.SIGCONT) // one that has asked for a password is stopped
 		time.AfterFunc(stopGrace, func() {
 			c.signal(syscall.SIGKILL)
 			stdout.Close()
@@ -126,7 +127,7 @@ func (c *command) Stderr() string {
 }
 
 func (c *command) Wait(greeted bool) string {
-	_ = c.cmd.Wait() // the state tells
+	process.WaitForHelper(c.cmd)
 	c.mu.Lock()
 	c.collected = true
 	c.mu.Unlock()

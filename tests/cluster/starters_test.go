@@ -3,6 +3,7 @@
 package cluster
 
 import (
+	"fmt"
 	"math/rand/v2"
 	"os"
 	"path/filepath"
@@ -96,6 +97,19 @@ func TestSchedulersStartTheAgents(t *testing.T) {
 			c.awaitNothingLeft(t)
 		})
 	}
+
+	t.Run("PBS signals the whole session", func(t *testing.T) {
+		ranks := harness.NewCheckpoint(t, 2, 1)
+		cmd := harness.Gorun(t, "--ssh", "ssh", "-H", "head:1,n2:1").Then(ranks.Args...).
+			Under("setsid", "--wait", "sh", "-c", `echo $$ >/run/session; exec "$@"`, "sh")
+		job := c.on("head", cmd).Env(pbs...).Start()
+		ranks.Await("ready")
+		for _, sig := range []syscall.Signal{syscall.SIGUSR2, syscall.SIGTERM} {
+			c.shell(t, "head", fmt.Sprintf("kill -%d $(ps -o pid= --sid $(cat /run/session))", sig))
+			ranks.AwaitSignal(sig)
+		}
+		wantLines(t, job.Wait().WantStatus(143), "saved", "saved")
+	})
 
 	t.Run("a pbs_tmrsh that only wraps ssh", func(t *testing.T) {
 		const script = "#!/bin/sh\nhost=$1; shift; exec ssh $host env STARTED_BY=wrapper \"$@\""

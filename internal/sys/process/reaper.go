@@ -15,7 +15,7 @@ import (
 // This file signals and collects a Group's processes and their orphans, with no thread or descriptor for each.
 //
 // They start sessions of their own, and nothing that descends from them can return to ours. So a child
-// in our own session, such as ssh, is someone else's and is left alone.
+// in our own session is someone else's and is left alone, as is a helper.
 
 // Signal signals the session of each process that is still running.
 func (g *Group) Signal(sig syscall.Signal) {
@@ -113,7 +113,7 @@ func (g *Group) collectExited() {
 		return
 	}
 	pid, _ := firstExited()
-	for pid != 0 && inOtherSession(pid) && g.collect(pid, unix.WNOHANG) {
+	for pid != 0 && isOurs(pid) && g.collect(pid, unix.WNOHANG) {
 		pid, _ = firstExited()
 	}
 	if pid != 0 { // someone else's child hides the rest
@@ -150,10 +150,10 @@ func firstExited() (pid int, anyChildren bool) {
 	return int((*childInfo)(unsafe.Pointer(&info)).pid), err == nil
 }
 
-func inOtherSession(pid int) bool {
+func isOurs(pid int) bool {
 	ours, _ := unix.Getsid(0) // cannot fail
 	theirs, err := unix.Getsid(pid)
-	return err == nil && theirs != ours
+	return err == nil && theirs != ours && !isHelper(pid)
 }
 
 // ownChildren lists the children, started or adopted, that are a Group's to collect.
@@ -166,7 +166,7 @@ func ownChildren() []int {
 	self := os.Getpid()
 	var pids []int
 	for pid, session := range Sessions() {
-		if session != ours && parentOf(pid) == self {
+		if session != ours && parentOf(pid) == self && !isHelper(pid) {
 			pids = append(pids, pid)
 		}
 	}
