@@ -24,9 +24,12 @@ func (h *host) shareQuota() {
 }
 
 // keepsToGrant reports whether nothing says which CPUs are the Granted ones, and the ranks ask for no more.
+// Ranks that leave their threads open do not get the whole node for outnumbering the grant.
 func (h *host) keepsToGrant() bool {
 	wanted, flexible := h.threadsWanted()
-	return wanted+flexible <= h.Granted && h.Granted < len(h.objects(Core)) && len(h.excluded) == 0
+	least, cores := wanted+flexible, len(h.objects(Core))
+	shared := h.Granted > 0 && h.Granted < cores && len(h.excluded) == 0
+	return shared && (least <= h.Granted || flexible > 0 && least < cores)
 }
 
 // shareThreads unbinds a balanced job's ranks, or every container or batch job on a host would pick the same cores.

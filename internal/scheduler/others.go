@@ -6,6 +6,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"strings"
 	"syscall"
 
 	"gorun/internal/hostlist"
@@ -41,7 +42,7 @@ func readLSF(getenv func(string) string) (a *Allocation, err error) {
 	if err != nil {
 		return nil, err
 	}
-	a.SlotsAreCPUs = true
+	a.SlotsAreCPUs = !strings.EqualFold(getenv("LSB_EXCLUSIVE"), "Y")
 	if getenv("LSB_JOBID") != "" {
 		a.starters, a.members, a.binDir = []Starter{Blaunch}, a.Hosts, getenv("LSF_BINDIR")
 	}

@@ -25,6 +25,7 @@ func (d *draft) readAllocation(line opt.Segments) error {
 	case err == nil:
 		d.allocation = granted
 	case line.Has("topology"):
+		d.Warn("the plan is not for the batch job's hosts: %v", err)
 	case errors.Is(err, scheduler.ErrNoFlux):
 		d.Warn("Flux's nodes are unknown, so ranks run on this host, or over ssh on those that you name: %v", err)
 	default:

@@ -153,6 +153,7 @@ func (d *draft) chooseHosts() error {
 	}
 	d.spec.Hosts = all.hosts
 	d.countAsPals(&apps[0])
+	d.countSerialSlots()
 	d.followPBS()
 	d.followSlurm()
 	d.keepOwnGPULists()

@@ -1,8 +1,9 @@
 package spec
 
 import (
+	"cmp"
 	"slices"
-	"strconv"
+	"strings"
 
 	"gorun/internal/hostlist"
 	"gorun/internal/lists"
@@ -15,30 +16,71 @@ import (
 
 // A Grant is a batch job's part of one host.
 type Grant struct {
-	// Slots counts its CPUs. CPUs names them, if the scheduler has.
+	// Slots counts its CPUs. Tasks names those of each task, if the scheduler has.
 	Slots int
-	CPUs  cpuset.CPUs
+	Tasks []cpuset.CPUs
+}
+
+// Grants has a job's by host.
+type Grants map[string]Grant
+
+// On finds a host's grant although a machinefile may leave out the domain, or say localhost.
+func (g Grants) On(host string) Grant {
+	if grant, known := g[host]; known || g == nil {
+		return grant
+	}
+	return g[shortName(host)]
+}
+
+func shortName(host string) string {
+	name, _, _ := strings.Cut(hostlist.RealName(host), ".")
+	return name
+}
+
+// serialSlots is 0 except in a job of Grid Engine that has no parallel environment, and so lists no hosts.
+func (d *draft) serialSlots() int {
+	if d.allocation != nil || d.nested() || d.Getenv("SGE_JOB_SPOOL_DIR") == "" {
+		return 0
+	}
+	slots, _ := opt.ParseNumber(d.Getenv("NSLOTS"), 1, placement.MaxRanksPerNode)
+	return slots
 }
 
 // grants returns nil unless the scheduler's slots are CPUs.
-func (d *draft) grants() map[string]Grant {
-	if d.allocation == nil && !d.nested() && d.Getenv("SGE_JOB_SPOOL_DIR") != "" { // it has no parallel environment
-		slots, _ := strconv.Atoi(d.Getenv("NSLOTS"))
-		return map[string]Grant{"localhost": {Slots: slots}}
+func (d *draft) grants() Grants {
+	if slots := d.serialSlots(); slots > 0 {
+		return Grants{shortName("localhost"): {Slots: slots}}
 	}
-	if d.allocation == nil || !d.allocation.SlotsAreCPUs {
+	if d.allocation == nil {
 		return nil
 	}
-	grants := map[string]Grant{}
-	for _, host := range sumSlots(d.allocation.Hosts, 0).hosts {
-		grants[host.Name] = Grant{Slots: host.Slots}
-	}
+	tasks := map[string][]cpuset.CPUs{}
 	for _, task := range d.allocation.Tasks {
-		grant := grants[task.Host]
-		grant.CPUs = grant.CPUs.Union(task.Locations[0].KernelCPUs)
-		grants[task.Host] = grant
+		tasks[task.Host] = append(tasks[task.Host], task.Locations[0].KernelCPUs)
+	}
+	if len(tasks) == 0 && !d.allocation.SlotsAreCPUs {
+		return nil
+	}
+	grants := Grants{}
+	for _, host := range sumSlots(d.allocation.Hosts, 0).hosts {
+		grant := Grant{Tasks: tasks[host.Name]}
+		if d.allocation.SlotsAreCPUs {
+			grant.Slots = host.Slots
+		}
+		grants[host.Name] = grant
+		if _, taken := grants[shortName(host.Name)]; !taken {
+			grants[shortName(host.Name)] = grant
+		}
 	}
 	return grants
+}
+
+// countSerialSlots starts a rank in each, as where the scheduler lists them.
+func (d *draft) countSerialSlots() {
+	app := &d.Request.Apps[0]
+	if _, balanced := app.Policy.Layout.(placement.Balanced); balanced && d.spec.Hosts == nil && d.lacksCount(app) {
+		app.Ranks = d.serialSlots()
+	}
 }
 
 // takesSchedulersTasks reports whether there is a rank for each task whose CPUs the scheduler has named, and the
@@ -51,8 +93,11 @@ func (d *draft) takesSchedulersTasks() bool {
 		return p.namesHosts() || p.mpirun.MapsOrRanks() || p.nodes.most+p.skipped+len(p.excluded) > 0 ||
 			p.used["map-by"] || p.used["cpu-set"] || p.used["core-kind"] || p.gpus.perTask > 0
 	}
+	hosts := lists.Map(d.allocation.Tasks, func(task hostlist.Pin) hostlist.Entry {
+		return hostlist.Entry{Name: task.Host}
+	})
 	ranks := lists.Sum(d.programs, func(p *programDraft) int { return p.Ranks })
-	return !slices.ContainsFunc(d.programs, chooses) &&
+	return !slices.ContainsFunc(d.programs, chooses) && d.allocated(hosts) && hasAll(hosts, d.allocation.Hosts) &&
 		(ranks == len(d.allocation.Tasks) || ranks == 0 && len(d.programs) == 1)
 }
 
@@ -73,8 +118,12 @@ func (p *programDraft) dropSchedulersHostfile() {
 
 // Limit applies the grant to a node.
 func (g Grant) Limit(node *placement.Node) {
-	node.Granted = g.Slots
-	if !g.CPUs.Empty() { // the inherited mask may be that of one task
-		node.Allowed, node.Granted = g.CPUs, 0
+	switch all := cpuset.Join(g.Tasks...); {
+	case all.Empty():
+		node.Granted = g.Slots
+	case slices.Contains(g.Tasks, node.Allowed): // LSF has taken this process for one task
+		node.Allowed = all
+	default:
+		node.Allowed = cmp.Or(node.Allowed.Intersect(all), node.Allowed)
 	}
 }

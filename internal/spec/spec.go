@@ -26,8 +26,8 @@ type Spec struct {
 	Request placement.Request
 	// Hosts are the request's nodes by name. If there are none, the job is for this machine.
 	Hosts []hostlist.Entry
-	// Grants, by host, is set under a scheduler that may not confine the job.
-	Grants  map[string]Grant
+	// Grants is set under a scheduler that may not confine the job.
+	Grants  Grants
 	Leasing Leasing
 	// Programs has an entry for each of the request's apps.
 	Programs []program.Program
@@ -162,9 +162,12 @@ func (s *Spec) GPUEnviron() (environ []string, wanted bool) {
 	if i < 0 && !s.Tuning.On {
 		return nil, false
 	}
-	i = max(i, 0) // autotune tries ranks per GPU unasked
-	if slices.ContainsFunc(s.Programs[i].Keep, gpu.IsVariable) {
-		return gpu.ForAllHosts(s.Programs[i].Env), true
+	p := s.Programs[max(i, 0)]
+	if i < 0 { // autotune tries ranks per GPU unasked, and only counts them
+		p.Env = gpu.InAnyOrder(p.Env)
 	}
-	return s.Programs[i].Env, true
+	if slices.ContainsFunc(p.Keep, gpu.IsVariable) {
+		return gpu.ForAllHosts(p.Env), true
+	}
+	return p.Env, true
 }

@@ -78,6 +78,7 @@ func TestNumbersAreRefusedWhereCUDAHasAnOrderOfItsOwn(t *testing.T) {
 		{mixed, "CUDA_VISIBLE_DEVICES=-1", "[]"},
 		{mixed, "CUDA_VISIBLE_DEVICES=GPU-2", "[2]"},
 		{mixed, "CUDA_VISIBLE_DEVICES=0 CUDA_DEVICE_ORDER=PCI_BUS_ID", "[0]"},
+		{mixed, strings.Join(InAnyOrder([]string{"CUDA_VISIBLE_DEVICES=0,1"}), " "), "[0 1]"},
 		{mixed, inSlurm + "CUDA_VISIBLE_DEVICES=1,2", "[1 2]"},
 		{mixed, inSlurm + "CUDA_VISIBLE_DEVICES=1,2 " + usersMark, "[1 2]"},
 		{mixed, inSlurm + "CUDA_VISIBLE_DEVICES=1 " + usersMark, "(T400, A100)"},

@@ -34,3 +34,6 @@ func (t fileSystem) checkCUDAOrder(all, picked *placement.Topology, env []string
 		"list the UUIDs that nvidia-smi -L shows, or set CUDA_DEVICE_ORDER=PCI_BUS_ID and use its numbers",
 		name, list, strings.Join(models, ", "))
 }
+
+// InAnyOrder returns an environment for counting GPUs, where it does not matter which cards a list means.
+func InAnyOrder(env []string) []string { return environ.Set(env, "CUDA_DEVICE_ORDER=PCI_BUS_ID") }

@@ -45,6 +45,13 @@ func (r runtime) names() []string {
 	return slices.Concat([]string{r.visible}, r.within, lists.Map(r.ordering, environ.Name))
 }
 
+// IsList reports whether a variable is one that lists the devices to use.
+func IsList(variable string) bool {
+	return slices.ContainsFunc(Vendors, func(vendor placement.GPUVendor) bool {
+		return runtimes[vendor].visible == environ.Name(variable)
+	})
+}
+
 // IsVariable reports whether a variable, or its name, is one by which GPUs are chosen.
 func IsVariable(variable string) bool {
 	return slices.ContainsFunc(Vendors, func(vendor placement.GPUVendor) bool {
