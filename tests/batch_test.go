@@ -23,6 +23,7 @@ func TestSignalsAreForwarded(t *testing.T) {
 			syscall.SIGVTALRM, syscall.SIGPROF, syscall.SIGPWR, syscall.SIGURG, syscall.SIGTRAP, syscall.SIGSYS,
 		},
 		"--forward-signals=SIGWINCH,rtmin,RTMIN+2,40": {syscall.SIGWINCH, rtMin, rtMin + 2, 40, syscall.SIGUSR1},
+		"--forward-signals=all,":                      {syscall.SIGALRM},
 		"--forward-signals=none":                      nil,
 	} {
 		ranks := harness.NewCheckpoint(t, 1, 0)
@@ -40,7 +41,7 @@ func TestSignalsAreForwarded(t *testing.T) {
 		job.Wait().WantStatus(143).WantMessages(1)
 		ranks.WantOnceEach(append(signals, syscall.SIGTERM)...)
 	}
-	for _, name := range []string{"KILL", "SIGCHLD", "USR3", "", "65"} {
+	for _, name := range []string{"KILL", "SIGCHLD", "USR3", "65"} {
 		harness.Gorun(t, "--forward-signals", "USR1,"+name, "true").Run().WantStatus(125).WantStderr("is no signal")
 	}
 }
@@ -58,9 +59,11 @@ func TestRanksInABatchJobHaveTheSchedulersTime(t *testing.T) {
 		return job
 	}
 	patient, timed := start(7, nil), start(1000, []string{"timeout", "1000"})
+	timedScript := start(1000, []string{"timeout", "1000", "sh", "-c", `trap : TERM; "$@"; exit`, "sh"})
 	start(1000, nil, "OMPI_MCA_odls_base_sigkill_timeout=1").Wait().WantStderr("killing 1 of 1 ranks", "--grace")
 	timed.Wait().WantStderr("killing 1 of 1 ranks")
-	wantRankLines(t, patient.Wait().WantStatus(143), "saved")
+	timedScript.Wait().WantStderr("killing 1 of 1 ranks")
+	wantRankLines(t, patient.Wait().WantStatus(143).WantStderr("waiting for 1 rank", "--grace"), "saved")
 }
 
 func TestAFIFOWithoutItsOtherEndDoesNotHoldGorun(t *testing.T) {

@@ -41,7 +41,7 @@ func untilInterrupted(subscribed func() subscription, ended string) (ctx context
 
 // A subscription is gorun's hold on the signals that a job handles.
 type subscription struct {
-	signals <-chan os.Signal
+	signals chan os.Signal
 	// ending gets a copy of the first signal that asks gorun to end.
 	ending chan os.Signal
 	stop   func()
@@ -65,7 +65,8 @@ func schedulerKills(job *spec.Spec) bool {
 	}
 	self, _ := procfs.ProcessStat(os.Getpid())
 	parent, _ := procfs.ProcessStat(self.Parent)
-	return !self.HasTerminal && parent.Name != "timeout" && parent.Name != self.Name
+	leader, _ := procfs.ProcessStat(syscall.Getpgrp()) // timeout makes a group, and signals all of it
+	return !self.HasTerminal && parent.Name != "timeout" && leader.Name != "timeout" && parent.Name != self.Name
 }
 
 // close returns the first signal that asked gorun to end, or 0.

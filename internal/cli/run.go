@@ -68,6 +68,7 @@ func (s System) run(p *cluster.Planner, job *spec.Spec) (err error) {
 		return err
 	}
 	defer func() { err = cmp.Or(err, closeStreams()) }()
+	defer cluster.ListenToSlurm(job, signals)()
 
 	launch.Programs, launch.Signals = programs, signals
 	deadline = deadlineIn(job.Timeout)

@@ -146,6 +146,22 @@ func (r request) distribute(cpus []int) []int {
 	return tasks
 }
 
+// LostNodes returns those of a job's nodes that it has no more, or none if Slurm does not say.
+func LostNodes(ctx context.Context, job string, nodes []string) []string {
+	ctx, cancel := context.WithTimeout(ctx, 2*time.Second) // this only improves a message
+	defer cancel()
+	output, _ := exec.CommandContext(ctx, "squeue", "--noheader", "--jobs="+job, "--format=%N").Output()
+	held, err := hostlist.ParseList(strings.Join(strings.Fields(string(output)), ","))
+	if err != nil || len(held) == 0 {
+		return nil
+	}
+	has := map[string]bool{}
+	for _, host := range held {
+		has[host.Name] = true
+	}
+	return slices.DeleteFunc(slices.Clone(nodes), func(node string) bool { return has[node] })
+}
+
 func askSlurm(job string) (request, bool) {
 	ctx, cancel := context.WithTimeout(context.Background(), 20*time.Second)
 	defer cancel()

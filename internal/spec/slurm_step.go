@@ -3,12 +3,14 @@ package spec
 import (
 	"slices"
 	"strconv"
+	"strings"
 
 	"gorun/internal/lists"
 	"gorun/internal/node/gpu"
 	"gorun/internal/rank/program"
 	"gorun/internal/rank/slurmenv"
 	"gorun/internal/sys/environ"
+	"gorun/placement"
 )
 
 // describeStep sets those of srun's variables that follow from the flags. The agents set those that follow
@@ -40,9 +42,16 @@ func (p *programDraft) describeStep(command *program.Program) {
 }
 
 // keepOwnGPULists has the GPUs that a batch script names hold on its own node, as under mpirun, although a step sets
-// those variables anew. Under srun the step's hold.
+// those variables anew. srun ignores them, so they give way to a line of its that needs more.
 func (d *draft) keepOwnGPULists() {
-	if !d.spec.OnSlurmsNode() || d.spec.Slurm.InStep || d.usesSrun() || d.spelledForSrun {
+	if !d.spec.OnSlurmsNode() || d.spec.Slurm.InStep {
+		return
+	}
+	needed := lists.Sum(d.Request.Apps, func(app placement.App) int {
+		return max(app.Ranks, app.Policy.PerNode) * app.Policy.GPUs
+	})
+	tooShort := func(variable string) bool { return gpu.IsList(variable) && strings.Count(variable, ",")+1 < needed }
+	if (d.usesSrun() || d.spelledForSrun) && slices.ContainsFunc(d.Environ, tooShort) {
 		return
 	}
 	for i, p := range d.spec.Programs {

@@ -135,6 +135,9 @@ func parseForwarded(list string) ([]syscall.Signal, error) {
 	}
 	forwarded := slices.Clone(signals.Forwarded)
 	for name := range strings.SplitSeq(list, ",") {
+		if name == "" || strings.EqualFold(name, "all") { // to mpirun, that is all of its usual ones
+			continue
+		}
 		sig, err := signals.Parse(name)
 		if err != nil {
 			return nil, err

@@ -50,12 +50,18 @@ func TestAStepOnTheScriptsNodeKeepsWhatTheScriptSetUp(t *testing.T) {
 		{`$gorun -np 1 --launcher fork ` + inStep, "child"},
 		{`/usr/bin/time -o /dev/null $gorun -np 1 ` + inStep, "child"},
 		{`unshare --mount $gorun -np 1 ` + inStep, "child"},
+		{`nice -n 7 $gorun -np 1 nice`, "7"},
+		{`ionice -c 3 $gorun -np 1 ionice`, "idle"},
+		{`setarch -R $gorun -np 1 cat /proc/self/personality`, "00040000"},
 		{`SLURM_CONF=/dev/null $gorun -np 1 ` + inStep, "child"}, // srun fails
 		{`taskset -c 1 $gorun -np 1 printenv GORUN_CPUS`, "1"},
 		{`ulimit -Ss 4321; $gorun -np 1 sh -c 'ulimit -s'`, "4321"},
 		{`ulimit -Sl 44; $gorun -np 1 sh -c 'ulimit -l'`, "44"},
 		{`CUDA_VISIBLE_DEVICES=1 $gorun -np 1` + gpus, "1"},
 		{`CUDA_VISIBLE_DEVICES=1 $gorun -np 1 --gpu-bind single:1 -x CUDA_VISIBLE_DEVICES` + gpus, "1"},
+		{`CUDA_VISIBLE_DEVICES=1 $gorun -np 1 --gpus-per-task 1` + gpus, "1"},
+		{`CUDA_VISIBLE_DEVICES=1 $gorun -n 1 -c 1 --exact` + gpus, "1"},
+		{`CUDA_VISIBLE_DEVICES=1 $gorun -n 2 --exact --gpus-per-task 1` + gpus + " | sort", "0\n1"},
 		{`$gorun sh -c ': >up; exec sleep 999' & until [ -e up ]; do sleep 0.1; done
 			$gorun inspect $! | grep -c ' sleep'; kill $!; wait`, "2"},
 	} {
@@ -75,6 +81,15 @@ func TestAJobThatNamesNoHostMovesToWhereThereIsRoom(t *testing.T) {
 	if got := newCluster(t, "CPUS=2").submit(t, "-N2 -n4", script).output(t); strings.Count(got, "n1\n") != 2 ||
 		strings.Count(got, "n2\n") != 2 || strings.Contains(got, "gorun") {
 		t.Errorf("want two ranks on each node, and no warning:\n%s", got)
+	}
+}
+
+func TestALineAfterTheLossOfANodeSaysHowToGoOn(t *testing.T) {
+	const script = `scontrol update node=n2 state=down reason=test
+		$gorun -np 2 true; $gorun -np 2 --exclude n2 hostname`
+	got := newCluster(t, "CPUS=2").submit(t, "-N3 -n3 --no-kill", script).output(t)
+	if !strings.Contains(got, "--exclude 'n2'") || !strings.Contains(got, "n1\n") || !strings.Contains(got, "n3\n") {
+		t.Errorf("want a refusal that names n2, and then a rank on each of the others:\n%s", got)
 	}
 }
 

@@ -7,6 +7,7 @@ import (
 	"strings"
 	"syscall"
 	"testing"
+	"time"
 
 	"gorun/tests/internal/harness"
 )
@@ -43,22 +44,53 @@ func TestSlurmsSignalsReachEachRankOnce(t *testing.T) {
 }
 
 func TestRanksHaveTheTimeThatSlurmGivesThem(t *testing.T) {
-	for name, test := range map[string]struct{ script, scancel string }{
-		"a warning to the steps":  {`$gorun %s; echo status $?`, "--signal=TERM"},
-		"a warning to the script": {`$gorun %s & trap "kill $!" TERM; wait; wait $!; echo status $?`, "-b -s TERM"},
-		"a wrapper that dies":     {`$gorun sh -c '%s; :'; echo status $?`, "--signal=TERM"},
-		"a script with a trap":    {`trap : TERM; $gorun %s; echo status $?`, ""},
+	for name, test := range map[string]struct{ script, scancel, status string }{
+		"a warning to the steps":  {`$gorun %s`, "--signal=TERM", "0"},
+		"a warning to the script": {`$gorun %s & trap "kill $!" TERM; wait; wait $!`, "-b -s TERM", "143"},
+		"a wrapper that dies":     {`$gorun sh -c '%s; :'`, "--signal=TERM", "143"},
+		"a script with a trap":    {`trap : TERM; $gorun %s`, "", "0"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			c, ranks := newCluster(t, "CPUS=2", "PROCTRACK=pgid"), harness.NewCheckpoint(t, 2, pastTheGrace)
-			job := c.submit(t, "-N2 -n2", fmt.Sprintf(test.script, ranks.Line()))
+			job := c.submit(t, "-N2 -n2", fmt.Sprintf(test.script, ranks.Line())+"; echo status $?")
 			ranks.Await("ready")
 			job.scancel(t, test.scancel)
-			if output := job.output(t); strings.Count(output, "saved") != 2 || !strings.Contains(output, "status 143") {
-				t.Errorf("want both checkpoints, and the status 143:\n%s", output)
+			output := job.output(t)
+			if strings.Count(output, "saved") != 2 || !strings.HasSuffix(output, "status "+test.status+"\n") {
+				t.Errorf("want both checkpoints, and the status %s:\n%s", test.status, output)
 			}
 			ranks.WantOnceEach(syscall.SIGTERM)
 		})
 	}
+}
+
+func TestAWarningDoesNotHideTheSIGTERMThatFollows(t *testing.T) {
+	t.Parallel()
+	c, ranks := newCluster(t, "CPUS=2", "PROCTRACK=pgid"), harness.NewCheckpoint(t, 1, pastTheGrace)
+	job := c.submit(t, "-n1", "$gorun "+ranks.Line())
+	ranks.Await("ready")
+	job.scancel(t, "--signal=TERM")
+	ranks.AwaitSignal(syscall.SIGTERM)
+	time.Sleep(2 * time.Second) // or the two would be one request
+	job.scancel(t, "")
+	ranks.Await("signal 15\nsignal 15\nsaved")
+}
+
+func TestRanksThatAreNoStepGetSlurmsSignals(t *testing.T) {
+	t.Parallel()
+	c, ranks := newCluster(t, "CPUS=2", "PROCTRACK=pgid"), harness.NewCheckpoint(t, 2, pastTheGrace)
+	job := c.submit(t, "-N1 -n2", "nice /usr/bin/time $gorun true; nice /usr/bin/time $gorun "+ranks.Line())
+	ranks.Await("ready")
+	harness.Await(t, "the step that listens", func() bool {
+		return strings.Contains(c.shell(t, "head", "squeue --steps --jobs "+job.id), job.id+".1 ")
+	})
+	time.Sleep(time.Second) // nothing shows that it has subscribed
+	job.scancel(t, "--signal=USR1")
+	ranks.AwaitSignal(syscall.SIGUSR1)
+	job.scancel(t, "--signal=TERM")
+	ranks.Await("saved")
+	job.output(t)
+	ranks.WantOnceEach(syscall.SIGUSR1, syscall.SIGTERM)
+	c.awaitNothingLeft(t)
 }

@@ -45,6 +45,8 @@ func (p *Planner) startAgents(
 	switch {
 	case staysHere(job):
 		return connectHere(ctx, job, remote)
+	case remote.Slurm:
+		return connectBySrun(ctx, remote)
 	case job.Starter != "":
 		return connectByStarter(ctx, job, remote)
 	}
@@ -87,7 +89,7 @@ func withUsersLimits(job *spec.Spec, nodes []placement.Node) []placement.Node {
 	}
 	for i := range nodes {
 		nodes[i].Allowed = cmp.Or(job.Allowed, nodes[i].Allowed)
-		job.Grants[nodes[i].Name].Limit(&nodes[i])
+		job.Grants.On(nodes[i].Name).Limit(&nodes[i])
 	}
 	return nodes
 }

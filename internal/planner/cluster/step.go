@@ -7,11 +7,13 @@ import (
 	"os/exec"
 	"strconv"
 
+	"gorun/internal/hostlist"
 	"gorun/internal/rank/wrapper"
 	"gorun/internal/scheduler"
 	"gorun/internal/spec"
 	"gorun/internal/sys/process"
 	"gorun/internal/sys/procfs"
+	"gorun/internal/transport"
 	"gorun/launcher"
 )
 
@@ -29,11 +31,13 @@ func hasSrun() bool {
 	return err == nil
 }
 
-// wantsStep is for a job that stays here.
-func wantsStep(job *spec.Spec) bool {
-	if job.Slurm == nil || job.SSH != nil || job.Forks || !hasSrun() {
-		return false
-	}
+// wantsSignals is for a job that stays here.
+func wantsSignals(job *spec.Spec) bool {
+	return job.Slurm != nil && job.SSH == nil && !job.Forks && hasSrun() && scheduler.BesideBatchScript()
+}
+
+// mayLeave reports whether ranks would lose nothing by descending from Slurm's daemon, and not from this process.
+func mayLeave() bool {
 	script, _ := strconv.Atoi(os.Getenv("SLURM_TASK_PID"))
 	memoryPolicy, _, _ := process.MemoryPolicy()
 	for ancestor := range process.Ancestors() {
@@ -44,12 +48,21 @@ func wantsStep(job *spec.Spec) bool {
 			return false
 		}
 	}
-	return scheduler.BesideBatchScript() && memoryPolicy == 0
+	return memoryPolicy == 0 && process.Setup(os.Getpid()) == process.Setup(script)
+}
+
+// ListenToSlurm gets Slurm's signals for a job whose ranks are no step, until stop is called.
+func ListenToSlurm(job *spec.Spec, to chan<- os.Signal) (stop func()) {
+	self, err := os.Executable()
+	if err != nil || !staysHere(job) || !wantsSignals(job) || mayLeave() {
+		return func() {}
+	}
+	return transport.ListenToSlurm(job.Slurm.Here, self, to)
 }
 
 // connectHere does without a step that Slurm refuses, as past a site's MaxStepCount, since mpirun would need none.
 func connectHere(ctx context.Context, job *spec.Spec, step launcher.Remote) (*launcher.Cluster, error) {
-	if step.Programs != nil && wantsStep(job) {
+	if step.Programs != nil && wantsSignals(job) && mayLeave() {
 		cluster, refusal := launcher.ConnectTo(ctx, step)
 		if refusal == nil || ctx.Err() != nil {
 			return cluster, refusal
@@ -59,4 +72,16 @@ func connectHere(ctx context.Context, job *spec.Spec, step launcher.Remote) (*la
 			"so Slurm's signals will not reach them; --launcher fork goes there directly: %v", refusal))
 	}
 	return launcher.ConnectTo(ctx, launcher.Remote{Hosts: []string{"localhost"}, Programs: step.Programs})
+}
+
+// connectBySrun names the nodes that a job with --no-kill has lost, which its variables still list.
+func connectBySrun(ctx context.Context, step launcher.Remote) (*launcher.Cluster, error) {
+	cluster, err := launcher.ConnectTo(ctx, step)
+	if err == nil || ctx.Err() != nil {
+		return cluster, err
+	}
+	if lost := hostlist.Fold(scheduler.LostNodes(ctx, os.Getenv("SLURM_JOB_ID"), step.Hosts)); lost != "" {
+		return nil, fmt.Errorf("%w\nthe job has lost %s; go on with --exclude '%[2]s'", err, lost)
+	}
+	return nil, err
 }

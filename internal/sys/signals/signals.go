@@ -61,7 +61,7 @@ func Parse(text string) (syscall.Signal, error) {
 
 // Subscribe delivers the signals that end, stop or continue a job, and some more, until stop is called.
 // Meanwhile a closed standard output is a write error, and none of Forwarded harms this process.
-func Subscribe(more []syscall.Signal) (signals <-chan os.Signal, stop func()) {
+func Subscribe(more []syscall.Signal) (signals chan os.Signal, stop func()) {
 	wanted := slices.Concat(Ending, []syscall.Signal{unix.SIGTSTP, unix.SIGCONT}, more)
 	received := make(chan os.Signal, len(wanted))
 	stopReceiving := Notify(received, wanted...)

@@ -1,0 +1,31 @@
+package process
+
+import (
+	"fmt"
+	"os"
+	"regexp"
+
+	"golang.org/x/sys/unix"
+
+	"gorun/internal/sys/procfs"
+)
+
+// Setup describes what commands such as nice, ionice, chrt, setarch, setpriv, unshare and systemd-run have done to a
+// process, and only its descendants inherit. It is good only for comparing.
+func Setup(pid int) string {
+	const ofProcess = 1 // IOPRIO_WHO_PROCESS
+	ioPriority, _, _ := unix.Syscall(unix.SYS_IOPRIO_GET, ofProcess, uintptr(pid), 0)
+	parts := []any{ioPriority}
+	if attributes, err := unix.SchedGetAttr(pid, 0); err == nil {
+		parts = append(parts, attributes.Policy, attributes.Nice, attributes.Priority)
+	}
+	for _, name := range []string{"personality", "oom_score_adj", "coredump_filter", "cgroup"} {
+		parts = append(parts, procfs.Text(procfs.Path(pid, name)))
+	}
+	for _, name := range []string{"ns/net", "ns/ipc", "ns/uts", "ns/user"} {
+		namespace, _ := os.Readlink(procfs.Path(pid, name))
+		parts = append(parts, namespace)
+	}
+	rights := regexp.MustCompile(`(?m)^(Uid|Gid|Groups|NoNewPrivs|Seccomp|THP_enabled):.*`)
+	return fmt.Sprintln(parts, rights.FindAllString(procfs.Text(procfs.Path(pid, "status")), -1))
+}
