@@ -48,7 +48,7 @@ func mayLeave() bool {
 			return false
 		}
 	}
-	return memoryPolicy == 0 && process.Setup(os.Getpid()) == process.Setup(script)
+	return memoryPolicy == 0 && process.SetUpLike(script)
 }
 
 // ListenToSlurm gets Slurm's signals for a job whose ranks are no step, until stop is called.

@@ -4,22 +4,29 @@ import (
 	"fmt"
 	"os"
 	"regexp"
+	"strings"
 
 	"golang.org/x/sys/unix"
 
 	"gorun/internal/sys/procfs"
 )
 
-// Setup describes what commands such as nice, ionice, chrt, setarch, setpriv, unshare and systemd-run have done to a
-// process, and only its descendants inherit. It is good only for comparing.
-func Setup(pid int) string {
+// SetUpLike reports whether this process is as an ancestor is in all that commands such as nice, ionice, chrt, setarch,
+// setpriv, unshare and systemd-run change, and that only descendants inherit.
+func SetUpLike(ancestor int) bool {
+	// Only a process that may trace another can read its personality, so the ancestor's is taken to be the default.
+	personality := strings.Trim(procfs.Text("/proc/self/personality"), "0\n")
+	return personality == "" && setup(os.Getpid()) == setup(ancestor)
+}
+
+func setup(pid int) string {
 	const ofProcess = 1 // IOPRIO_WHO_PROCESS
 	ioPriority, _, _ := unix.Syscall(unix.SYS_IOPRIO_GET, ofProcess, uintptr(pid), 0)
 	parts := []any{ioPriority}
 	if attributes, err := unix.SchedGetAttr(pid, 0); err == nil {
 		parts = append(parts, attributes.Policy, attributes.Nice, attributes.Priority)
 	}
-	for _, name := range []string{"personality", "oom_score_adj", "coredump_filter", "cgroup"} {
+	for _, name := range []string{"oom_score_adj", "coredump_filter", "cgroup"} {
 		parts = append(parts, procfs.Text(procfs.Path(pid, name)))
 	}
 	for _, name := range []string{"ns/net", "ns/ipc", "ns/uts", "ns/user"} {
