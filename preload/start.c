@@ -41,6 +41,8 @@ void look_up(void) {
 
 void start(void) {
     if (owner || !environ) return; /* an allocator can run even before libc has set that */
+    /* Another library's constructor may start a thread, whose mask is not the rank's. */
+    if (KERNEL(SYS_gettid) != getpid()) return;
     int saved = errno;
     owner = getpid();
     guard_process();

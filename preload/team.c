@@ -302,7 +302,7 @@ static bool is_told_home(struct object caller, pid_t tid, enum call call) {
     /* A runtime finds the mask that its places are for, or it would complain of them. */
     if (own && is_known_runtime(caller)) {
         start();
-        if (!meet_runtime() && !is_pinned(&self)) return false;
+        if (!team.main || (!meet_runtime() && !is_pinned(&self))) return false;
         self.runtime_misled = self.runtime != NULL;
         return true;
     }

@@ -209,6 +209,12 @@ func TestAnUnknownOpenMPRuntimeLosesNoPin(t *testing.T) {
 	checkSteps(t, program, everyKind, stepsCase{"team in_spawn team", pinnedTeam + ", " + pinnedTeam})
 }
 
+func TestAThreadThatMovesBeforeMainLeavesTheOpenMPTeamAlone(t *testing.T) {
+	// The loader initialises the last library first.
+	prober := harness.Compile(t, "gcc", "tests/testdata/prober.c", "-shared", "-fPIC", "-pthread")
+	checkSteps(t, compileSteps(t, harness.Libgomp, "-Wl,--no-as-needed", "-lgomp", prober), everyKind)
+}
+
 func TestAForkedChildCanUseOpenMP(t *testing.T) {
 	checkStepsOfEachRuntime(t, stepsCase{"in_fork self", "self 2"})
 	checkSteps(t, compileSteps(t, harness.Libgomp), stepsCase{"in_fork team", floatingTeam})
