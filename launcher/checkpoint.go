@@ -47,16 +47,9 @@ func (c *coordinator) breakCheckpoint(cause error) {
 	}
 }
 
-// diedOfAFault also goes by the status that a shell has when a signal ends its command.
 func diedOfAFault(exit protocol.Exited) bool {
-	for _, sig := range []syscall.Signal{
-		syscall.SIGSEGV, syscall.SIGBUS, syscall.SIGFPE, syscall.SIGILL, syscall.SIGABRT, syscall.SIGKILL,
-	} {
-		if exit.Signal == sig || exit.Code == exitcode.SignalBase+int(sig) {
-			return true
-		}
-	}
-	return false
+	return exitcode.EndedBy(exit.Signal, exit.Code, syscall.SIGABRT) ||
+		exitcode.EndedBy(exit.Signal, exit.Code, exitcode.Crashes...)
 }
 
 // checkpointResult is the ranks' highest status if each has exited by itself after Slurm's signal, as under srun:

@@ -148,10 +148,8 @@ func (r request) distribute(cpus []int) []int {
 
 // LostNodes returns those of a job's nodes that it has no more, or none if Slurm does not say.
 func LostNodes(ctx context.Context, job string, nodes []string) []string {
-	ctx, cancel := context.WithTimeout(ctx, 2*time.Second) // this only improves a message
-	defer cancel()
-	output, _ := exec.CommandContext(ctx, "squeue", "--noheader", "--jobs="+job, "--format=%N").Output()
-	held, err := hostlist.ParseList(strings.Join(strings.Fields(string(output)), ","))
+	nodeLists, _ := squeue(ctx, 2*time.Second, job, "--format=%N") // this only improves a message
+	held, err := hostlist.ParseList(strings.Join(nodeLists, ","))
 	if err != nil || len(held) == 0 {
 		return nil
 	}
@@ -162,12 +160,16 @@ func LostNodes(ctx context.Context, job string, nodes []string) []string {
 	return slices.DeleteFunc(slices.Clone(nodes), func(node string) bool { return has[node] })
 }
 
-func askSlurm(job string) (request, bool) {
-	ctx, cancel := context.WithTimeout(context.Background(), 20*time.Second)
+// squeue returns the words that Slurm has for a job.
+func squeue(ctx context.Context, limit time.Duration, job, format string) ([]string, error) {
+	ctx, cancel := context.WithTimeout(ctx, limit)
 	defer cancel()
-	const format = "--Format=NumTasks,cpus-per-task,NTPerNode"
 	output, err := exec.CommandContext(ctx, "squeue", "--noheader", "--jobs="+job, format).Output()
-	fields := strings.Fields(string(output))
+	return strings.Fields(string(output)), err
+}
+
+func askSlurm(job string) (request, bool) {
+	fields, err := squeue(context.Background(), 20*time.Second, job, "--Format=NumTasks,cpus-per-task,NTPerNode")
 	if err != nil || len(fields) < 3 {
 		return request{}, false
 	}

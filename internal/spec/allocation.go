@@ -71,13 +71,16 @@ func (d *draft) outgrowsSlots(p *programDraft) bool {
 
 // withinAllocation reports whether the flags name no host outside the allocation.
 func (d *draft) withinAllocation(p *programDraft) bool {
-	named := slices.Clone(p.listed)
-	for _, pin := range d.Rankfile {
+	return d.allocated(slices.Concat(p.listed, hostsOfPins(d.Rankfile)))
+}
+
+func hostsOfPins(pins []hostlist.Pin) (named []hostlist.Entry) {
+	for _, pin := range pins {
 		if pin.Host != "" {
 			named = append(named, hostlist.Entry{Name: pin.Host})
 		}
 	}
-	return d.allocated(named)
+	return named
 }
 
 func (d *draft) allocated(entries []hostlist.Entry) bool { return hasAll(d.allocation.Hosts, entries) }

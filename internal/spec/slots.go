@@ -46,7 +46,7 @@ func (d *draft) serialSlots() int {
 	return slots
 }
 
-// grants returns nil unless the scheduler's slots are CPUs.
+// grants returns nil unless the scheduler's slots are CPUs, or it has named the job's CPUs.
 func (d *draft) grants() Grants {
 	if slots := d.serialSlots(); slots > 0 {
 		return Grants{shortName("localhost"): {Slots: slots}}
@@ -93,9 +93,7 @@ func (d *draft) takesSchedulersTasks() bool {
 		return p.namesHosts() || p.mpirun.MapsOrRanks() || p.nodes.most+p.skipped+len(p.excluded) > 0 ||
 			p.used["map-by"] || p.used["cpu-set"] || p.used["core-kind"] || p.gpus.perTask > 0
 	}
-	hosts := lists.Map(d.allocation.Tasks, func(task hostlist.Pin) hostlist.Entry {
-		return hostlist.Entry{Name: task.Host}
-	})
+	hosts := hostsOfPins(d.allocation.Tasks)
 	ranks := lists.Sum(d.programs, func(p *programDraft) int { return p.Ranks })
 	return !slices.ContainsFunc(d.programs, chooses) && d.allocated(hosts) && hasAll(hosts, d.allocation.Hosts) &&
 		(ranks == len(d.allocation.Tasks) || ranks == 0 && len(d.programs) == 1)

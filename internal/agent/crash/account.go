@@ -2,7 +2,6 @@ package crash
 
 import (
 	"fmt"
-	"slices"
 	"strconv"
 	"strings"
 	"syscall"
@@ -24,9 +23,8 @@ type Death struct {
 	RecordPath string
 }
 
-// endedBy also goes by the status that a shell has when a signal ends its command.
-func (d Death) endedBy(sig syscall.Signal) bool {
-	return d.Status.Signal() == sig || d.Status.ExitStatus() == exitcode.SignalBase+int(sig)
+func (d Death) endedBy(anyOf ...syscall.Signal) bool {
+	return exitcode.EndedBy(d.Status.Signal(), d.Status.ExitStatus(), anyOf...)
 }
 
 // IsOwn reports whether the process ended in a way that no MPI library chooses when it has lost a peer. Some call
@@ -35,9 +33,7 @@ func (d Death) IsOwn(record *Record) bool {
 	if d.endedBy(syscall.SIGABRT) {
 		return record != nil && !record.inCommunication()
 	}
-	return slices.ContainsFunc([]syscall.Signal{
-		syscall.SIGSEGV, syscall.SIGBUS, syscall.SIGFPE, syscall.SIGILL, syscall.SIGKILL,
-	}, d.endedBy)
+	return d.endedBy(exitcode.Crashes...)
 }
 
 // An Examiner explains the deaths of one job's ranks on this node.

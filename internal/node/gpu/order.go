@@ -36,4 +36,6 @@ func (t fileSystem) checkCUDAOrder(all, picked *placement.Topology, env []string
 }
 
 // InAnyOrder returns an environment for counting GPUs, where it does not matter which cards a list means.
-func InAnyOrder(env []string) []string { return environ.Set(env, "CUDA_DEVICE_ORDER=PCI_BUS_ID") }
+func InAnyOrder(env []string) []string {
+	return environ.Set(env, runtimes[placement.NVIDIA].ordering...)
+}

@@ -3,6 +3,8 @@ package exitcode
 
 import (
 	"errors"
+	"slices"
+	"syscall"
 
 	"gorun/internal/sys/process"
 )
@@ -17,6 +19,16 @@ const (
 	NotFound      = 127
 	SignalBase    = 128
 )
+
+// Crashes are the signals that no program ends itself with on purpose, as it may with SIGABRT.
+var Crashes = []syscall.Signal{syscall.SIGSEGV, syscall.SIGBUS, syscall.SIGFPE, syscall.SIGILL, syscall.SIGKILL}
+
+// EndedBy reports whether one of some signals has killed a process, or, to judge by its status, a shell's command.
+func EndedBy(killer syscall.Signal, status int, anyOf ...syscall.Signal) bool {
+	return slices.ContainsFunc(anyOf, func(sig syscall.Signal) bool {
+		return killer == sig || status == SignalBase+int(sig)
+	})
+}
 
 // OfStart returns the status for a program that could not be started.
 func OfStart(err error) int {
