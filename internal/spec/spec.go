@@ -66,6 +66,8 @@ type Reach struct {
 	AlwaysInStep bool
 	// Forks says that ranks on a batch script's own node are to be gorun's children, and no Slurm step.
 	Forks bool
+	// Listens is set on connecting, if the ranks have to be gorun's children and yet are to get Slurm's signals.
+	Listens bool
 	// Starter is set if another scheduler can start the agents. Unless StarterNamed, ssh is tried if it fails.
 	Starter      scheduler.Starter
 	StarterNamed bool

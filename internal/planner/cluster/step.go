@@ -53,16 +53,19 @@ func mayLeave() bool {
 
 // ListenToSlurm gets Slurm's signals for a job whose ranks are no step, until stop is called.
 func ListenToSlurm(job *spec.Spec, to chan<- os.Signal) (stop func()) {
-	self, err := os.Executable()
-	if err != nil || !staysHere(job) || !wantsSignals(job) || mayLeave() {
-		return func() {}
+	if job.Listens {
+		if self, err := os.Executable(); err == nil {
+			return transport.ListenToSlurm(job.Slurm.Here, self, to)
+		}
 	}
-	return transport.ListenToSlurm(job.Slurm.Here, self, to)
+	return func() {}
 }
 
 // connectHere does without a step that Slurm refuses, as past a site's MaxStepCount, since mpirun would need none.
 func connectHere(ctx context.Context, job *spec.Spec, step launcher.Remote) (*launcher.Cluster, error) {
-	if step.Programs != nil && wantsSignals(job) && mayLeave() {
+	signalled := step.Programs != nil && wantsSignals(job)
+	job.Listens = signalled && !mayLeave()
+	if signalled && !job.Listens {
 		cluster, refusal := launcher.ConnectTo(ctx, step)
 		if refusal == nil || ctx.Err() != nil {
 			return cluster, refusal

@@ -5,6 +5,7 @@ import (
 	"os"
 	"regexp"
 	"strings"
+	"sync"
 
 	"golang.org/x/sys/unix"
 
@@ -18,6 +19,11 @@ func SetUpLike(ancestor int) bool {
 	personality := strings.Trim(procfs.Text("/proc/self/personality"), "0\n")
 	return personality == "" && setup(os.Getpid()) == setup(ancestor)
 }
+
+// rights matches the lines of a process's status that are inherited.
+var rights = sync.OnceValue(func() *regexp.Regexp {
+	return regexp.MustCompile(`(?m)^(Uid|Gid|Groups|NoNewPrivs|Seccomp|THP_enabled):.*`)
+})
 
 func setup(pid int) string {
 	const ofProcess = 1 // IOPRIO_WHO_PROCESS
@@ -33,6 +39,5 @@ func setup(pid int) string {
 		namespace, _ := os.Readlink(procfs.Path(pid, name))
 		parts = append(parts, namespace)
 	}
-	rights := regexp.MustCompile(`(?m)^(Uid|Gid|Groups|NoNewPrivs|Seccomp|THP_enabled):.*`)
-	return fmt.Sprintln(parts, rights.FindAllString(procfs.Text(procfs.Path(pid, "status")), -1))
+	return fmt.Sprintln(parts, rights().FindAllString(procfs.Text(procfs.Path(pid, "status")), -1))
 }
