@@ -23,6 +23,10 @@ const (
 // longestExcursion is twice as long as Open MPI sleeps on CPU 0 while it starts.
 const longestExcursion = 500 * time.Millisecond
 
+// strayWork is the CPU time that a thread may use outside the mask if it comes back. Libraries
+// that MPI loads use about a fifth of that on CPU 0, to calibrate a clock and to identify the CPU.
+const strayWork = 100 * time.Millisecond
+
 // enoughWork is how long a rank must have been busy for its idle cores to be reported.
 const enoughWork = 300 * time.Millisecond
 
@@ -71,6 +75,8 @@ type history struct {
 	Thread
 	since, lasted, workedBefore time.Duration
 	samples, sleeps             int
+	// longestStep is the most work that the thread did between two samples.
+	longestStep time.Duration
 	// view indexes the sample's processes, and place the places of that one. It is -1 for a mask within none.
 	view, place  int
 	stable, busy bool
@@ -128,19 +134,21 @@ func (h history) next(now Thread, at, interval time.Duration) history {
 		h.sleeps++
 	}
 	before := h.Thread
-	h.Thread, h.lasted = now, at-h.since
-	working := h.working()
+	step := now.Worked - before.Worked
+	h.Thread, h.lasted, h.longestStep = now, at-h.since, max(h.longestStep, step)
+	working := h.Worked-h.workedBefore >= stableWork
 	h.stable = h.samples >= stableSamples && h.lasted >= stableTime && (working || h.sleeps >= stableSamples)
 	// A thread on an overloaded CPU gets little time, but it always wants more.
-	ran := now.Worked-before.Worked > max(interval/4, procfs.Tick)
+	ran := step > max(interval/4, procfs.Tick)
 	h.busy = h.stable && working && (ran || now.Runnable && before.Runnable)
 	return h
 }
 
-func (h history) working() bool { return h.Worked-h.workedBefore >= stableWork }
+// provenWork is the CPU time used under the present mask, less the longest step. Two visits to a
+// mask look like one if no sample falls between them, and the work in that gap was done elsewhere.
+func (h history) provenWork() time.Duration { return h.Worked - h.workedBefore - h.longestStep }
 
-// dropIfReturned withdraws the finding on threads that only slept outside the mask, and have come back.
-// Libraries that MPI loads do that to calibrate a clock.
+// dropIfReturned withdraws the finding on threads that hardly worked outside the mask, and have come back.
 func (c *Checker) dropIfReturned() {
 	f := c.findings[OutsideMask]
 	away := func(tid int) bool {

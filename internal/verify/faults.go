@@ -34,8 +34,8 @@ type fault struct {
 	onFirstPlace, early bool
 	// besideRuntime says that some process of the rank has an active OpenMP runtime.
 	besideRuntime bool
-	// idle says that the threads have done no work outside the mask. The fault may be brief if,
-	// besides, they left it only lately and their process has other threads within it.
+	// idle says that the threads have hardly worked outside the mask. The fault may be brief if,
+	// besides, they left it only lately, to sleep, and their process has other threads within it.
 	idle, brief bool
 }
 
@@ -86,9 +86,8 @@ func (v view) outside(want Expectation) (fault, bool) {
 	for _, thread := range v.threads {
 		if thread.stable && !want.allows(thread.Mask) {
 			f.add(thread)
-			// A thread that samples hardly ever found awake may have come back between them to do its work.
-			f.idle = f.idle && (!thread.working() || thread.samples-thread.sleeps < 2)
-			f.brief = f.brief && f.idle && thread.lasted < longestExcursion
+			f.idle = f.idle && thread.provenWork() < strayWork
+			f.brief = f.brief && thread.provenWork() < stableWork && thread.lasted < longestExcursion
 		}
 	}
 	return f, len(f.tids) > 0
