@@ -136,7 +136,7 @@ func (h history) next(now Thread, at, interval time.Duration) history {
 	before := h.Thread
 	step := now.Worked - before.Worked
 	h.Thread, h.lasted, h.longestStep = now, at-h.since, max(h.longestStep, step)
-	working := h.Worked-h.workedBefore >= stableWork
+	working := h.working()
 	h.stable = h.samples >= stableSamples && h.lasted >= stableTime && (working || h.sleeps >= stableSamples)
 	// A thread on an overloaded CPU gets little time, but it always wants more.
 	ran := step > max(interval/4, procfs.Tick)
@@ -144,9 +144,15 @@ func (h history) next(now Thread, at, interval time.Duration) history {
 	return h
 }
 
-// provenWork is the CPU time used under the present mask, less the longest step. Two visits to a
-// mask look like one if no sample falls between them, and the work in that gap was done elsewhere.
-func (h history) provenWork() time.Duration { return h.Worked - h.workedBefore - h.longestStep }
+func (h history) working() bool { return h.Worked-h.workedBefore >= stableWork }
+
+// onlySlept is true also of a thread that samples hardly ever found awake: it may have done its
+// work between them, under another mask.
+func (h history) onlySlept() bool { return !h.working() || h.samples-h.sleeps < 2 }
+
+// workedLittle leaves out the longest step. Two visits to a mask look like one if no sample falls
+// between them, so the work of one step may have been done elsewhere.
+func (h history) workedLittle() bool { return h.Worked-h.workedBefore-h.longestStep < strayWork }
 
 // dropIfReturned withdraws the finding on threads that hardly worked outside the mask, and have come back.
 func (c *Checker) dropIfReturned() {

@@ -14,21 +14,21 @@ func TestARankThatEndsWithAThreadOutsideItsMask(t *testing.T) {
 	home, away := cpuset.Of[cpuset.CPU](1), cpuset.Of[cpuset.CPU](0)
 	for name, c := range map[string]struct {
 		lasts       time.Duration
-		works       bool
+		busyPercent time.Duration
 		otherThread cpuset.CPUs
 		want        Verdict
 	}{
-		"briefly":           {250 * time.Millisecond, false, home, NotObserved},
-		"for long":          {time.Second, false, home, Misplaced},
-		"at work":           {250 * time.Millisecond, true, home, Misplaced},
-		"briefly at work":   {120 * time.Millisecond, true, home, Misplaced},
-		"the whole process": {250 * time.Millisecond, false, away, Misplaced},
+		"briefly":           {250 * time.Millisecond, 0, home, NotObserved},
+		"for long":          {time.Second, 0, home, Misplaced},
+		"at work":           {250 * time.Millisecond, 100, home, Misplaced},
+		"at work in bursts": {150 * time.Millisecond, 25, home, Misplaced},
+		"the whole process": {250 * time.Millisecond, 0, away, Misplaced},
 	} {
 		checker := NewChecker(Expectation{Topology: &placement.Topology{}, Mask: home})
 		for at := time.Duration(0); at < c.lasts; at += quickPause {
 			stray := Thread{TID: 1, Mask: away, Asleep: true}
-			if c.works {
-				stray = Thread{TID: 1, Mask: away, Runnable: true, Worked: at}
+			if c.busyPercent > 0 {
+				stray = Thread{TID: 1, Mask: away, Runnable: true, Worked: at * c.busyPercent / 100}
 			}
 			checker.Add(Sample{At: at,
 				Processes: []Process{{PID: 1, Threads: []Thread{stray, {TID: 2, Mask: c.otherThread, Asleep: true}}}}})
@@ -37,6 +37,21 @@ func TestARankThatEndsWithAThreadOutsideItsMask(t *testing.T) {
 		if got := checker.Report().Verdict; got != c.want {
 			t.Errorf("%s: got %q, want %q", name, got, c.want)
 		}
+	}
+}
+
+func TestASleeperThatWorksAtHomeBetweenSamplesIsInPlace(t *testing.T) {
+	home, away := cpuset.Of[cpuset.CPU](1), cpuset.Of[cpuset.CPU](0)
+	checker := NewChecker(Expectation{Topology: &placement.Topology{}, Mask: home})
+	for at := time.Duration(0); at < 4*time.Second; at += quickPause {
+		thread := Thread{TID: 1, Mask: away, Asleep: true, Worked: at / 8}
+		if at > 3*time.Second {
+			thread.Mask = home
+		}
+		checker.Add(Sample{At: at, Processes: []Process{{PID: 1, Threads: []Thread{thread}}}})
+	}
+	if got := checker.Report().Verdict; got != OK {
+		t.Errorf("got %q", got)
 	}
 }
 

@@ -86,8 +86,8 @@ func (v view) outside(want Expectation) (fault, bool) {
 	for _, thread := range v.threads {
 		if thread.stable && !want.allows(thread.Mask) {
 			f.add(thread)
-			f.idle = f.idle && thread.provenWork() < strayWork
-			f.brief = f.brief && thread.provenWork() < stableWork && thread.lasted < longestExcursion
+			f.idle = f.idle && (thread.onlySlept() || thread.workedLittle())
+			f.brief = f.brief && thread.onlySlept() && thread.lasted < longestExcursion
 		}
 	}
 	return f, len(f.tids) > 0
