@@ -14,21 +14,21 @@ func TestARankThatEndsWithAThreadOutsideItsMask(t *testing.T) {
 	home, away := cpuset.Of[cpuset.CPU](1), cpuset.Of[cpuset.CPU](0)
 	for name, c := range map[string]struct {
 		lasts       time.Duration
-		busyPercent time.Duration
+		busy        float64 // the share of its time that the stray thread works
 		otherThread cpuset.CPUs
 		want        Verdict
 	}{
 		"briefly":           {250 * time.Millisecond, 0, home, NotObserved},
 		"for long":          {time.Second, 0, home, Misplaced},
-		"at work":           {250 * time.Millisecond, 100, home, Misplaced},
-		"at work in bursts": {150 * time.Millisecond, 25, home, Misplaced},
+		"at work":           {250 * time.Millisecond, 1, home, Misplaced},
+		"at work in bursts": {150 * time.Millisecond, 0.25, home, Misplaced},
 		"the whole process": {250 * time.Millisecond, 0, away, Misplaced},
 	} {
 		checker := NewChecker(Expectation{Topology: &placement.Topology{}, Mask: home})
 		for at := time.Duration(0); at < c.lasts; at += quickPause {
 			stray := Thread{TID: 1, Mask: away, Asleep: true}
-			if c.busyPercent > 0 {
-				stray = Thread{TID: 1, Mask: away, Runnable: true, Worked: at * c.busyPercent / 100}
+			if c.busy > 0 {
+				stray = Thread{TID: 1, Mask: away, Runnable: true, Worked: time.Duration(float64(at) * c.busy)}
 			}
 			checker.Add(Sample{At: at,
 				Processes: []Process{{PID: 1, Threads: []Thread{stray, {TID: 2, Mask: c.otherThread, Asleep: true}}}}})
@@ -85,7 +85,7 @@ func judgeStays(random *rand.Rand, home cpuset.CPUs, stays []stay) Verdict {
 	for _, s := range stays {
 		for ; at < begun+s.lasts; at += pause() {
 			awake := s.works == s.lasts || random.IntN(2) == 0
-			soFar := worked + (at-begun)*s.works/s.lasts
+			soFar := worked + time.Duration(float64(at-begun)*s.works.Seconds()/s.lasts.Seconds())
 			thread := Thread{TID: 1, Mask: s.mask, Worked: soFar.Truncate(procfs.Tick), Runnable: awake, Asleep: !awake}
 			checker.Add(Sample{At: at, Processes: []Process{{PID: 1, Threads: []Thread{thread}}}})
 		}
