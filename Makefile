@@ -78,8 +78,8 @@ build/hello: examples/hello.c
 	mkdir -p build
 	$(MPICC) -O2 -fopenmp -o $@ $<
 
-# These take half a minute or more each, so they run with the system tests.
-SLOW_TESTS := ^Test(Install|Verify|VerifySees.*|Waste.*)$$
+# These build an installation, watch programs at work or start many jobs, so they run with the system tests.
+SLOW_TESTS := ^Test(Install|Verify|Waste|Autotune|Stacks|Summary)|ManyForks
 
 test: test-packages
 	$(GO) test -skip '$(SLOW_TESTS)' $(TESTFLAGS) ./...
