@@ -56,7 +56,7 @@ linters:
         planner:
           files:
             - "**/internal/planner/**"
-            - "!**/internal/planner/cluster/**"
+            - "!**/internal/cluster/**"
             - "!$test"
           deny:
             - {pkg: gorun/launcher, desc: only planner/cluster reaches the nodes}
@@ -84,7 +84,7 @@ linters:
             - "**/internal/node/**"
             - "**/internal/pmi/**"
             - "**/internal/rank/**"
-            - "!**/internal/rank/external/**" # it plans, in the place of a coordinator
+            - "!**/internal/external/**" # it plans, in the place of a coordinator
             - "!$test"
           deny:
             - {pkg: gorun/internal/spec, desc: imports must point down}

@@ -48,7 +48,7 @@ endif
 export PREFIX DESTDIR MPI_LINKS
 
 .PHONY: build plugin generate install uninstall dist demo test test-race test-mpi test-system test-slurm24
-.PHONY: bench bench-scale lint check-api packages clean
+.PHONY: bench bench-scale lint packages clean
 .NOTPARALLEL: # packages must be installed before anything is built
 
 build:
@@ -134,9 +134,6 @@ lint: lint-packages generate
 		tests/testdata/ssh tests/testdata/starter tests/testdata/likwid-perfctr $(BUILD)/generated/gorun.bash
 	build/tools/golangci-lint run
 	build/tools/golangci-lint run --build-tags conda ./tests
-
-check-api: lint-packages
-	scripts/api check
 
 .PHONY: dist-packages demo-packages test-packages mpi-packages system-packages bench-packages lint-packages
 packages:        PACKAGES = $(SYSTEM_PACKAGES) $(CROSS_PACKAGES) $(LINT_PACKAGES)

@@ -7,11 +7,11 @@ import (
 	"io"
 	"time"
 
+	"gorun/internal/observe/summary/usage"
+	"gorun/internal/observe/verify"
 	"gorun/internal/pmi"
 	"gorun/internal/protocol"
 	"gorun/internal/queue"
-	"gorun/internal/summary/usage"
-	"gorun/internal/verify"
 	"gorun/placement"
 )
 

@@ -8,11 +8,11 @@ import (
 	"time"
 
 	"gorun/internal/lists"
+	"gorun/internal/observe/stack"
+	"gorun/internal/observe/stack/query"
+	"gorun/internal/observe/stack/unwind"
 	"gorun/internal/phrase"
 	"gorun/internal/protocol"
-	"gorun/internal/stack"
-	"gorun/internal/stack/query"
-	"gorun/internal/stack/unwind"
 	"gorun/placement"
 )
 

@@ -4,8 +4,8 @@ import (
 	"io"
 	"time"
 
-	"gorun/internal/summary"
-	"gorun/internal/summary/usage"
+	"gorun/internal/observe/summary"
+	"gorun/internal/observe/summary/usage"
 	"gorun/internal/sys/exitcode"
 	"gorun/placement"
 )

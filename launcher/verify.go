@@ -7,9 +7,9 @@ import (
 	"slices"
 
 	"gorun/internal/hostlist"
+	"gorun/internal/observe/verify"
 	"gorun/internal/rank/program"
 	"gorun/internal/sys/exitcode"
-	"gorun/internal/verify"
 )
 
 func (j *Job) verifies() bool { return j.Verify || j.VerifyReport != nil }

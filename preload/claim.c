@@ -27,7 +27,7 @@ bool claim_places(void) {
 static pid_t announcer;
 static long page;
 
-/* Nothing else tells a team that has left its places from a pool that never had any. internal/verify finds the name
+/* Nothing else tells a team that has left its places from a pool that never had any. internal/observe/verify finds the name
  * among the process's mappings. */
 void announce_team(void) {
     if (announcer == getpid()) return;

@@ -1,4 +1,4 @@
-/* Writes the record of a crash, which internal/agent/crash reads: lines of a key and a value, and among them the
+/* Writes the record of a crash, which internal/observe/crash reads: lines of a key and a value, and among them the
  * process's memory map. It allocates nothing, and keeps its buffers off the signal's stack, which may be small. */
 #include <fcntl.h>
 #include <limits.h>

@@ -71,7 +71,7 @@ static bool has_last_words(int number, const struct sigaction *action) {
 static pid_t agent;
 
 /* A scheduler sends SIGTERM to every process of a job at once. The rank stays where it is until the agent has its
- * stack and sends the signal again, which runs this handler within itself. internal/stack/unwind knows it by name. */
+ * stack and sends the signal again, which runs this handler within itself. internal/observe/stack/unwind knows it by name. */
 static void hold_sigterm(int number, siginfo_t *info, void *context) {
     (void)context;
     bool from_within = info->si_pid > 0 && (info->si_pid == getppid() || getsid(info->si_pid) == getsid(0));

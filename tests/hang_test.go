@@ -11,7 +11,7 @@ import (
 	"syscall"
 	"testing"
 
-	"gorun/internal/stack"
+	"gorun/internal/observe/stack"
 	"gorun/internal/sys/procfs"
 	"gorun/internal/testutil/testenv"
 	"gorun/tests/internal/harness"

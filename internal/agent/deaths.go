@@ -5,7 +5,7 @@ import (
 	"strconv"
 	"sync"
 
-	"gorun/internal/agent/crash"
+	"gorun/internal/observe/crash"
 	"gorun/internal/protocol"
 	"gorun/internal/sys/procfs"
 	"gorun/placement"

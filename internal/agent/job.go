@@ -9,13 +9,13 @@ import (
 	"time"
 
 	"gorun/internal/agent/cleanup"
-	"gorun/internal/agent/crash"
 	"gorun/internal/agent/output"
+	"gorun/internal/observe/crash"
+	"gorun/internal/observe/verify"
 	"gorun/internal/pmi"
 	"gorun/internal/protocol"
 	"gorun/internal/queue"
 	"gorun/internal/sys/process"
-	"gorun/internal/verify"
 	"gorun/placement"
 )
 

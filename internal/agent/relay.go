@@ -4,7 +4,7 @@ import (
 	"syscall"
 	"time"
 
-	"gorun/internal/stack/unwind"
+	"gorun/internal/observe/stack/unwind"
 	"gorun/internal/sys/signals"
 )
 

@@ -10,12 +10,12 @@ import (
 	"syscall"
 
 	"gorun/internal/lists"
+	"gorun/internal/observe/stack"
+	"gorun/internal/observe/stack/unwind"
+	"gorun/internal/observe/verify"
 	"gorun/internal/protocol"
-	"gorun/internal/stack"
-	"gorun/internal/stack/unwind"
 	"gorun/internal/sys/environ"
 	"gorun/internal/sys/procfs"
-	"gorun/internal/verify"
 )
 
 // The variables that preload/stacks.c reads.

@@ -6,7 +6,7 @@ import (
 	"syscall"
 	"time"
 
-	"gorun/internal/agent/crash"
+	"gorun/internal/observe/crash"
 	"gorun/internal/protocol"
 	"gorun/internal/rank/preload"
 	"gorun/internal/sys/environ"

@@ -4,9 +4,9 @@ import (
 	"syscall"
 	"time"
 
-	"gorun/internal/agent/crash"
+	"gorun/internal/observe/crash"
+	"gorun/internal/observe/summary/usage"
 	"gorun/internal/protocol"
-	"gorun/internal/summary/usage"
 	"gorun/placement"
 )
 

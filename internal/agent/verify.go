@@ -4,8 +4,8 @@ import (
 	"cmp"
 	"path/filepath"
 
+	"gorun/internal/observe/verify"
 	"gorun/internal/protocol"
-	"gorun/internal/verify"
 )
 
 // observe starts to sample a rank, if the job is verified.

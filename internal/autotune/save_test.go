@@ -8,8 +8,8 @@ import (
 	"testing"
 
 	"gorun/internal/autotune/search"
+	"gorun/internal/cluster"
 	"gorun/internal/lists"
-	"gorun/internal/planner/cluster"
 	"gorun/internal/spec"
 	"gorun/placement"
 )

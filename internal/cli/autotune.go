@@ -8,8 +8,8 @@ import (
 	"time"
 
 	"gorun/internal/autotune"
+	"gorun/internal/cluster"
 	"gorun/internal/lists"
-	"gorun/internal/planner/cluster"
 	"gorun/internal/spec"
 	"gorun/launcher"
 	"gorun/placement"

@@ -9,8 +9,8 @@ import (
 	"runtime"
 	"strings"
 
+	"gorun/internal/cluster"
 	"gorun/internal/phrase"
-	"gorun/internal/planner/cluster"
 	"gorun/internal/spec"
 	"gorun/internal/sys/environ"
 	"gorun/internal/transport"

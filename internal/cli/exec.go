@@ -6,8 +6,8 @@ import (
 	"os"
 	"slices"
 
+	"gorun/internal/external"
 	"gorun/internal/planner"
-	"gorun/internal/rank/external"
 	"gorun/internal/rank/preload"
 	"gorun/internal/rank/setup"
 	"gorun/internal/rank/wrapper"

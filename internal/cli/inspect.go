@@ -6,7 +6,7 @@ import (
 	"strings"
 
 	"gorun/internal/node/hwloc"
-	"gorun/internal/verify/inspect"
+	"gorun/internal/observe/inspect"
 )
 
 // inspect shows where the threads of a running tree of processes are.

@@ -8,8 +8,8 @@ import (
 
 	"golang.org/x/term"
 
+	"gorun/internal/cluster"
 	"gorun/internal/planner"
-	"gorun/internal/planner/cluster"
 	"gorun/internal/render"
 	"gorun/internal/render/picture"
 	"gorun/internal/spec"

@@ -6,9 +6,9 @@ import (
 	"fmt"
 	"time"
 
+	"gorun/internal/cluster"
 	"gorun/internal/lists"
 	"gorun/internal/planner"
-	"gorun/internal/planner/cluster"
 	"gorun/internal/rank/program"
 	"gorun/internal/render"
 	"gorun/internal/spec"

@@ -4,9 +4,9 @@ import (
 	"syscall"
 	"time"
 
-	"gorun/internal/stack"
-	"gorun/internal/summary/usage"
-	"gorun/internal/verify"
+	"gorun/internal/observe/stack"
+	"gorun/internal/observe/summary/usage"
+	"gorun/internal/observe/verify"
 	"gorun/placement"
 	"gorun/placement/cpuset"
 )

@@ -10,10 +10,10 @@ import (
 	"strings"
 	"testing"
 
+	"gorun/internal/observe/verify"
 	"gorun/internal/rank/program"
 	"gorun/internal/rank/setup"
 	"gorun/internal/sys/environ"
-	"gorun/internal/verify"
 	"gorun/omp"
 	"gorun/placement"
 	"gorun/placement/cpuset"

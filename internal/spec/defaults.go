@@ -11,8 +11,8 @@ import (
 	"syscall"
 
 	"gorun/internal/scheduler"
+	"gorun/internal/spec/dialect/mpirun"
 	"gorun/internal/spec/jobfile"
-	"gorun/internal/spec/mpirun"
 	opt "gorun/internal/spec/options"
 	"gorun/internal/sys/environ"
 	"gorun/internal/sys/userfile"

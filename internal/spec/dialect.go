@@ -9,10 +9,10 @@ import (
 	"strings"
 
 	"gorun/internal/phrase"
-	"gorun/internal/spec/hydra"
+	"gorun/internal/spec/dialect/hydra"
+	"gorun/internal/spec/dialect/pals"
+	"gorun/internal/spec/dialect/srun"
 	opt "gorun/internal/spec/options"
-	"gorun/internal/spec/pals"
-	"gorun/internal/spec/srun"
 )
 
 // readings returns what the job's dialect makes of the options that it shares with others.

@@ -6,10 +6,10 @@ import (
 	"gorun/internal/hostlist"
 	"gorun/internal/rank/program"
 	"gorun/internal/scheduler"
+	"gorun/internal/spec/dialect/mpirun"
+	"gorun/internal/spec/dialect/srun"
 	"gorun/internal/spec/jobfile"
-	"gorun/internal/spec/mpirun"
 	opt "gorun/internal/spec/options"
-	"gorun/internal/spec/srun"
 	"gorun/internal/sys/userfile"
 )
 

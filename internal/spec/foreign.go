@@ -5,7 +5,7 @@ import (
 	"slices"
 	"strings"
 
-	"gorun/internal/spec/mpirun"
+	"gorun/internal/spec/dialect/mpirun"
 	opt "gorun/internal/spec/options"
 )
 

@@ -8,8 +8,8 @@ import (
 	"strings"
 
 	"gorun/internal/scheduler"
+	"gorun/internal/spec/dialect/srun"
 	opt "gorun/internal/spec/options"
-	"gorun/internal/spec/srun"
 	"gorun/placement"
 )
 

@@ -6,7 +6,7 @@ import (
 
 	"gorun/internal/hostlist"
 	"gorun/internal/lists"
-	"gorun/internal/spec/hydra"
+	"gorun/internal/spec/dialect/hydra"
 	opt "gorun/internal/spec/options"
 	"gorun/placement"
 )

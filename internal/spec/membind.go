@@ -4,8 +4,8 @@ import (
 	"fmt"
 	"strings"
 
+	"gorun/internal/spec/dialect/srun"
 	opt "gorun/internal/spec/options"
-	"gorun/internal/spec/srun"
 	"gorun/placement"
 )
 

@@ -7,8 +7,8 @@ import (
 
 	"gorun/internal/lists"
 	"gorun/internal/rank/program"
+	"gorun/internal/spec/dialect/srun"
 	opt "gorun/internal/spec/options"
-	"gorun/internal/spec/srun"
 )
 
 func (p *programDraft) addMultiProg(t opt.Table) {

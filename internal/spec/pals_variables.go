@@ -3,9 +3,9 @@ package spec
 import (
 	"strings"
 
+	"gorun/internal/spec/dialect/pals"
+	"gorun/internal/spec/dialect/srun"
 	opt "gorun/internal/spec/options"
-	"gorun/internal/spec/pals"
-	"gorun/internal/spec/srun"
 	"gorun/placement"
 )
 

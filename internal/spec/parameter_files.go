@@ -8,7 +8,7 @@ import (
 	"strings"
 	"syscall"
 
-	"gorun/internal/spec/mpirun"
+	"gorun/internal/spec/dialect/mpirun"
 	opt "gorun/internal/spec/options"
 )
 

@@ -7,7 +7,7 @@ import (
 	"strings"
 	"sync"
 
-	"gorun/internal/spec/mpirun"
+	"gorun/internal/spec/dialect/mpirun"
 	opt "gorun/internal/spec/options"
 	"gorun/internal/sys/environ"
 )

@@ -1,7 +1,7 @@
 package spec
 
 import (
-	"gorun/internal/spec/hydra"
+	"gorun/internal/spec/dialect/hydra"
 	opt "gorun/internal/spec/options"
 )
 

@@ -7,8 +7,8 @@ import (
 	"sort"
 
 	"gorun/internal/spec"
+	"gorun/internal/spec/dialect/srun"
 	opt "gorun/internal/spec/options"
-	"gorun/internal/spec/srun"
 	"gorun/placement"
 )
 

@@ -7,7 +7,7 @@ import (
 	"strings"
 
 	"gorun/internal/lazy"
-	"gorun/internal/stack"
+	"gorun/internal/observe/stack"
 )
 
 // sourceText matches "0x1181: read at /a.c:7:37", and then " (inlined by) main at /a.c:16:20".

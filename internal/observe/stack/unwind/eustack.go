@@ -12,7 +12,7 @@ import (
 	"syscall"
 
 	"gorun/internal/lazy"
-	"gorun/internal/stack"
+	"gorun/internal/observe/stack"
 	"gorun/internal/sys/procfs"
 )
 

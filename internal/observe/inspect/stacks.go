@@ -5,8 +5,8 @@ import (
 	"slices"
 
 	"gorun/internal/lists"
+	"gorun/internal/observe/verify"
 	"gorun/internal/phrase"
-	"gorun/internal/verify"
 	"gorun/placement/cpuset"
 )
 

@@ -6,9 +6,9 @@ import (
 	"strings"
 
 	"gorun/internal/lists"
+	"gorun/internal/observe/stack"
+	"gorun/internal/observe/verify"
 	"gorun/internal/render/picture"
-	"gorun/internal/stack"
-	"gorun/internal/verify"
 	"gorun/placement/cpuset"
 )
 

@@ -10,8 +10,8 @@ import (
 	"strings"
 	"time"
 
-	"gorun/internal/stack"
-	"gorun/internal/stack/unwind"
+	"gorun/internal/observe/stack"
+	"gorun/internal/observe/stack/unwind"
 )
 
 const (

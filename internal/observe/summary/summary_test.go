@@ -6,7 +6,7 @@ import (
 	"testing"
 	"time"
 
-	"gorun/internal/summary/usage"
+	"gorun/internal/observe/summary/usage"
 	"gorun/placement"
 	"gorun/placement/cpuset"
 )

@@ -12,10 +12,10 @@ import (
 	"time"
 
 	"gorun/internal/lists"
+	"gorun/internal/observe/stack"
+	"gorun/internal/observe/verify"
 	"gorun/internal/rank/slurmenv"
-	"gorun/internal/stack"
 	"gorun/internal/sys/procfs"
-	"gorun/internal/verify"
 	"gorun/placement"
 	"gorun/placement/cpuset"
 )

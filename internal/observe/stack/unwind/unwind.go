@@ -9,7 +9,7 @@ import (
 	"os/exec"
 	"time"
 
-	"gorun/internal/stack"
+	"gorun/internal/observe/stack"
 )
 
 // Limit is the longest that anyone waits for stacks.

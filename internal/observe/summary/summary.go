@@ -11,7 +11,7 @@ import (
 
 	"gorun/internal/hostlist"
 	"gorun/internal/lists"
-	"gorun/internal/summary/usage"
+	"gorun/internal/observe/summary/usage"
 	"gorun/placement"
 	"gorun/placement/cpuset"
 )

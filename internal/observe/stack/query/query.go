@@ -14,8 +14,8 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"gorun/internal/stack"
-	"gorun/internal/stack/unwind"
+	"gorun/internal/observe/stack"
+	"gorun/internal/observe/stack/unwind"
 )
 
 // ErrNoJob says that a process is no gorun of this user with a job.

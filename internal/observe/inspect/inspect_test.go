@@ -5,7 +5,7 @@ import (
 	"os"
 	"testing"
 
-	"gorun/internal/verify"
+	"gorun/internal/observe/verify"
 )
 
 func TestAProcessThatStartsOrEndsIsNotHidden(t *testing.T) {

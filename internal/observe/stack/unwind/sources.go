@@ -9,7 +9,7 @@ import (
 	"sync"
 
 	"gorun/internal/lists"
-	"gorun/internal/stack"
+	"gorun/internal/observe/stack"
 )
 
 // sources finds the lines and inlined calls at the program's addresses. That means reading its debugging

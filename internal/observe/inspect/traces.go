@@ -7,11 +7,11 @@ import (
 	"io"
 	"sync"
 
-	"gorun/internal/stack"
-	"gorun/internal/stack/query"
-	"gorun/internal/stack/unwind"
+	"gorun/internal/observe/stack"
+	"gorun/internal/observe/stack/query"
+	"gorun/internal/observe/stack/unwind"
+	"gorun/internal/observe/verify"
 	"gorun/internal/sys/procfs"
-	"gorun/internal/verify"
 )
 
 // An Answer waits for the stacks that a gorun was asked for.
