@@ -78,26 +78,34 @@ build/hello: examples/hello.c
 	mkdir -p build
 	$(MPICC) -O2 -fopenmp -o $@ $<
 
-# These build an installation, watch programs at work or start many jobs, so they run with the system tests.
-SLOW_TESTS := ^Test(Install|Verify|Waste|Autotune|Stacks|Summary)|ManyForks
+# A suite is a folder of tests/. The system suites have the build tag "system", so ./... leaves them out.
+QUICK_SUITES  := run mpi openmp wrappers diagnose docs plan
+SYSTEM_SUITES := system cluster apps observe autotune install stress
+RACE_SUITES   := run mpi openmp diagnose
+CONDA_SUITES  := mpi openmp diagnose
+RACE_PACKAGES := ./launcher ./pmixbind ./internal/pmi ./internal/sys/process ./internal/observe/... \
+                 $(wildcard ./internal/coordinator ./internal/output ./internal/agent/output)
 
+UNLISTED = $(filter-out $(QUICK_SUITES) $(SYSTEM_SUITES) bench internal testdata tools,$(notdir $(wildcard tests/*)))
+suites   = $(patsubst %,./tests/%/...,$(1))
+GO_TEST  = tests/tools/share-builds $(GO) test
+
+# The suites come first, the longest in front, so that no core waits for a long one at the end.
 test: test-packages
-	$(GO) test -skip '$(SLOW_TESTS)' $(TESTFLAGS) ./...
+	$(if $(UNLISTED),$(error no target runs $(UNLISTED:%=tests/%): add it to QUICK_SUITES or SYSTEM_SUITES))
+	$(GO_TEST) $(TESTFLAGS) $(call suites,$(QUICK_SUITES)) ./...
 
 test-race: test-packages
-	$(GO) test -race ./launcher ./pmixbind ./internal/agent/output ./internal/pmi ./internal/sys/process
-	$(GO) test -race -run 'Launch|Grace|Killed|Suspend|Timeout|Reader|Stdin|Labelled|MPI|Remote' ./tests
+	$(GO_TEST) -race $(TESTFLAGS) $(call suites,$(RACE_SUITES)) $(RACE_PACKAGES)
 
 # The tag puts conda-forge's libraries in the place of Debian's. CI=true makes a missing program a failure.
 test-mpi: mpi-packages
 	scripts/install-mpi
-	CI=true $(GO) test -tags conda -count=1 -run 'MPI|PMI|CurrentLibomp|KilledLibomp|OpenMP|SharedMemory|OtherSystems' \
-		$(TESTFLAGS) ./tests
+	CI=true $(GO_TEST) -tags conda -count=1 $(TESTFLAGS) $(call suites,$(CONDA_SUITES))
 
+# These suites run one at a time, since they keep every CPU busy or judge how busy the CPUs are.
 test-system: system-packages
-	$(GO) test -tags system -count=1 -p 1 -timeout 20m $(TESTFLAGS) \
-		./tests/system/... ./tests/cluster/... ./tests/apps/...
-	$(GO) test -tags system -count=1 -run '$(SLOW_TESTS)' $(TESTFLAGS) ./tests
+	$(GO_TEST) -tags system -count=1 -p 1 -timeout 20m $(TESTFLAGS) $(call suites,$(SYSTEM_SUITES))
 
 test-slurm24: system-packages
 	tests/tools/debian13 go test -tags system -count=1 -timeout 20m -skip GridEngine $(TESTFLAGS) ./tests/cluster
@@ -133,7 +141,7 @@ lint: lint-packages generate
 	shellcheck .ci/run examples/compare-launchers examples/task-prolog scripts/* tests/tools/* \
 		tests/testdata/ssh tests/testdata/starter tests/testdata/likwid-perfctr $(BUILD)/generated/gorun.bash
 	build/tools/golangci-lint run
-	build/tools/golangci-lint run --build-tags conda ./tests
+	build/tools/golangci-lint run --build-tags conda $(call suites,$(CONDA_SUITES) internal)
 
 .PHONY: dist-packages demo-packages test-packages mpi-packages system-packages bench-packages lint-packages
 packages:        PACKAGES = $(SYSTEM_PACKAGES) $(CROSS_PACKAGES) $(LINT_PACKAGES)

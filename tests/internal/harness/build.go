@@ -18,6 +18,8 @@ import (
 	"sync"
 	"testing"
 
+	"golang.org/x/sys/unix"
+
 	"gorun/internal/rank/preload"
 	"gorun/internal/testutil/testenv"
 )
@@ -25,18 +27,26 @@ import (
 const (
 	// BinaryVariable names a gorun to test instead of one built from this checkout.
 	BinaryVariable = "GORUN_TEST_BINARY"
-	// BuildsVariable names the directory of built programs, which Main passes on to child test processes.
+	// BuildsVariable names a directory of built programs that several test processes share. Nothing in it is built
+	// twice, so it must not outlive one run of the tests. tests/tools/share-builds makes it for the suites of a run,
+	// and Main passes it on to child test processes.
 	BuildsVariable = "GORUN_TEST_BUILDS"
 )
 
-// Main runs a package's tests and removes what they built. Call it from TestMain.
+// builds is the directory of built programs. Main reads the variable before the tests start, because "go test"
+// keeps a cached result only while every variable that the tests have read keeps its value.
+var builds string
+
+// Main runs a package's tests. Unless BuildsVariable is set, the package builds its programs in a directory of its
+// own, which Main removes. Call it from TestMain.
 func Main(m *testing.M) {
-	if os.Getenv(BuildsVariable) == "" {
-		dir, err := os.MkdirTemp("", "gorun-builds-")
+	if builds = os.Getenv(BuildsVariable); builds == "" {
+		var err error
+		builds, err = os.MkdirTemp("", "gorun-builds-")
 		must(err)
-		defer func() { must(os.RemoveAll(dir)) }()
-		must(os.Chmod(dir, 0o755)) // some tests run the programs as another user
-		must(os.Setenv(BuildsVariable, dir))
+		defer func() { must(os.RemoveAll(builds)) }()
+		must(os.Chmod(builds, 0o755)) // some tests run the programs as another user
+		must(os.Setenv(BuildsVariable, builds))
 	}
 	m.Run()
 }
@@ -55,7 +65,6 @@ func Binary(t testing.TB) string {
 	}
 	build(t, preload.FileName, func(output string) *exec.Cmd { return exec.Command("scripts/build-library", output) })
 	return build(t, "gorun", func(output string) *exec.Cmd {
-		visitSources()
 		args := []string{"build", "-buildvcs=false", "-o", output}
 		if RaceEnabled() {
 			args = append(args, "-race")
@@ -73,24 +82,29 @@ func Compile(t testing.TB, compiler, source string, flags ...string) string {
 	recipe := sha256.Sum256(fmt.Appendf(nil, "%q %q", compiler, args))
 	name := filepath.Join(fmt.Sprintf("%x", recipe[:6]), strings.TrimSuffix(filepath.Base(source), ".c"))
 	return build(t, name, func(output string) *exec.Cmd {
-		visitSources()
 		return exec.Command(compiler, append(args, "-o", output)...)
 	})
 }
 
-var building sync.Mutex
-
-// build runs a recipe unless this process, or the one that started it, has done so already.
+// build runs a recipe, unless a test process that shares the directory of builds has done so already.
 func build(t testing.TB, name string, recipe func(output string) *exec.Cmd) string {
 	t.Helper()
-	dir := os.Getenv(BuildsVariable)
-	if dir == "" {
+	if builds == "" {
 		t.Fatal("TestMain must call harness.Main")
 	}
-	building.Lock()
-	defer building.Unlock()
-	output := filepath.Join(dir, name)
-	if _, err := os.Stat(output); err == nil {
+	visitSources()
+	output := filepath.Join(builds, name)
+	// The output itself says nothing, since it exists before its compiler has finished writing it.
+	marker := filepath.Join(builds, "markers", name)
+	isBuilt := func() bool {
+		_, err := os.Stat(marker + ".built")
+		return err == nil
+	}
+	if isBuilt() {
+		return output
+	}
+	defer lock(marker + ".lock")()
+	if isBuilt() {
 		return output
 	}
 	must(os.MkdirAll(filepath.Dir(output), 0o755))
@@ -99,7 +113,17 @@ func build(t testing.TB, name string, recipe func(output string) *exec.Cmd) stri
 	if log, err := cmd.CombinedOutput(); err != nil {
 		t.Fatalf("%s: %v\n%s", cmd, err, log)
 	}
+	must(os.WriteFile(marker+".built", nil, 0o644))
 	return output
+}
+
+// lock waits until no other goroutine or process holds the lock of a file, and takes it.
+func lock(path string) (unlock func()) {
+	must(os.MkdirAll(filepath.Dir(path), 0o755))
+	file, err := os.Create(path)
+	must(err)
+	must(unix.Flock(int(file.Fd()), unix.LOCK_EX))
+	return func() { must(file.Close()) }
 }
 
 // visitSources opens every source directory, because "go test" discards a cached result only when

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
+	"slices"
 	"strings"
 	"sync"
 	"syscall"
@@ -198,6 +199,24 @@ func (r Result) WantStderr(texts ...string) Result {
 		}
 	}
 	return r
+}
+
+// WantSilence fails the test if anything was printed on the standard error.
+func (r Result) WantSilence() {
+	r.t.Helper()
+	if r.Stderr != "" {
+		r.t.Errorf("want nothing on stderr\n%s", r)
+	}
+}
+
+// WantLines fails the test unless the lines of the standard output, once sorted, are these.
+func (r Result) WantLines(want ...string) {
+	r.t.Helper()
+	got := strings.Split(strings.TrimSuffix(r.Stdout, "\n"), "\n")
+	slices.Sort(got)
+	if !slices.Equal(got, want) {
+		r.t.Errorf("want the lines %q in any order\n%s", want, r)
+	}
 }
 
 // String describes the run for a failure message.

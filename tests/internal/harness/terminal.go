@@ -1,31 +1,23 @@
 package harness
 
 import (
-	"fmt"
 	"io"
 	"os"
 	"strings"
 	"testing"
 
-	"golang.org/x/sys/unix"
+	"github.com/creack/pty"
 )
 
-// Terminal returns the two ends of a pseudo-terminal.
+// Terminal returns the two ends of a pseudo-terminal: the test reads and types on screen, and gives terminal to a
+// command. The caller closes terminal.
 func Terminal(t testing.TB) (screen, terminal *os.File) {
 	t.Helper()
-	check := func(err error) {
-		if err != nil {
-			t.Fatal(err)
-		}
+	screen, terminal, err := pty.Open()
+	if err != nil {
+		t.Fatal(err)
 	}
-	screen, err := os.OpenFile("/dev/ptmx", os.O_RDWR|unix.O_NOCTTY, 0)
-	check(err)
 	t.Cleanup(func() { screen.Close() })
-	check(unix.IoctlSetPointerInt(int(screen.Fd()), unix.TIOCSPTLCK, 0))
-	number, err := unix.IoctlGetUint32(int(screen.Fd()), unix.TIOCGPTN)
-	check(err)
-	terminal, err = os.OpenFile(fmt.Sprintf("/dev/pts/%d", number), os.O_RDWR|unix.O_NOCTTY, 0)
-	check(err)
 	return screen, terminal
 }
 

@@ -1,0 +1,11 @@
+// Package diagnose tests what gorun tells a user whose job has crashed or hangs: crash reports, call stacks, and
+// gorun inspect.
+package diagnose
+
+import (
+	"testing"
+
+	"gorun/tests/internal/harness"
+)
+
+func TestMain(m *testing.M) { harness.Main(m) }
