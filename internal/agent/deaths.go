@@ -52,6 +52,8 @@ func (j *job) explained(end ending) protocol.Exited {
 
 func (j *job) resolveCrash(rank placement.RankID) {
 	if record := j.records[rank]; record != nil {
-		j.resolving.Go(func() { j.up.Report(protocol.CrashStack{Rank: rank, Lines: record.Stack()}) })
+		j.resolving.Go(func() {
+			j.up.Report(protocol.Observed{Observer: string(crash.Name), Report: crash.Answer{Rank: rank, Lines: record.Stack()}})
+		})
 	}
 }

@@ -9,9 +9,11 @@ import (
 	"time"
 
 	"gorun/internal/agent/cleanup"
-	"gorun/internal/agent/output"
+	_ "gorun/internal/observe/builtin"
 	"gorun/internal/observe/crash"
+	"gorun/internal/observe/stack"
 	"gorun/internal/observe/verify"
+	"gorun/internal/output"
 	"gorun/internal/pmi"
 	"gorun/internal/protocol"
 	"gorun/internal/queue"
@@ -146,8 +148,13 @@ func (j *job) execute(command protocol.Command) {
 		if err := j.server.Died(command); err != nil {
 			j.up.Report(failure(err))
 		}
-	case protocol.ResolveCrash:
-		j.resolveCrash(command.Rank)
+	case protocol.Ask:
+		switch question := command.Question.(type) {
+		case crash.Question:
+			j.resolveCrash(question.Rank)
+		case stack.Question:
+			j.takeStacks(question)
+		}
 	case protocol.Reply:
 		j.server.Reply(command)
 	case protocol.Signal:
@@ -158,8 +165,6 @@ func (j *job) execute(command protocol.Command) {
 	case protocol.Suspend:
 		j.group.Signal(syscall.SIGSTOP) // the kernel drops SIGTSTP in a session that has no shell
 		j.up.Report(protocol.Suspended{})
-	case protocol.TakeStacks:
-		j.takeStacks(command)
 	case protocol.Kill:
 		j.kill()
 	case protocol.Input:

@@ -31,7 +31,7 @@ func (j *job) withStackVariables(env []string) []string {
 }
 
 // takeStacks answers in the background, so that the job is served meanwhile.
-func (j *job) takeStacks(request protocol.TakeStacks) {
+func (j *job) takeStacks(request stack.Question) {
 	j.stopUnwinding()      // a thread can have only one tracer
 	ranks := map[int]int{} // by pid
 	for rank, pid := range j.pids {
@@ -59,7 +59,7 @@ func (j *job) takeStacks(request protocol.TakeStacks) {
 		}
 		snapshot := unwind.Take(ctx, targets)
 		signalEach(paused, syscall.SIGCONT)
-		j.up.Report(protocol.Stacks{Serial: request.Serial, Snapshot: snapshot})
+		j.up.Report(protocol.Observed{Observer: string(stack.Name), Report: stack.Answer{Serial: request.Serial, Snapshot: snapshot}})
 	}()
 }
 

@@ -4,7 +4,7 @@ import (
 	"os"
 	"sync/atomic"
 
-	"gorun/internal/agent/output"
+	"gorun/internal/output"
 	"gorun/internal/protocol"
 	"gorun/placement"
 )

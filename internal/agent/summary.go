@@ -1,10 +1,12 @@
 package agent
 
 import (
+	"slices"
 	"syscall"
 	"time"
 
 	"gorun/internal/observe/crash"
+	"gorun/internal/observe/summary"
 	"gorun/internal/observe/summary/usage"
 	"gorun/internal/protocol"
 	"gorun/placement"
@@ -34,7 +36,7 @@ func endingOf(exit protocol.Exited, totals syscall.Rusage) ending {
 
 // measure starts to meter a rank, if the job is to be summarized.
 func (j *job) measure(rank placement.RankID, pid int, begun time.Time) {
-	if !j.batch.Summary {
+	if !slices.Contains(j.batch.Observers, string(summary.Name)) {
 		return
 	}
 	if j.meter == nil {
@@ -51,7 +53,7 @@ func (j *job) scheduleUsage() {
 }
 
 func (j *job) reportUsage() {
-	j.up.Report(protocol.Used{Node: j.meter.Read()})
+	j.up.Report(protocol.Observed{Observer: string(summary.Name), Report: j.meter.Read()})
 	j.scheduleUsage()
 }
 
@@ -72,6 +74,6 @@ func (j *job) measureEnd(end ending) {
 func (j *job) stopMeasuring() {
 	if j.meter != nil {
 		j.meter.Stop()
-		j.up.Report(protocol.Used{Node: j.meter.Read()})
+		j.up.Report(protocol.Observed{Observer: string(summary.Name), Report: j.meter.Read()})
 	}
 }

@@ -3,6 +3,7 @@ package agent
 import (
 	"cmp"
 	"path/filepath"
+	"slices"
 
 	"gorun/internal/observe/verify"
 	"gorun/internal/protocol"
@@ -10,7 +11,7 @@ import (
 
 // observe starts to sample a rank, if the job is verified.
 func (j *job) observe(rank task, pid int) {
-	if !j.batch.Verify {
+	if !slices.Contains(j.batch.Observers, string(verify.Name)) {
 		return
 	}
 	if j.watcher == nil {
@@ -36,6 +37,6 @@ func resolved(path string) string {
 
 func (j *job) reportObserved() {
 	if j.watcher != nil {
-		j.up.Report(protocol.Observed{Ranks: j.watcher.Stop()})
+		j.up.Report(protocol.Observed{Observer: string(verify.Name), Report: verify.Report(j.watcher.Stop())})
 	}
 }

@@ -10,8 +10,9 @@ import (
 	"gorun/internal/autotune"
 	"gorun/internal/cluster"
 	"gorun/internal/lists"
+	"gorun/internal/output"
 	"gorun/internal/spec"
-	"gorun/launcher"
+	"gorun/internal/sys/exitcode"
 	"gorun/placement"
 )
 
@@ -62,18 +63,18 @@ func (s System) experiment(job *spec.Spec, experiment *autotune.Experiment, subs
 	if file, isFile := input.(*os.File); job.NoStdin || isFile && isTerminal(file) {
 		input = nil
 	}
-	say, flush := s.queuedSay() // a slow reader must not hold up the runs
-	failure := experiment.Run(ctx, input, say)
+	printer := output.NewPrinter(s.say) // a slow reader must not hold up the runs
+	failure := experiment.Run(ctx, input, printer.Say)
 	report := experiment.Report()
 	saved := report.Save() // first, since a scheduler's SIGKILL may be near
 	shown := awaitLastWrite(subscribed, time.Time{}, func() error {
-		flush()
+		<-printer.Close()
 		return s.showTuning(job, report)
 	})
 	if err := errors.Join(context.Cause(ctx), failure, saved, shown); err != nil || report.Command() != "" {
 		return err
 	}
-	return &launcher.Error{Status: report.FailureStatus(), Message: "no layout gave a figure"}
+	return &exitcode.Error{Status: report.FailureStatus(), Message: "no layout gave a figure"}
 }
 
 // showTuning writes a report in each form that was asked for, even if another fails.

@@ -13,7 +13,6 @@ import (
 	"gorun/internal/phrase"
 	"gorun/internal/spec"
 	"gorun/internal/sys/environ"
-	"gorun/internal/transport"
 )
 
 // System is what the command has of its process.
@@ -25,7 +24,6 @@ type System struct {
 
 // Main runs the command and returns its exit status. args[0] is the name that it was called by.
 func Main(args []string, system System) int {
-	transport.AgentInProcess = true
 	err := system.dispatch(filepath.Base(args[0]), args[1:])
 	if err == nil {
 		return 0

@@ -1,13 +1,14 @@
 package cli
 
 import (
+	"context"
 	"errors"
 	"syscall"
 	"time"
 
+	"gorun/internal/output"
 	"gorun/internal/sys/exitcode"
 	"gorun/internal/sys/process"
-	"gorun/launcher"
 )
 
 // A jobError is the bad end of a run, with what bears on how gorun itself must end.
@@ -22,7 +23,7 @@ func (e jobError) Unwrap() error { return e.error }
 // end prints an error, and returns its exit status.
 func (s System) end(err error) (status int) {
 	status = exitcode.Refused
-	if failure, ok := errors.AsType[*launcher.Error](err); ok {
+	if failure, ok := errors.AsType[*exitcode.Error](err); ok {
 		status = failure.Status
 	}
 	job, _ := errors.AsType[jobError](err)
@@ -31,23 +32,16 @@ func (s System) end(err error) (status int) {
 		status = exitcode.SignalBase + int(job.signal)
 	}
 
-	// A stalled stderr must not keep gorun from obeying.
+	// A stalled stderr must not keep gorun from obeying Ctrl-Z, a signal or --timeout.
 	process.DefaultAction(syscall.SIGTSTP)
-	var giveUp <-chan time.Time
+	deadline := job.deadline
 	if job.signal != 0 {
-		giveUp = time.After(patience)
-	} else if !job.deadline.IsZero() {
-		giveUp = time.After(max(time.Until(job.deadline), patience))
+		deadline = time.Now()
 	}
-	said := make(chan struct{})
-	go func() {
-		defer close(said)
+	_ = output.Await(context.Background(), deadline, func() error {
 		s.say(err.Error())
-	}()
-	select {
-	case <-said:
-	case <-giveUp:
-	}
+		return nil
+	})
 
 	// A shell takes any exit to mean that its command has dealt with Ctrl-C, and goes on with its script.
 	if job.signal == syscall.SIGINT && status == exitcode.SignalBase+int(syscall.SIGINT) {

@@ -16,7 +16,6 @@ import (
 	"gorun/internal/sys/environ"
 	"gorun/internal/sys/exitcode"
 	"gorun/internal/sys/process"
-	"gorun/launcher"
 	"gorun/placement"
 )
 
@@ -78,7 +77,7 @@ func (s System) place(r *externalRank, task external.Task) error {
 		Warn: func(warning string) { s.warn(warning) }, Refuse: s.say,
 	}.Place()
 	if errors.Is(err, external.ErrRefused) {
-		return &launcher.Error{Status: exitcode.Refused}
+		return &exitcode.Error{Status: exitcode.Refused}
 	} else if err != nil {
 		return err
 	}
@@ -142,5 +141,5 @@ func (r externalRank) binding() string {
 }
 
 func withProgramStatus(err error) error {
-	return &launcher.Error{Status: exitcode.OfStart(err), Message: err.Error()}
+	return &exitcode.Error{Status: exitcode.OfStart(err), Message: err.Error()}
 }

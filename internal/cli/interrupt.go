@@ -5,12 +5,13 @@ import (
 	"os"
 	"sync"
 	"syscall"
+	"time"
 
+	"gorun/internal/output"
 	"gorun/internal/spec"
 	"gorun/internal/sys/exitcode"
 	"gorun/internal/sys/procfs"
 	"gorun/internal/sys/signals"
-	"gorun/launcher"
 )
 
 // untilInterrupted returns a context for a time when no rank runs, which a signal that would
@@ -31,12 +32,22 @@ func untilInterrupted(subscribed func() subscription, ended string) (ctx context
 					_ = syscall.Kill(os.Getpid(), syscall.SIGSTOP) // a process may always signal itself
 				case signals.Ends(sig):
 					message := ended + ": " + sig.String()
-					cancel(&launcher.Error{Status: exitcode.SignalBase + int(sig), Message: message})
+					cancel(&exitcode.Error{Status: exitcode.SignalBase + int(sig), Message: message})
 				}
 			}
 		}
 	}()
-	return ctx, func() { close(released); <-done }
+	return ctx, sync.OnceFunc(func() { close(released); <-done })
+}
+
+// awaitLastWrite is output.Await for the time after a job, when signals are gorun's own to obey again.
+func awaitLastWrite(subscribed func() subscription, deadline time.Time, write func() error) error {
+	if len(subscribed().ending) > 0 {
+		deadline = time.Now()
+	}
+	ctx, release := untilInterrupted(subscribed, "gorun was ended with output still unread")
+	defer release()
+	return output.Await(ctx, deadline, write)
 }
 
 // A subscription is gorun's hold on the signals that a job handles.

@@ -1,86 +1,82 @@
 package cli
 
 import (
-	"bytes"
 	"errors"
 	"fmt"
 	"io"
 	"os"
 
-	"gorun/internal/spec"
-	"gorun/launcher"
+	"gorun/internal/observe"
+	"gorun/internal/observe/builtin"
 )
 
-// reports are what a job leaves for the user when it has ended. A file is nil if it is not wanted.
-type reports struct {
-	verifyFile, summaryFile *os.File
-	verdict                 bytes.Buffer
-	summary                 *launcher.Summary
+// reports are what a job's observers leave for the user when it has ended, in the order in which they are printed.
+type reports []*report
+
+type report struct {
+	observer   observe.Name
+	file       *os.File // nil unless the JSON is wanted
+	conclusion observe.Conclusion
 }
 
-// create makes the files, so that a bad path is refused before any rank starts.
-func (r *reports) create(job *spec.Spec) (err error) {
-	if r.verifyFile, err = createReport("--verify-report", job.Verify.Report); err != nil {
-		return err
+func (r *report) flag() string { return "--" + string(r.observer) + "-report" }
+
+// create makes the files that the requests name.
+func (all *reports) create(requests observe.Requests) (err error) {
+	for _, observer := range builtin.Observers {
+		path, wanted := requests[observer.Name]
+		if !wanted {
+			continue
+		}
+		r := &report{observer: observer.Name}
+		if path != "" {
+			if r.file, err = os.Create(path); err != nil {
+				return fmt.Errorf("%s: %w", r.flag(), err)
+			}
+		}
+		for _, earlier := range *all {
+			if sameRegularFile(earlier.file, r.file) {
+				return fmt.Errorf("%s and %s name the same file", earlier.flag(), r.flag())
+			}
+		}
+		*all = append(*all, r)
 	}
-	r.summaryFile, err = createReport("--summary-report", job.Summary.Report)
-	if r.verifyFile != nil && r.summaryFile != nil && sameRegularFile(r.verifyFile, r.summaryFile) {
-		return errors.New("--verify-report and --summary-report name the same file")
-	}
-	return err
+	return nil
 }
 
-func createReport(flag, path string) (*os.File, error) {
-	if path == "" {
-		return nil, nil
-	}
-	file, err := os.Create(path)
-	if err != nil {
-		return nil, fmt.Errorf("%s: %w", flag, err)
-	}
-	return file, nil
-}
-
+// sameRegularFile is false if either file is nil.
 func sameRegularFile(a, b *os.File) bool {
 	first, errA := a.Stat()
 	second, errB := b.Stat()
 	return errA == nil && errB == nil && first.Mode().IsRegular() && os.SameFile(first, second)
 }
 
-// collect has a launch fill in the reports, and returns false if none is wanted.
-func (r *reports) collect(job *spec.Spec, launch *launcher.Job) bool {
-	if r.verifyFile != nil {
-		launch.VerifyReport = &r.verdict
-	}
-	if job.Summary.On {
-		launch.Summary = func(summary launcher.Summary) { r.summary = &summary }
-	}
-	return r.verifyFile != nil || job.Summary.On
-}
-
-func (r *reports) save() error {
-	err := saveReport("verification report", r.verifyFile, func(w io.Writer) error {
-		_, err := r.verdict.WriteTo(w)
-		return err
-	})
-	if r.summary != nil {
-		err = errors.Join(err, saveReport("summary report", r.summaryFile, r.summary.WriteJSON))
-	}
-	return err
-}
-
-func saveReport(name string, file *os.File, write func(io.Writer) error) error {
-	if file == nil {
-		return nil
-	}
-	if err := errors.Join(write(file), file.Close()); err != nil {
-		return fmt.Errorf("cannot write the %s: %w", name, err)
+// keep writes nothing yet, since a report's file or reader may stall.
+func (all *reports) keep(observer observe.Name, conclusion observe.Conclusion) error {
+	for _, r := range *all {
+		if r.observer == observer {
+			r.conclusion = conclusion
+		}
 	}
 	return nil
 }
 
-func (s System) showSummary(summary *launcher.Summary) {
-	if summary != nil {
-		_ = summary.WriteText(s.Stderr, s.wantsColour(s.Stderr)) // as in say, there is nowhere left to complain
+func (all *reports) save() (failures error) {
+	for _, r := range *all {
+		if r.file == nil || r.conclusion.WriteJSON == nil {
+			continue
+		}
+		if err := errors.Join(r.conclusion.WriteJSON(r.file), r.file.Close()); err != nil {
+			failures = errors.Join(failures, fmt.Errorf("cannot write the %s report: %w", r.observer, err))
+		}
+	}
+	return failures
+}
+
+func (all *reports) show(w io.Writer, coloured bool) {
+	for _, r := range *all {
+		if r.conclusion.WriteText != nil {
+			_ = r.conclusion.WriteText(w, coloured) // if the standard error is broken, there is nowhere to say so
+		}
 	}
 }

@@ -2,156 +2,145 @@ package cli
 
 import (
 	"cmp"
+	"context"
 	"errors"
-	"fmt"
 	"time"
 
 	"gorun/internal/cluster"
-	"gorun/internal/lists"
+	"gorun/internal/coordinator"
+	"gorun/internal/output"
 	"gorun/internal/planner"
-	"gorun/internal/rank/program"
 	"gorun/internal/render"
 	"gorun/internal/spec"
-	"gorun/launcher"
 	"gorun/placement"
 	"gorun/placement/cpuset"
 )
 
-// run places a job and supervises it to its end.
-func (s System) run(p *cluster.Planner, job *spec.Spec) (err error) {
-	if job.DoNotLaunch {
-		return s.plan(p, job)
-	}
-	// Subscribing takes as long as describing the node, so they overlap. After success, the process exits at once.
-	subscribed := subscriber(job)
-	var deadline time.Time
-	defer func() {
-		if err != nil {
-			err = jobError{err, subscribed().close(), deadline}
-		}
-	}()
+// A launch is one job on its way from a Spec to its end.
+type launch struct {
+	System
+	job        *spec.Spec
+	planner    *cluster.Planner
+	subscribed func() subscription
+	// deadline is when --timeout passes, or zero.
+	deadline time.Time
+	// printer has what the coordinator's callbacks print, since the coordinator must not wait for a reader.
+	printer *output.Printer
+	reports reports
+}
 
-	ctx, release := untilInterrupted(subscribed, "the job was ended before it started")
-	if len(job.Hosts) > 0 {
-		subscribed() // before any other process starts
+// run places a job and supervises it to its end.
+func (s System) run(planner *cluster.Planner, job *spec.Spec) error {
+	if job.DoNotLaunch {
+		return s.plan(planner, job)
 	}
-	programs := lists.Map(job.Programs, func(p program.Program) launcher.Program { return launcher.Program(p) })
-	nodes, layout, err := p.Acquire(ctx, job, programs, func(awaited string) {
-		// The wait for the lease notices a signal too.
-		_ = awaitWrite(ctx, time.Time{}, func() error {
-			s.say("waiting for " + awaited)
-			return nil
-		})
-	})
-	signals := subscribed().signals
-	if err == nil {
-		defer nodes.Close()
+	l := &launch{System: s, job: job, planner: planner, subscribed: subscriber(job), printer: output.NewPrinter(s.say)}
+	if err := l.steps(); err != nil {
+		return jobError{err, l.subscribed().close(), l.deadline}
 	}
-	var results reports
-	var launch launcher.Job
-	var closeStreams func() error
-	if err == nil {
-		launch, deadline = s.launchFor(job, layout), deadlineIn(job.Timeout)
-		// Opening a FIFO waits for its other end.
-		err = awaitWrite(ctx, deadline, func() (err error) {
-			if err = s.announce(job, layout); err == nil {
-				err = results.create(job)
-			}
-			if err == nil {
-				closeStreams, err = s.openStreams(job, &launch)
-			}
-			return err
-		})
-	}
-	release()
+	return nil // the process exits at once, so the signals need not be given back
+}
+
+func (l *launch) steps() error {
+	ctx, leaveSignalsToJob := untilInterrupted(l.subscribed, "the job was ended before it started")
+	defer leaveSignalsToJob()
+
+	nodes, layout, err := l.acquireNodes(ctx)
 	if err != nil {
 		return err
 	}
-	defer func() { err = cmp.Or(err, closeStreams()) }()
-	defer cluster.ListenToSlurm(job, signals)()
+	defer nodes.Close()
 
-	launch.Programs, launch.Signals = programs, signals
-	deadline = deadlineIn(job.Timeout)
-	if wanted := results.collect(job, &launch); !wanted && !job.ReportBindings {
-		return nodes.Run(ctx, launch)
+	streams, err := l.announceAndOpen(ctx, layout)
+	if err != nil {
+		return err
 	}
+	defer streams.closeInput()
 
-	// The coordinator must not wait for the readers of these reports.
-	say, flush := s.queuedSay()
-	if job.ReportBindings {
-		launch.Started = func(rank placement.RankID, mask cpuset.CPUs) { say(render.Binding(layout.Plan, rank, mask)) }
+	leaveSignalsToJob()
+	end := l.supervise(ctx, nodes, layout, streams)
+	return l.report(end)
+}
+
+// acquireNodes starts the agents, plans the job and leases its CPUs, for which it may have to wait.
+func (l *launch) acquireNodes(ctx context.Context) (*coordinator.Cluster, *planner.Layout, error) {
+	// Subscribing to signals takes as long as describing this node, so the two overlap. But no ssh or srun may start
+	// while a signal could still kill gorun and leave them behind.
+	if len(l.job.Hosts) > 0 {
+		l.subscribed()
 	}
-	err = nodes.Run(ctx, launch)
+	return l.planner.Acquire(ctx, l.job, func(awaited string) {
+		_ = output.Await(ctx, time.Time{}, func() error { // after a signal, the wait for the lease returns the error
+			l.say("waiting for " + awaited)
+			return nil
+		})
+	})
+}
+
+// announceAndOpen prints what comes before the ranks' output, and opens every file that the flags name, so that a bad
+// path is refused before any rank starts. Either can stall: opening a FIFO waits for its other end.
+func (l *launch) announceAndOpen(ctx context.Context, layout *planner.Layout) (*streams, error) {
+	l.startTimeout()
+	var opened streams
+	err := output.Await(ctx, l.deadline, func() error {
+		l.warnUnlessQuiet(layout.Warnings...)
+		if l.job.DisplayMap {
+			if err := l.show(l.job, layout); err != nil {
+				return err
+			}
+		}
+		if err := l.reports.create(l.job.Observers); err != nil {
+			return err
+		}
+		return opened.open(l, layout.Plan)
+	})
+	return &opened, err
+}
+
+// supervise runs the job, and returns how it has ended.
+func (l *launch) supervise(ctx context.Context, nodes *coordinator.Cluster, layout *planner.Layout, s *streams) error {
+	signals := l.subscribed().signals
+	defer l.planner.ListenToSlurm(l.job, signals)()
+	job := coordinator.Job{
+		Layout: layout, Supervision: l.job.Supervision, Stdin: s.input, Output: s.output,
+		Signals: signals, SchedulerKills: schedulerKills(l.job), StacksOnTimeout: true, Inspectable: true,
+		Concluded: l.reports.keep, Notice: l.say, Warning: func(warning string) { l.warnUnlessQuiet(warning) },
+	}
+	if l.job.ReportBindings {
+		job.Started = func(rank placement.RankID, mask cpuset.CPUs) {
+			l.printer.Say(render.Binding(layout.Plan, rank, mask))
+		}
+	}
+	l.startTimeout()
+	return nodes.Run(ctx, job)
+}
+
+// report saves and prints what the observers have concluded. It returns the job's end, with any failure of its own.
+func (l *launch) report(end error) error {
+	if len(l.job.Observers) == 0 && !l.job.ReportBindings {
+		return end
+	}
 	saved := make(chan error, 1)
-	stalled := awaitLastWrite(subscribed, deadline, func() error {
-		saved <- results.save()
-		flush()
-		s.showSummary(results.summary)
+	stalled := awaitLastWrite(l.subscribed, l.deadline, func() error {
+		saved <- l.reports.save()
+		<-l.printer.Close()
+		l.reports.show(l.Stderr, l.wantsColour(l.Stderr))
 		return nil
 	})
 	if len(saved) > 0 {
-		err = errors.Join(err, <-saved)
+		end = errors.Join(end, <-saved)
 	}
-	return cmp.Or(err, stalled)
+	return cmp.Or(end, stalled)
 }
 
-// announce prints what comes before the ranks' output.
-func (s System) announce(job *spec.Spec, layout *planner.Layout) error {
-	if !job.Quiet {
-		s.warn(layout.Warnings...)
+func (l *launch) startTimeout() {
+	if l.job.Timeout > 0 {
+		l.deadline = time.Now().Add(l.job.Timeout)
 	}
-	if job.DisplayMap {
-		return s.show(job, layout)
-	}
-	return nil
 }
 
-func (s System) launchFor(job *spec.Spec, layout *planner.Layout) launcher.Job {
-	launch := launcher.Job{
-		Plan: layout.Plan, OpenMP: layout.OpenMP, UniverseSize: job.UniverseSize,
-		StdinRank: job.StdinRank, Stdout: s.Stdout, Stderr: s.Stderr, Label: labelFor(job), OutputDir: job.OutputDir,
-		Notice: s.say, Timeout: job.Timeout, NoKill: job.NoKill, Verify: job.Verify.On,
-		ListStatuses: job.ListStatuses, SchedulerKills: schedulerKills(job),
-	}
-	launch.Hangs = launcher.HangReports{
-		StacksOnTimeout: true, StacksOnSIGTERM: job.StackTraces, StatesOnTimeout: job.ReportState, Inspectable: true,
-	}
-	launch.Warning = func(warning string) {
-		if !job.Quiet {
-			s.warn(warning)
-		}
-	}
-	if job.MergeStderr {
-		launch.Stderr = s.Stdout
-	}
-	if !job.NoStdin {
-		launch.Stdin = s.Stdin
-	}
-	if job.Grace != nil {
-		launch.Grace = cmp.Or(*job.Grace, -1) // to the launcher, zero is the default
-	}
-	return launch
-}
-
-// labelFor returns nil if lines are to stay as they are.
-func labelFor(job *spec.Spec) func(placement.RankID, bool) string {
-	if job.Tag == spec.NoTag && !job.Timestamp {
-		return nil
-	}
-	return func(rank placement.RankID, stderr bool) (label string) {
-		if job.Timestamp {
-			label = time.Now().Format("[2006-01-02T15:04:05.000] ")
-		}
-		switch {
-		case job.Tag == spec.OpenMPITag && stderr:
-			label += fmt.Sprintf("[1,%d]<stderr>:", rank)
-		case job.Tag == spec.OpenMPITag:
-			label += fmt.Sprintf("[1,%d]<stdout>:", rank)
-		case job.Tag == spec.HydraTag:
-			label += fmt.Sprintf("[%d] ", rank)
-		case job.Tag == spec.SlurmTag:
-			label += fmt.Sprintf("%d: ", rank)
-		}
-		return label
+func (l *launch) warnUnlessQuiet(warnings ...string) {
+	if !l.job.Quiet {
+		l.warn(warnings...)
 	}
 }

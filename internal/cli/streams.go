@@ -5,58 +5,51 @@ import (
 	"io"
 	"os"
 
-	"gorun/internal/rank/outfile"
-	"gorun/internal/spec"
-	"gorun/launcher"
+	"gorun/internal/output"
+	"gorun/placement"
 )
 
-// openStreams gives a job the files that its flags name, and returns what closes them.
-func (s System) openStreams(job *spec.Spec, launch *launcher.Job) (release func() error, err error) {
-	closeInput, err := s.openInput(job, launch)
-	if err != nil {
-		return nil, err
-	}
-	closeOutput, err := s.openOutput(job, launch)
-	if err != nil {
-		closeInput()
-		return nil, err
-	}
-	return func() error { closeInput(); return closeOutput() }, nil
+// streams are the ends of a job's standard streams: gorun's own, or the files that its flags name.
+type streams struct {
+	input     io.Reader // nil for none
+	inputFile *os.File  // set if gorun has opened the input
+	output    *output.Merger
 }
 
-// openInput gives a job the file that --input names, and returns what closes it.
-func (s System) openInput(job *spec.Spec, launch *launcher.Job) (release func(), err error) {
-	if job.Input.Text == "" || job.NoStdin {
-		return func() {}, nil
+func (s *streams) open(l *launch, plan *placement.Plan) (err error) {
+	if err := s.openInput(l, len(plan.Ranks)); err != nil {
+		return fmt.Errorf("--input: %w", err)
 	}
-	if len(launch.Plan.Ranks) > 1 {
-		launch.Warning(fmt.Sprintf("only rank %d gets the input, which srun would give to every rank", job.StdinRank))
-	}
-	if job.Input.Is("all") {
-		return func() {}, nil
-	}
-	file, err := os.Open(job.Input.Name(s.Environ, job.Programs[0].Args[0]))
+	first := l.job.Programs[0]
+	s.output, err = output.Open(plan, output.Config{
+		Options: l.job.Options, Stdout: l.Stdout, Stderr: l.Stderr,
+		Naming: output.Naming{Env: l.Environ, Program: first.Args[0], Dir: first.Dir},
+	})
 	if err != nil {
-		return nil, fmt.Errorf("--input: %w", err)
+		s.closeInput()
 	}
-	launch.Stdin = file
-	return func() { file.Close() }, nil
+	return err
 }
 
-// openOutput sends a job's output to the files that its flags name, and returns what closes them.
-func (s System) openOutput(job *spec.Spec, launch *launcher.Job) (release func() error, err error) {
-	request, first := job.OutputFiles, job.Programs[0]
-	if request.Stdout.Text == "" && request.Stderr.Text == "" {
-		return func() error { return nil }, nil
+func (s *streams) openInput(l *launch, ranks int) (err error) {
+	job := l.job
+	if job.NoStdin {
+		return nil
 	}
-	files, err := request.Open(outfile.Job{Plan: launch.Plan, Env: s.Environ, Program: first.Args[0], Dir: first.Dir})
-	if err != nil {
-		return nil, err
+	if job.Input.Text != "" && ranks > 1 {
+		l.warnUnlessQuiet(fmt.Sprintf("only rank %d gets the input, which srun would give to every rank", job.StdinRank))
 	}
-	launch.Divert = files.Writer
-	// Ranks that write to a file must not be told that gorun's output is a terminal.
-	if request.Stdout.Text != "" && !request.Stdout.Is("all") {
-		launch.Stdout = struct{ io.Writer }{launch.Stdout}
+	if job.Input.KeepsOwnStream() {
+		s.input = l.Stdin
+		return nil
 	}
-	return files.Close, nil
+	s.inputFile, err = os.Open(job.Input.Name(l.Environ, job.Programs[0].Args[0]))
+	s.input = s.inputFile
+	return err
+}
+
+func (s *streams) closeInput() {
+	if s.inputFile != nil {
+		s.inputFile.Close()
+	}
 }

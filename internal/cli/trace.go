@@ -3,36 +3,21 @@ package cli
 import (
 	"log/slog"
 	"os"
-	"strings"
 	"time"
 
-	"gorun/internal/queue"
+	"gorun/internal/output"
 	"gorun/internal/spec"
 	"gorun/internal/version"
 )
-
-// A queuedWriter never waits, so that tracing to a stalled stderr cannot hold up a job's end.
-type queuedWriter struct{ lines *queue.Queue[string] }
-
-func (w queuedWriter) Write(line []byte) (int, error) {
-	w.lines.Put(strings.TrimSuffix(string(line), "\n"))
-	return len(line), nil
-}
 
 // trace prints the debug log, if the job asks for that, until flush is called.
 func (s System) trace(job *spec.Spec) (flush func()) {
 	if !job.Verbose {
 		return func() {}
 	}
-	lines, done := queue.New[string](), make(chan struct{})
-	go func() {
-		defer close(done)
-		for line := range lines.Out() {
-			s.say(line)
-		}
-	}()
+	printer := output.NewPrinter(s.say) // tracing to a stalled stderr must not hold up a job's end
 	options := &slog.HandlerOptions{Level: slog.LevelDebug, ReplaceAttr: shorten}
-	slog.SetDefault(slog.New(slog.NewTextHandler(queuedWriter{lines}, options)))
+	slog.SetDefault(slog.New(slog.NewTextHandler(printer, options)))
 	slog.Debug("gorun started", "version", version.String(), "pid", os.Getpid())
 	for _, origin := range job.Origins {
 		attributes := []any{"is", origin.Setting, "from", origin.From}
@@ -42,9 +27,8 @@ func (s System) trace(job *spec.Spec) (flush func()) {
 		slog.Debug("setting", attributes...)
 	}
 	return func() {
-		lines.Close()
 		select {
-		case <-done:
+		case <-printer.Close():
 		case <-time.After(time.Second):
 		}
 	}

@@ -5,18 +5,18 @@ import (
 	"errors"
 	"fmt"
 
+	"gorun/internal/coordinator"
 	"gorun/internal/hostlist"
 	"gorun/internal/phrase"
+	"gorun/internal/rank/program"
 	"gorun/internal/spec"
-	"gorun/internal/transport"
-	"gorun/launcher"
 )
 
 // startDistinctAgents starts one agent on each machine. If some hosts turn out to be one machine, it merges them
 // in the job and starts over, so that nothing later, a spawn included, can take the machine for two.
 func (p *Planner) startDistinctAgents(
-	ctx context.Context, job *spec.Spec, programs []launcher.Program,
-) (*launcher.Cluster, error) {
+	ctx context.Context, job *spec.Spec, programs []program.Program,
+) (*coordinator.Cluster, error) {
 	for {
 		cluster, err := p.startAgents(ctx, job, programs)
 		aliases, found := errors.AsType[*hostlist.AliasError](err)
@@ -25,7 +25,6 @@ func (p *Planner) startDistinctAgents(
 		}
 		job.MergeHosts(aliases.Groups)
 		p.merges = append(p.merges, aliases.Groups)
-		transport.AgentInProcess = false // the first agent may have started libpmix, which a process does only once
 	}
 }
 

@@ -6,10 +6,10 @@ import (
 	"context"
 	"slices"
 
+	"gorun/internal/coordinator"
 	"gorun/internal/hostlist"
 	"gorun/internal/planner"
 	"gorun/internal/spec"
-	"gorun/launcher"
 	"gorun/placement"
 )
 
@@ -21,6 +21,10 @@ type Planner struct {
 	topology func(source string) (placement.Node, error)
 	// merges are the groups of names that turned out to be one machine, in the order of their discovery.
 	merges [][][]string
+	// startedPMIx says that this process may have run an agent for a job, and so cannot run another.
+	startedPMIx bool
+	// outsideStep says that the ranks have to be this process's children, and yet are to get Slurm's signals.
+	outsideStep bool
 	// Waiting, if set, is told each second which hosts have yet to answer.
 	Waiting func(hosts []string)
 }
@@ -54,12 +58,12 @@ func (p *Planner) Preview(job *spec.Spec) (*planner.Layout, error) {
 // Acquire returns a job's nodes, and a layout whose CPUs and GPUs it has leased. If the job has to wait,
 // queued is told once what for. The caller closes the cluster, unless there is an error.
 func (p *Planner) Acquire(
-	ctx context.Context, job *spec.Spec, programs []launcher.Program, queued func(awaited string),
-) (*launcher.Cluster, *planner.Layout, error) {
+	ctx context.Context, job *spec.Spec, queued func(awaited string),
+) (*coordinator.Cluster, *planner.Layout, error) {
 	if job.Leasing == spec.LeaseWait {
-		return p.acquireInTurn(ctx, job, programs, queued)
+		return p.acquireInTurn(ctx, job, queued)
 	}
-	cluster, err := p.Connect(ctx, job, programs)
+	cluster, err := p.startCluster(ctx, job, job.Programs)
 	if err != nil {
 		return nil, nil, err
 	}
@@ -72,14 +76,14 @@ func (p *Planner) Acquire(
 
 // leaseAtOnce plans until it has the CPUs of its plan: another launch may take them first.
 func (p *Planner) leaseAtOnce(
-	ctx context.Context, job *spec.Spec, cluster *launcher.Cluster,
+	ctx context.Context, job *spec.Spec, cluster *coordinator.Cluster,
 ) (*planner.Layout, error) {
 	for {
 		layout, err := p.planOrSuggest(job, withUsersLimits(job, cluster.Nodes()))
 		if err != nil || job.Leasing == spec.LeaseOff {
 			return layout, err
 		}
-		if granted, err := cluster.Lease(ctx, layout.Plan); granted || err != nil {
+		if granted, err := cluster.Lease(ctx, layout.Plan, coordinator.Turn{}); granted || err != nil {
 			return layout, err
 		}
 	}

@@ -9,18 +9,21 @@ import (
 	"slices"
 	"strings"
 
+	"gorun/internal/coordinator"
 	"gorun/internal/hostlist"
 	"gorun/internal/node/gpu"
 	"gorun/internal/node/hwloc"
+	"gorun/internal/rank/program"
 	"gorun/internal/spec"
 	"gorun/internal/sys/process"
-	"gorun/launcher"
 	"gorun/placement"
 )
 
-// Connect returns a job's hosts, with all that planning needs to know of them. programs is nil if none will run.
+// startCluster returns a job's hosts, with all that planning needs to know of them. programs is nil if none will run.
 // It merges those of the job's hosts that are one machine.
-func (p *Planner) Connect(ctx context.Context, job *spec.Spec, programs []launcher.Program) (*launcher.Cluster, error) {
+func (p *Planner) startCluster(
+	ctx context.Context, job *spec.Spec, programs []program.Program,
+) (*coordinator.Cluster, error) {
 	cluster, err := p.startDistinctAgents(ctx, job, programs)
 	if environ, wanted := job.GPUEnviron(); wanted && err == nil {
 		err = cluster.FindGPUs(ctx, environ)
@@ -29,13 +32,13 @@ func (p *Planner) Connect(ctx context.Context, job *spec.Spec, programs []launch
 }
 
 func (p *Planner) startAgents(
-	ctx context.Context, job *spec.Spec, programs []launcher.Program,
-) (*launcher.Cluster, error) {
+	ctx context.Context, job *spec.Spec, programs []program.Program,
+) (*coordinator.Cluster, error) {
 	self, err := os.Executable()
 	if err != nil {
 		return nil, err
 	}
-	remote := launcher.Remote{
+	remote := coordinator.Remote{
 		Slurm: job.Slurm != nil && job.SSH == nil, SSH: job.SSH, Waiting: p.Waiting, Programs: programs,
 		AgentPath: cmp.Or(job.AgentPath, self), Timeout: job.HostTimeout, Parallel: job.Parallel, NoKill: job.NoKill,
 	}
@@ -44,13 +47,20 @@ func (p *Planner) startAgents(
 	}
 	switch {
 	case staysHere(job):
-		return connectHere(ctx, job, remote)
+		return p.connectHere(ctx, job, remote)
 	case remote.Slurm:
-		return connectBySrun(ctx, remote)
+		return p.connectBySrun(ctx, remote)
 	case job.Starter != "":
-		return connectByStarter(ctx, job, remote)
+		return p.connectByStarter(ctx, job, remote)
 	}
-	return launcher.ConnectTo(ctx, remote)
+	return p.connect(ctx, remote)
+}
+
+// connect has this machine's agent run in this process, unless an earlier agent may have started libpmix in it.
+func (p *Planner) connect(ctx context.Context, remote coordinator.Remote) (*coordinator.Cluster, error) {
+	remote.InProcess = !p.startedPMIx
+	p.startedPMIx = p.startedPMIx || remote.Programs != nil && !remote.Slurm
+	return coordinator.Connect(ctx, remote)
 }
 
 // describeNodes returns a job's nodes without keeping hold of them.
@@ -58,12 +68,12 @@ func (p *Planner) describeNodes(job *spec.Spec) ([]placement.Node, error) {
 	if job.Topology != "" {
 		return p.nodesOfTopology(job)
 	}
-	cluster, err := p.Connect(context.Background(), job, nil)
+	cluster, err := p.startCluster(context.Background(), job, nil)
 	if err != nil {
 		return nil, err
 	}
 	if job.Leasing != spec.LeaseOff {
-		_, err = cluster.Lease(context.Background(), nil)
+		_, err = cluster.Lease(context.Background(), nil, coordinator.Turn{})
 	}
 	return withUsersLimits(job, cluster.Nodes()), errors.Join(err, cluster.Close())
 }

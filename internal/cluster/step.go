@@ -7,6 +7,7 @@ import (
 	"os/exec"
 	"strconv"
 
+	"gorun/internal/coordinator"
 	"gorun/internal/hostlist"
 	"gorun/internal/rank/wrapper"
 	"gorun/internal/scheduler"
@@ -14,7 +15,6 @@ import (
 	"gorun/internal/sys/process"
 	"gorun/internal/sys/procfs"
 	"gorun/internal/transport"
-	"gorun/launcher"
 )
 
 // Slurm signals steps, and leaves them time to end, but does neither for the children of a batch script. So even a
@@ -31,7 +31,7 @@ func hasSrun() bool {
 	return err == nil
 }
 
-// wantsSignals is for a job that stays here.
+// wantsSignals reports whether a job that stays on this node should get the signals that Slurm sends to steps.
 func wantsSignals(job *spec.Spec) bool {
 	return job.Slurm != nil && job.SSH == nil && !job.Forks && hasSrun() && scheduler.BesideBatchScript()
 }
@@ -52,8 +52,8 @@ func mayLeave() bool {
 }
 
 // ListenToSlurm gets Slurm's signals for a job whose ranks are no step, until stop is called.
-func ListenToSlurm(job *spec.Spec, to chan<- os.Signal) (stop func()) {
-	if job.Listens {
+func (p *Planner) ListenToSlurm(job *spec.Spec, to chan<- os.Signal) (stop func()) {
+	if p.outsideStep {
 		if self, err := os.Executable(); err == nil {
 			return transport.ListenToSlurm(job.Slurm.Here, self, to)
 		}
@@ -62,11 +62,13 @@ func ListenToSlurm(job *spec.Spec, to chan<- os.Signal) (stop func()) {
 }
 
 // connectHere does without a step that Slurm refuses, as past a site's MaxStepCount, since mpirun would need none.
-func connectHere(ctx context.Context, job *spec.Spec, step launcher.Remote) (*launcher.Cluster, error) {
+func (p *Planner) connectHere(
+	ctx context.Context, job *spec.Spec, step coordinator.Remote,
+) (*coordinator.Cluster, error) {
 	signalled := step.Programs != nil && wantsSignals(job)
-	job.Listens = signalled && !mayLeave()
-	if signalled && !job.Listens {
-		cluster, refusal := launcher.ConnectTo(ctx, step)
+	p.outsideStep = signalled && !mayLeave()
+	if signalled && !p.outsideStep {
+		cluster, refusal := p.connect(ctx, step)
 		if refusal == nil || ctx.Err() != nil {
 			return cluster, refusal
 		}
@@ -74,12 +76,14 @@ func connectHere(ctx context.Context, job *spec.Spec, step launcher.Remote) (*la
 		job.Warnings = append(job.Warnings, fmt.Sprintf("the ranks run outside a job step, "+
 			"so Slurm's signals will not reach them; --launcher fork goes there directly: %v", refusal))
 	}
-	return launcher.ConnectTo(ctx, launcher.Remote{Hosts: []string{"localhost"}, Programs: step.Programs})
+	return p.connect(ctx, coordinator.Remote{Hosts: []string{"localhost"}, Programs: step.Programs})
 }
 
 // connectBySrun names the nodes that a job with --no-kill has lost, which its variables still list.
-func connectBySrun(ctx context.Context, step launcher.Remote) (*launcher.Cluster, error) {
-	cluster, err := launcher.ConnectTo(ctx, step)
+func (p *Planner) connectBySrun(
+	ctx context.Context, step coordinator.Remote,
+) (*coordinator.Cluster, error) {
+	cluster, err := p.connect(ctx, step)
 	if err == nil || ctx.Err() != nil {
 		return cluster, err
 	}

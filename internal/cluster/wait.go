@@ -11,6 +11,7 @@ import (
 	"syscall"
 	"time"
 
+	"gorun/internal/coordinator"
 	"gorun/internal/hostlist"
 	"gorun/internal/lists"
 	"gorun/internal/node/lease"
@@ -18,8 +19,6 @@ import (
 	"gorun/internal/spec"
 	"gorun/internal/sys/environ"
 	"gorun/internal/sys/process"
-	"gorun/internal/transport"
-	"gorun/launcher"
 	"gorun/placement"
 	"gorun/placement/cpuset"
 )
@@ -49,8 +48,8 @@ type waiter struct {
 }
 
 func (p *Planner) acquireInTurn(
-	ctx context.Context, job *spec.Spec, programs []launcher.Program, queued func(awaited string),
-) (*launcher.Cluster, *planner.Layout, error) {
+	ctx context.Context, job *spec.Spec, queued func(awaited string),
+) (*coordinator.Cluster, *planner.Layout, error) {
 	var once sync.Once
 	w := &waiter{Planner: p, job: job, place: lease.Join(p.lineName(job)), joined: time.Now()}
 	defer w.place.Leave()
@@ -63,7 +62,7 @@ func (p *Planner) acquireInTurn(
 		if err := w.awaitFewerAhead(ctx, readyJobs); err != nil {
 			return nil, nil, err
 		}
-		cluster, err := p.Connect(ctx, job, programs)
+		cluster, err := p.startCluster(ctx, job, job.Programs)
 		if err != nil {
 			return nil, nil, err
 		}
@@ -82,7 +81,6 @@ func (p *Planner) acquireInTurn(
 		case <-time.After(slowestLook): // the signal can come after the error
 			return nil, nil, err
 		}
-		transport.AgentInProcess = false // the first agent may have started libpmix, which a process does only once
 	}
 }
 
@@ -123,16 +121,16 @@ func (w *waiter) awaitFewerAhead(ctx context.Context, jobs int) error {
 	}
 }
 
-func (w *waiter) plan(cluster *launcher.Cluster) (*planner.Layout, error) {
+func (w *waiter) plan(cluster *coordinator.Cluster) (*planner.Layout, error) {
 	return w.planOrSuggest(w.job, withUsersLimits(w.job, cluster.Nodes()))
 }
 
 // lease takes all of a plan or none of it: holding some nodes while waiting for others could deadlock two jobs.
-func (w *waiter) lease(ctx context.Context, cluster *launcher.Cluster) (*planner.Layout, error) {
-	turn := launcher.Turn{Arrival: w.place.Arrival}
+func (w *waiter) lease(ctx context.Context, cluster *coordinator.Cluster) (*planner.Layout, error) {
+	turn := coordinator.Turn{Arrival: w.place.Arrival}
 	if w.place.Ahead(1).Jobs > 0 {
 		// This takes nothing, but has the agents get ready for the job.
-		if _, err := cluster.LeaseInTurn(ctx, nil, turn); err != nil {
+		if _, err := cluster.Lease(ctx, nil, turn); err != nil {
 			return nil, err
 		}
 	}
@@ -140,7 +138,7 @@ func (w *waiter) lease(ctx context.Context, cluster *launcher.Cluster) (*planner
 		return nil, err
 	}
 	for {
-		if _, err := cluster.LeaseInTurn(ctx, nil, turn); err != nil {
+		if _, err := cluster.Lease(ctx, nil, turn); err != nil {
 			return nil, err
 		}
 		layout, err := w.plan(cluster)
@@ -148,7 +146,7 @@ func (w *waiter) lease(ctx context.Context, cluster *launcher.Cluster) (*planner
 			return nil, err
 		}
 		if layout.Plan.Contended == "" {
-			if granted, err := cluster.LeaseInTurn(ctx, layout.Plan, turn); granted || err != nil {
+			if granted, err := cluster.Lease(ctx, layout.Plan, turn); granted || err != nil {
 				return layout, err
 			}
 			continue

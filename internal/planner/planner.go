@@ -64,3 +64,20 @@ func Plan(job Job) (*Layout, error) {
 	slog.Debug("planned", "ranks", len(plan.Ranks), "nodes", len(plan.Nodes))
 	return &Layout{Plan: plan, Programs: job.Programs, OpenMP: settings, Warnings: lists.Unique(warnings)}, nil
 }
+
+// With returns the layout of a job that has grown by some spawned ranks, which are numbered after its own.
+// It changes neither layout.
+func (l *Layout) With(spawned *Layout) *Layout {
+	plan := *l.Plan
+	plan.Ranks = slices.Clip(plan.Ranks)
+	for _, rank := range spawned.Plan.Ranks {
+		rank.ID = placement.RankID(len(plan.Ranks))
+		rank.App += placement.AppID(len(l.Programs))
+		plan.Ranks = append(plan.Ranks, rank)
+	}
+	grown := &Layout{Plan: &plan, Programs: slices.Concat(l.Programs, spawned.Programs)}
+	if l.OpenMP != nil {
+		grown.OpenMP = slices.Concat(l.OpenMP, spawned.OpenMP)
+	}
+	return grown
+}

@@ -10,21 +10,21 @@ import (
 // maxPublished bounds the bytes of all of a job's records. A port's name has a few hundred.
 const maxPublished = 64 << 20
 
-// Names is a job's name service, by which MPI processes find each other's ports. The coordinator has it.
-type Names struct {
+// nameService is a job's name service, by which MPI processes find each other's ports.
+type nameService struct {
 	reply   func(protocol.Reply)
 	records map[string]pmixbind.Record
 	size    int
 	waiting []protocol.Lookup
 }
 
-// NewNames returns an empty name service, which answers each request through reply.
-func NewNames(reply func(protocol.Reply)) *Names {
-	return &Names{reply: reply, records: map[string]pmixbind.Record{}}
+// newNameService returns an empty name service, which answers each request through reply.
+func newNameService(reply func(protocol.Reply)) *nameService {
+	return &nameService{reply: reply, records: map[string]pmixbind.Record{}}
 }
 
-// Publish adds all the records or none.
-func (n *Names) Publish(request protocol.Publish) {
+// publish adds all the records or none.
+func (n *nameService) publish(request protocol.Publish) {
 	size := n.size
 	for _, record := range request.Records {
 		size += len(record.Data)
@@ -41,22 +41,22 @@ func (n *Names) Publish(request protocol.Publish) {
 	n.answerLookups()
 }
 
-// Unpublish removes records.
-func (n *Names) Unpublish(request protocol.Unpublish) {
+// unpublish removes records.
+func (n *nameService) unpublish(request protocol.Unpublish) {
 	n.reply(protocol.Reply{ID: request.ID, Failed: !slices.ContainsFunc(request.Keys, n.has)})
 	for _, key := range request.Keys {
 		n.remove(key)
 	}
 }
 
-// Lookup answers once every key is published or, if the request may wait, Expire is called for it.
-func (n *Names) Lookup(request protocol.Lookup) {
+// lookup answers once every key is published or, if the request may wait, expire is called for it.
+func (n *nameService) lookup(request protocol.Lookup) {
 	n.waiting = append(n.waiting, request)
 	n.answerLookups()
 }
 
-// Expire ends the wait of a lookup, if it is still waiting.
-func (n *Names) Expire(id protocol.RequestID) {
+// expire ends the wait of a lookup, if it is still waiting.
+func (n *nameService) expire(id protocol.RequestID) {
 	for i := range n.waiting {
 		if n.waiting[i].ID == id {
 			n.waiting[i].Wait = 0
@@ -65,17 +65,17 @@ func (n *Names) Expire(id protocol.RequestID) {
 	n.answerLookups()
 }
 
-func (n *Names) has(key string) bool {
+func (n *nameService) has(key string) bool {
 	_, found := n.records[key]
 	return found
 }
 
-func (n *Names) remove(key string) {
+func (n *nameService) remove(key string) {
 	n.size -= len(n.records[key].Data)
 	delete(n.records, key)
 }
 
-func (n *Names) answerLookups() {
+func (n *nameService) answerLookups() {
 	n.waiting = slices.DeleteFunc(n.waiting, func(lookup protocol.Lookup) (answered bool) {
 		if lookup.Wait > 0 && slices.ContainsFunc(lookup.Keys, func(key string) bool { return !n.has(key) }) {
 			return false

@@ -41,8 +41,8 @@ type Prepare struct {
 	Layouts  []NodeLayout
 	LayoutOf []int
 
-	Verify    bool
-	Summary   bool
+	// Observers names those that the job has asked for.
+	Observers []string
 	Terminal  *Terminal        // nil unless the standard output is one
 	Prompts   [2]Prompts       // by Stream
 	StdinRank placement.RankID // the rank that Input is for, or -1
@@ -84,24 +84,17 @@ type Signal struct {
 // Suspend stops the ranks until they get SIGCONT.
 type Suspend struct{}
 
-// TakeStacks asks for Stacks, with whatever can be read in the time.
-type TakeStacks struct {
-	Serial uint64
-	Within time.Duration
+// Ask puts a question to the node's part of an observer. The question is one of the observer's own messages.
+type Ask struct {
+	Observer string
+	Question any
 }
-
-func (TakeStacks) command() {}
 
 // Finish says that every rank of the job has exited. Until then, other nodes may need this one.
 type Finish struct{}
 
 // Kill ends the ranks, and whatever they left behind, at once.
 type Kill struct{}
-
-// ResolveCrash asks for the stack of a rank that has crashed.
-type ResolveCrash struct{ Rank placement.RankID }
-
-func (ResolveCrash) command() {}
 
 // Input is a piece of the standard input. InputTaken asks for more.
 type Input struct {
@@ -119,3 +112,4 @@ func (Finish) command()   {}
 func (Suspend) command()  {}
 func (Kill) command()     {}
 func (Input) command()    {}
+func (Ask) command()      {}

@@ -4,9 +4,6 @@ import (
 	"syscall"
 	"time"
 
-	"gorun/internal/observe/stack"
-	"gorun/internal/observe/summary/usage"
-	"gorun/internal/observe/verify"
 	"gorun/placement"
 	"gorun/placement/cpuset"
 )
@@ -69,30 +66,16 @@ type Exited struct {
 	Signal syscall.Signal // 0 if the rank exited by itself
 	// Crashed says that the rank died before it was told to end, and not in a way that a peer's death explains.
 	Crashed bool
-	// Explanation is what the agent knows besides, in lines. If HasStack, it can answer ResolveCrash.
+	// Explanation is what the agent knows besides, in lines. If HasStack, it can be asked for the stack.
 	Explanation []string
 	HasStack    bool
 }
 
-// CrashStack answers ResolveCrash, before Stopped.
-type CrashStack struct {
-	Rank  placement.RankID
-	Lines []string
+// Observed is a report from the node's part of an observer. The report is one of the observer's own messages.
+type Observed struct {
+	Observer string
+	Report   any
 }
-
-// Observed says where the threads of the node's ranks ran.
-type Observed struct{ Ranks []verify.RankReport }
-
-// Used says what the node's ranks have used so far. It replaces the last.
-type Used struct{ Node usage.Node }
-
-// Stacks answers the TakeStacks with that serial number. It leaves the ranks' hosts empty.
-type Stacks struct {
-	Serial   uint64
-	Snapshot stack.Snapshot
-}
-
-func (Stacks) event() {}
 
 // Trace is a record that an agent in another process has given to log/slog.
 type Trace struct {
@@ -133,9 +116,7 @@ func (Prepared) event()      {}
 func (Failed) event()        {}
 func (Started) event()       {}
 func (Exited) event()        {}
-func (CrashStack) event()    {}
 func (Observed) event()      {}
-func (Used) event()          {}
 func (Signalled) event()     {}
 func (Lost) event()          {}
 func (Suspended) event()     {}

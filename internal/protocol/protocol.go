@@ -20,15 +20,21 @@ const Version = 2
 var (
 	commands = []Command{
 		Discover{}, FindGPUs{}, Claim{}, Prepare{}, Start{}, Signal{}, Suspend{}, Input{}, Finish{}, Kill{},
-		FenceDone{}, ModexRequest{}, Reply{}, Died{}, TakeStacks{}, ResolveCrash{},
+		FenceDone{}, ModexRequest{}, Reply{}, Died{}, Ask{},
 	}
 	events = []Event{
-		Hello{}, Claimed{}, Prepared{}, Failed{}, Started{}, Exited{}, Observed{}, Trace{}, CrashStack{},
-		Signalled{}, Lost{}, Suspended{}, InputTaken{}, Stopped{}, Drained{}, Stacks{},
+		Hello{}, Claimed{}, Prepared{}, Failed{}, Started{}, Exited{}, Observed{}, Trace{},
+		Signalled{}, Lost{}, Suspended{}, InputTaken{}, Stopped{}, Drained{},
 		Initialized{}, Finalized{}, Aborted{}, Fence{}, ModexRequest{}, Reply{},
-		Spawn{}, Publish{}, Lookup{}, Unpublish{}, Unserved{}, Log{}, LeasesChanged{}, Used{},
+		Spawn{}, Publish{}, Lookup{}, Unpublish{}, Unserved{}, Log{}, LeasesChanged{},
 	}
 )
+
+// carried has a value of each type that Ask and Observed can hold.
+var carried []any
+
+// Carry lets Ask and Observed hold values of these types. It must be called while packages are initialised.
+func Carry(messages ...any) { carried = append(carried, messages...) }
 
 // Register tells gob of the messages. A job on one node is spared the cost.
 var Register = sync.OnceFunc(func() {
@@ -37,6 +43,9 @@ var Register = sync.OnceFunc(func() {
 	}
 	for _, event := range events {
 		gob.Register(event)
+	}
+	for _, message := range carried {
+		gob.Register(message)
 	}
 })
 

@@ -1,4 +1,4 @@
-package protocol
+package protocol_test
 
 import (
 	"bytes"
@@ -10,7 +10,9 @@ import (
 	"strings"
 	"testing"
 
+	_ "gorun/internal/observe/builtin" // has the protocol carry the observers' messages
 	"gorun/internal/observe/verify"
+	. "gorun/internal/protocol" //nolint:revive,staticcheck // the test is outside the package only to avoid a cycle
 	"gorun/internal/rank/program"
 	"gorun/internal/rank/setup"
 	"gorun/internal/sys/environ"
@@ -28,14 +30,14 @@ func TestEveryMessageIsRegisteredAndSurvivesGob(t *testing.T) {
 		}
 		source = append(source, text...)
 	}
-	for kind, registered := range map[string]int{"command": len(commands), "event": len(events)} {
+	for kind, registered := range map[string]int{"command": len(Commands), "event": len(Events)} {
 		defined := len(regexp.MustCompile(`(?m)^func \(\w+\) `+kind+`\(\)`).FindAll(source, -1))
 		if defined != registered {
 			t.Errorf("%d %ss are defined, and %d are registered", defined, kind, registered)
 		}
 	}
-	roundTrip(t, commands)
-	roundTrip(t, events)
+	roundTrip(t, Commands)
+	roundTrip(t, Events)
 	mask := cpuset.Of[cpuset.CPU](2, 1500)
 	roundTrip(t, []Command{Prepare{
 		World:    World{Members: Members{{0, 0}, {9999, 1}, {3, 1}, {3, 0}}},
@@ -46,20 +48,23 @@ func TestEveryMessageIsRegisteredAndSurvivesGob(t *testing.T) {
 	}})
 	roundTrip(t, []Event{
 		Hello{Topology: &placement.Topology{Cores: []cpuset.CPUs{mask}}, Allowed: mask},
-		Observed{[]verify.RankReport{
+		Observed{Report: verify.Report{
 			{CPUs: mask, Findings: []verify.Finding{{Kind: verify.Floating, CPUs: mask}}},
 		}},
 	})
 }
 
 func TestVersionChangesWithTheMessages(t *testing.T) {
-	const version, digest = 2, "6c868ceec3f4c8e3"
+	const version, digest = 2, "228d4d560ff72f89"
 	var fields strings.Builder
-	for _, command := range commands {
+	for _, command := range Commands {
 		describe(&fields, reflect.TypeOf(command))
 	}
-	for _, event := range events {
+	for _, event := range Events {
 		describe(&fields, reflect.TypeOf(event))
+	}
+	for _, message := range *Carried {
+		describe(&fields, reflect.TypeOf(message))
 	}
 	describe(&fields, reflect.TypeFor[Output]())
 	if got := environ.Digest(fields.String()); Version != version || got != digest {

@@ -129,8 +129,6 @@ func Build(line CommandLine, environ []string) (*Spec, error) {
 	spec.Timeout, spec.DoNotLaunch = d.Timeout, d.DoNotLaunch
 	spec.NoKill, spec.Grants = d.NoKill, d.grants()
 	spec.StackTraces, spec.ReportState = d.StackTraces, d.ReportState
-	spec.Verify.On = spec.Verify.On || spec.Verify.Report != ""
-	spec.Summary.On = spec.Summary.On || spec.Summary.Report != ""
 	if spec.Verbose {
 		spec.Origins = d.origins(segments, site)
 	}

@@ -12,9 +12,10 @@ import (
 
 	"gorun/internal/hostlist"
 	"gorun/internal/node/gpu"
-	"gorun/internal/rank/outfile"
+	"gorun/internal/output"
 	"gorun/internal/rank/program"
 	"gorun/internal/scheduler"
+	"gorun/internal/settings"
 	"gorun/omp"
 	"gorun/placement"
 	"gorun/placement/cpuset"
@@ -34,10 +35,20 @@ type Spec struct {
 	// OpenMP has one too, which is nil if the OpenMP variables are to be left alone.
 	OpenMP   []*omp.Preferences
 	Warnings []string
-	// UniverseSize is MPI_UNIVERSE_SIZE, or 0 for the default.
-	UniverseSize int
 	Reach
-	Supervision
+	settings.Supervision
+	output.Options
+	// InBatchJob says that a scheduler will end the job if nothing else does.
+	InBatchJob bool
+	// Forwarded are the signals to pass on, besides those that end, stop or continue the job.
+	Forwarded []syscall.Signal
+	// Input, if set, takes the place of gorun's own standard input. With NoStdin, no rank gets any.
+	Input   output.Pattern
+	NoStdin bool
+	// Quiet silences warnings, and nothing else.
+	Quiet bool
+	// DisplayMap shows the plan before the job runs, and DoNotLaunch shows it instead.
+	DisplayMap, DoNotLaunch bool
 	// Origins is filled only for a Verbose job.
 	Origins []Origin
 
@@ -49,8 +60,6 @@ type Spec struct {
 	JSON           bool
 	SVG            string
 	ReportBindings bool
-	Verify         Observation
-	Summary        Observation
 	Tuning         Tuning
 
 	// SiblingWait and Format are for a rank that another launcher started.
@@ -66,8 +75,6 @@ type Reach struct {
 	AlwaysInStep bool
 	// Forks says that ranks on a batch script's own node are to be gorun's children, and no Slurm step.
 	Forks bool
-	// Listens is set on connecting, if the ranks have to be gorun's children and yet are to get Slurm's signals.
-	Listens bool
 	// Starter is set if another scheduler can start the agents. Unless StarterNamed, ssh is tried if it fails.
 	Starter      scheduler.Starter
 	StarterNamed bool
@@ -81,54 +88,6 @@ type Reach struct {
 func (s *Spec) OnSlurmsNode() bool {
 	return s.Slurm != nil && len(s.Hosts) == 1 && s.Hosts[0].Name == s.Slurm.Here
 }
-
-// Supervision is how a job ends, and what becomes of its input and output.
-type Supervision struct {
-	// Grace is nil for the default.
-	Grace   *time.Duration
-	Timeout time.Duration
-	// InBatchJob says that a scheduler will end the job if nothing else does.
-	InBatchJob bool
-	// Forwarded are the signals to pass on, besides those that end, stop or continue the job.
-	Forwarded []syscall.Signal
-	// ListStatuses is --print-all-exitcodes.
-	ListStatuses bool
-	// StackTraces prints the ranks' stacks on SIGTERM too, and ReportState lists the ranks at the timeout.
-	StackTraces, ReportState bool
-	// NoKill lets the other ranks go on when one fails.
-	NoKill    bool
-	NoStdin   bool
-	StdinRank placement.RankID
-	// Input and OutputFiles, if set, take the place of gorun's own streams.
-	Input       outfile.Pattern
-	OutputFiles outfile.Request
-
-	Tag         Tag
-	Timestamp   bool
-	OutputDir   string
-	MergeStderr bool
-	// Quiet silences warnings, and nothing else.
-	Quiet bool
-	// DisplayMap shows the plan before the job runs, and DoNotLaunch instead.
-	DisplayMap, DoNotLaunch bool
-}
-
-// An Observation is what --verify or --summary asked for.
-type Observation struct {
-	On     bool
-	Report string // a path
-}
-
-// A Tag is a way to mark a line of output with its rank.
-type Tag uint8
-
-// The tags.
-const (
-	NoTag      Tag = iota
-	OpenMPITag     // "[1,0]<stdout>:"
-	HydraTag       // "[0] "
-	SlurmTag       // "0: "
-)
 
 // Leasing is what a job does about the user's other jobs on its nodes.
 type Leasing uint8

@@ -10,6 +10,9 @@ import (
 
 	"github.com/kballard/go-shellquote"
 
+	"gorun/internal/observe/summary"
+	"gorun/internal/observe/verify"
+	"gorun/internal/output"
 	"gorun/internal/rank/preload"
 	"gorun/internal/rank/wrapper"
 	opt "gorun/internal/spec/options"
@@ -61,9 +64,10 @@ func (p *programDraft) addLaunchOptions(t opt.Table) {
 		opt.Assign(&p.NoKill, true))
 	add("print-all-exitcodes", "end with a list of every rank's exit status", opt.Assign(&spec.ListStatuses, true))
 	add("stdin RANK|none", "give the standard input to this rank (default: 0)", spec.setStdin)
-	add("tag-output", "start each line with [1,RANK]<stdout>: or [1,RANK]<stderr>:", opt.Assign(&spec.Tag, OpenMPITag))
-	add("prepend-rank,l", "start each line with [RANK]", opt.Assign(&spec.Tag, HydraTag))
-	add("label", "start each line with RANK:", opt.Assign(&spec.Tag, SlurmTag))
+	add("tag-output", "start each line with [1,RANK]<stdout>: or [1,RANK]<stderr>:",
+		opt.Assign(&spec.Tag, output.OpenMPITag))
+	add("prepend-rank,l", "start each line with [RANK]", opt.Assign(&spec.Tag, output.HydraTag))
+	add("label", "start each line with RANK:", opt.Assign(&spec.Tag, output.SlurmTag))
 	add("timestamp-output", "start each line with the time", opt.Assign(&spec.Timestamp, true))
 	add("output-filename,output-directory DIR", "also write each rank's output to DIR/1/rank.N/stdout and stderr",
 		opt.Text(&spec.OutputDir))
@@ -85,11 +89,12 @@ func (p *programDraft) addLaunchOptions(t opt.Table) {
 
 	add = t.In(opt.Verification)
 	add("verify", "watch where every thread runs; end with a verdict, and status 123 if one was misplaced",
-		opt.Assign(&spec.Verify.On, true))
-	add("verify-report FILE", "the same, and write the findings as JSON", opt.Text(&spec.Verify.Report))
+		spec.Observers.Flag(verify.Name))
+	add("verify-report FILE", "the same, and write the findings as JSON", spec.Observers.Flag(verify.Name))
 	add("summary", "end with a table of how busy the ranks kept their CPUs, their memory, and what they wasted",
-		opt.Assign(&spec.Summary.On, true))
-	add("summary-report FILE", "the same, and write the figures and findings as JSON", opt.Text(&spec.Summary.Report))
+		spec.Observers.Flag(summary.Name))
+	add("summary-report FILE", "the same, and write the figures and findings as JSON",
+		spec.Observers.Flag(summary.Name))
 
 	add = t.In(opt.JobFiles)
 	add("config FILE", "read flags, variables and programs from a TOML job file", nil)

@@ -34,6 +34,9 @@ type Config struct {
 	Timeout time.Duration
 	// Parallel bounds the routes that are being opened at a time.
 	Parallel int
+	// InProcess runs this machine's agent in this process, which saves starting a child. An agent kills orphans and
+	// starts libpmix, which a process can do only once, so this is for a program that runs one job and nothing else.
+	InProcess bool
 }
 
 // Agents are the agents of one job. Sending to them never waits.
@@ -77,7 +80,7 @@ func Start(config Config, sink Sink) *Agents {
 	}
 	switch local := placement.NodeID(slices.Index(a.byNode, nil)); {
 	case local < 0:
-	case AgentInProcess:
+	case config.InProcess:
 		a.inProcess = serveInProcess(local, config.Hosts[local], sink)
 	default:
 		open(childProcess(local), math.MaxInt64) // the caller may be stopped for any time, and its death ends the pipe

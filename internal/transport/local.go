@@ -10,10 +10,6 @@ import (
 	"gorun/placement"
 )
 
-// AgentInProcess runs this machine's agent in this process, which saves starting a child. An agent
-// kills orphans and takes over libpmix, so only a program that runs one job and nothing else may set it.
-var AgentInProcess bool
-
 func serveInProcess(node placement.NodeID, host string, sink Sink) *queue.Queue[protocol.Command] {
 	commands := queue.New[protocol.Command]()
 	go agent.Serve(agent.Config{Node: node, Host: host, MaskOf: os.Getpid()}, commands.Out(), directUplink{sink, node})

@@ -1,0 +1,148 @@
+package coordinator
+
+import (
+	"bytes"
+	"cmp"
+	"errors"
+	"io"
+	"math"
+	"os"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"gorun/internal/protocol"
+	"gorun/internal/sys/descriptor"
+)
+
+const (
+	inputPieceSize, mostInputPieces = 64 << 10, 64
+	// bulkInput is how much a rank must have read for a channel of its own to be worth opening. In a large
+	// job that is less, since srun copies the input to every node: all copies together stay within mostCopied.
+	bulkInput, mostCopied = 512 << 10, 16 << 20
+	// foregroundPoll is how often a job in the background looks whether it has the terminal back.
+	foregroundPoll = 250 * time.Millisecond
+)
+
+// input reads the job's standard input. It reads further ahead the more the rank has taken: little is
+// consumed for a rank that never reads, and one that does is not held up by the link's latency.
+type input struct {
+	source io.Reader
+	pieces chan protocol.Input
+	taken  chan struct{} // gets one for each piece that has reached the rank
+	failed chan error
+	closed chan struct{}
+
+	pending, mostPending int // pieces on their way
+}
+
+func newInput(source io.Reader) *input {
+	return &input{
+		source:      source,
+		pieces:      make(chan protocol.Input),
+		taken:       make(chan struct{}, mostInputPieces),
+		failed:      make(chan error, 1),
+		closed:      make(chan struct{}),
+		mostPending: 1,
+	}
+}
+
+func (in *input) close() { close(in.closed) }
+
+// forward runs until the input ends, or close is called. openDirect may give a faster way to the rank, or nil.
+func (in *input) forward(nodes int, openDirect func() io.WriteCloser) {
+	ended, err := in.sendPieces(int64(min(bulkInput, mostCopied/nodes)))
+	if !ended && in.awaitPending(0) {
+		if direct := openDirect(); direct != nil {
+			err = in.copyTo(direct)
+		} else {
+			_, err = in.sendPieces(math.MaxInt64)
+		}
+	}
+	// nohup leaves an input that is open only for writing, to stand for an empty one.
+	if err != nil && !errors.Is(err, io.EOF) && !errors.Is(err, unix.EBADF) {
+		in.failed <- err
+	}
+	in.send(protocol.Input{Last: true})
+}
+
+// sendPieces stops once it has sent so many bytes.
+func (in *input) sendPieces(limit int64) (ended bool, err error) {
+	buffer := make([]byte, min(inputPieceSize, limit))
+	for sent := int64(0); sent < limit; {
+		if !in.awaitPending(in.mostPending - 1) {
+			return true, nil
+		}
+		n, err := in.Read(buffer)
+		if n > 0 {
+			in.send(protocol.Input{Data: bytes.Clone(buffer[:n])})
+		}
+		if err != nil {
+			return true, err
+		}
+		sent += int64(n)
+	}
+	return false, nil
+}
+
+func (in *input) send(piece protocol.Input) {
+	select {
+	case in.pieces <- piece:
+		in.pending++
+	case <-in.closed:
+	}
+}
+
+// awaitPending waits until at most so many pieces are on their way. It returns false after close.
+func (in *input) awaitPending(most int) bool {
+	for in.pending > most {
+		select {
+		case <-in.taken:
+			in.pending--
+			in.mostPending = min(in.mostPending+1, mostInputPieces)
+		case <-in.closed:
+			return false
+		}
+	}
+	select {
+	case <-in.closed:
+		return false
+	default:
+		return true
+	}
+}
+
+func (in *input) copyTo(direct io.WriteCloser) error {
+	_, err := io.Copy(direct, in)
+	if errors.Is(err, unix.EPIPE) || errors.Is(err, os.ErrClosed) { // Close tells whether that is a failure
+		err = nil
+	}
+	return cmp.Or(direct.Close(), err)
+}
+
+func (in *input) Read(buffer []byte) (int, error) {
+	awaitTerminal(in.source)
+	return in.source.Read(buffer)
+}
+
+// awaitTerminal waits, if source is our terminal, until it has input that is ours. To be reading
+// it in the background would stop this process, although the rank may never want input.
+func awaitTerminal(source io.Reader) {
+	file, _ := source.(*os.File)
+	descriptor.Use(file, func(fd uintptr) {
+		for ready := false; ; {
+			switch owner, err := unix.IoctlGetUint32(int(fd), unix.TIOCGPGRP); {
+			case err != nil || owner == 0:
+				return
+			case int(owner) != unix.Getpgrp():
+				time.Sleep(foregroundPoll)
+				ready = false
+			case ready:
+				return
+			default:
+				_, err := unix.Poll([]unix.PollFd{{Fd: int32(fd), Events: unix.POLLIN}}, -1)
+				ready = !errors.Is(err, unix.EINTR)
+			}
+		}
+	})
+}

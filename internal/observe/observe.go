@@ -1,0 +1,38 @@
+// Package observe is how a feature watches ranks. An [Observer] has a part on each node, which hooks into the ranks'
+// lives and sends reports, and a part in the coordinator, which draws a conclusion from the reports.
+// Package builtin lists the observers.
+package observe
+
+import "errors"
+
+// A Name identifies an observer in requests and messages. It is also the name of the observer's flag.
+type Name string
+
+// An Observer is one way to watch a job's ranks.
+type Observer struct {
+	Name Name
+	// Messages has a value of each type that the observer sends between a node and the coordinator.
+	Messages []any
+	// Conclude, if set, is called in the coordinator once the job has ended, however it has.
+	Conclude func(EndedJob) Conclusion
+}
+
+// Requests has an entry for each observer that a job asks for: the file for its JSON report, or "" for none.
+type Requests map[Name]string
+
+// Flag returns what carries out an observer's flag. The flag's value, if it has one, is the file for the report.
+func (r *Requests) Flag(name Name) func(values ...string) error {
+	return func(values ...string) error {
+		if *r == nil {
+			*r = Requests{}
+		}
+		path := (*r)[name]
+		if len(values) > 0 {
+			if path = values[0]; path == "" {
+				return errors.New("the value is empty")
+			}
+		}
+		(*r)[name] = path
+		return nil
+	}
+}

@@ -1,0 +1,3 @@
+package protocol
+
+var Commands, Events, Carried = commands, events, &carried

@@ -1,0 +1,35 @@
+// Package settings holds what a job's flags say to its coordinator. A flag's row writes a field here and the
+// coordinator reads that same field, so nothing is copied on the way.
+package settings
+
+import (
+	"time"
+
+	"gorun/internal/observe"
+	"gorun/placement"
+)
+
+// Supervision says how a job is watched and how it ends. The zero value has the defaults.
+type Supervision struct {
+	// UniverseSize is MPI_UNIVERSE_SIZE. The default is the nodes' slots, or the ranks if they are more.
+	UniverseSize int
+	// StdinRank is the rank that gets the standard input. The others read end of file.
+	StdinRank placement.RankID
+
+	// Timeout, if set, ends the job after so long, with status 124.
+	Timeout time.Duration
+	// Grace is how long ranks have to exit once they are told to. It is nil for the default, which depends on why
+	// they are told.
+	Grace *time.Duration
+	// NoKill lets the job go on when a rank dies or a node is lost, and has the survivors told.
+	NoKill bool
+
+	// ListStatuses prints the exit status of every rank when the job has ended.
+	ListStatuses bool
+	// StackTraces prints the ranks' stacks when SIGTERM ends the job, as a timeout does anyway.
+	StackTraces bool
+	// ReportState prints each rank's process and state when the job times out.
+	ReportState bool
+	// Observers are those that were asked for, such as --verify.
+	Observers observe.Requests
+}
