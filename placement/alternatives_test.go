@@ -95,8 +95,8 @@ func TestAlternativesNeverShareWhatIsLeased(t *testing.T) {
 		if err != nil || len(plan.Ranks) != len(alone.Ranks) {
 			t.Fatalf("alone it has %d ranks, and now: %v", len(alone.Ranks), err)
 		}
-		if plan.Contended == "" && plan.ConflictingJobs() != "" {
-			t.Fatalf("it shares with %s in silence", plan.ConflictingJobs())
+		if plan.Contended == "" && placement.ConflictingJobs(plan) != "" {
+			t.Fatalf("it shares with %s in silence", placement.ConflictingJobs(plan))
 		}
 	})
 }

@@ -1,3 +1,6 @@
 package placement
 
-var ErrInvalidPlan = errInvalidPlan
+var (
+	ErrInvalidPlan  = errInvalidPlan
+	ConflictingJobs = (*Plan).conflictingJobs
+)

@@ -44,8 +44,8 @@ func (p *Plan) GPUClaims() []cpuset.GPUs {
 	return claims
 }
 
-// ConflictingJobs names the jobs whose leases overlap the plan's CPUs or GPUs, or is empty if there are none.
-func (p *Plan) ConflictingJobs() string {
+// conflictingJobs names the jobs whose leases overlap the plan's CPUs or GPUs, or is empty if there are none.
+func (p *Plan) conflictingJobs() string {
 	conflicts := p.conflicts()
 	return phrase.List(lists.Map(slices.Sorted(maps.Keys(conflicts)), func(id NodeID) string {
 		return holders(conflicts[id]) + " on " + p.Nodes[id].Name
@@ -105,7 +105,7 @@ func avoidLeases(request Request, alone *Plan) (*Plan, error) {
 	m.conflicts = crowded.conflicts()
 	plan, err := m.run()
 	if err == nil {
-		plan.Contended = crowded.ConflictingJobs()
+		plan.Contended = crowded.conflictingJobs()
 	}
 	return plan, err
 }

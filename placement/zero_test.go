@@ -62,7 +62,7 @@ func TestEmptyPlansAreInvalidAndClaimNothing(t *testing.T) {
 	}
 	for _, plan := range []placement.Plan{{}, {Nodes: make([]placement.PlannedNode, 1)},
 		{Ranks: make([]placement.Rank, 1)}} {
-		if plan.Check() == nil || plan.ConflictingJobs() != "" ||
+		if plan.Check() == nil || placement.ConflictingJobs(&plan) != "" ||
 			!slices.Equal(plan.Claims(), make([]cpuset.CPUs, len(plan.Nodes))) {
 			t.Errorf("%+v is valid, or claims %v", plan, plan.Claims())
 		}

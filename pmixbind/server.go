@@ -27,10 +27,6 @@ type Config struct {
 	Services Services
 	// Library, if set, is the libpmix to try first. Only the first that a process loads counts.
 	Library string
-	// Failed is never called.
-	//
-	// Deprecated: Start returns every failure to start the server.
-	Failed func(error)
 }
 
 // A Server listens for PMIx clients on loopback. Where the kernel does not tell whose a connection
