@@ -48,7 +48,7 @@ func (p *Preferences) arrange(machine *hardware, rank placement.Rank, threads in
 // gets a second thread, and no place another, before all have had their turn.
 func distributeOverCores(places, cores []cpuset.CPUs, threads int) (assigned []cpuset.CPUs) {
 	inLastRound := map[cpuset.CPUs]bool{}
-	for _, place := range lists.Interleave(lists.GroupBy(places, cpuindex.New(cores).First))[:threads%len(places)] {
+	for _, place := range lists.Interleave(cpuindex.New(cores).Group(places))[:threads%len(places)] {
 		inLastRound[place] = true
 	}
 	for _, place := range places {

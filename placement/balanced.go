@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strconv"
 
+	"gorun/internal/cpuindex"
 	"gorun/internal/lists"
 	"gorun/internal/phrase"
 	"gorun/placement/cpuset"
@@ -142,7 +143,7 @@ func (v *view) equalShares(b shareKey) []cpuset.CPUs {
 
 // domainsFor chooses the size of a share, and returns the node divided for it.
 func (v *view) domainsFor(b shareKey) domain {
-	coversNode := func(l *levelView) bool { return len(l.objectOf) == v.usable.Len() }
+	coversNode := func(l *cpuindex.Index) bool { return l.CPUCount() == v.usable.Len() }
 	units, levels := v.objects(b.unit), lists.Filter(lists.Map([]Level{Package, NUMA, L3Cache}, v.level), coversNode)
 	size := len(units) / b.ranks
 	if b.threads > 0 && b.threads <= size {

@@ -26,7 +26,7 @@ func (m *mapper) bind(h *host) {
 		default:
 			r.Mask = cmp.Or(r.Mask, r.given)
 			if p.BindTo != "" {
-				r.Mask = h.level(p.BindTo).widen(r.Mask)
+				r.Mask = h.level(p.BindTo).Widen(r.Mask)
 			}
 			h.shared = h.shared || r.given.Overlaps(given)
 			given = given.Union(r.given)
@@ -60,7 +60,7 @@ func (h *host) warnOfLayout(layout Layout) {
 // warnOfStraddling warns of the first of the levels whose objects some rank straddles.
 func (h *host) warnOfStraddling(levels ...Level) {
 	for _, level := range levels {
-		if slices.ContainsFunc(h.ranks, func(r *mappedRank) bool { return h.level(level).straddles(r.given) }) {
+		if slices.ContainsFunc(h.ranks, func(r *mappedRank) bool { return h.level(level).Straddles(r.given) }) {
 			h.warn("some ranks have CPUs in more than one " + string(level) + ", so part of their memory is remote")
 			return
 		}
@@ -103,7 +103,7 @@ func (h *host) assignOwnership() {
 // fewer hardware threads than parts.
 func (v *view) equalParts(mask cpuset.CPUs, n int, unit Level, threads int) []cpuset.CPUs {
 	parts := make([]cpuset.CPUs, n)
-	units := v.level(unit).split(mask)
+	units := v.level(unit).Split(mask)
 	size := len(units) / n
 	for i := range parts {
 		parts[i] = cpuset.Join(units[i*size : (i+1)*size]...)
@@ -111,7 +111,7 @@ func (v *view) equalParts(mask cpuset.CPUs, n int, unit Level, threads int) []cp
 	if size > 0 && (parts[0].Len() >= threads || mask.Len()/n < threads) {
 		return parts
 	}
-	units = v.level(HWThread).split(mask)
+	units = v.level(HWThread).Split(mask)
 	size = max(len(units)/n, 1)
 	for i := range parts {
 		// Spaced out, so that no core is left idle while another serves two ranks.

@@ -3,6 +3,7 @@ package placement
 import (
 	"slices"
 
+	"gorun/internal/cpuindex"
 	"gorun/placement/cpuset"
 )
 
@@ -18,7 +19,7 @@ type domain struct {
 
 // divideInto divides CPUs by each level in turn. A rank lies in one object of
 // a level, or consists of several that are each too small for it.
-func divideInto(units []cpuset.CPUs, levels []*levelView, size int) domain {
+func divideInto(units []cpuset.CPUs, levels []*cpuindex.Index, size int) domain {
 	if len(levels) == 0 {
 		return domain{capacity: len(units) / size, units: units, size: size}
 	}
@@ -26,7 +27,7 @@ func divideInto(units []cpuset.CPUs, levels []*levelView, size int) domain {
 	// joined holds the latest small objects, and sizes how many CPUs each has.
 	var joined []cpuset.CPUs
 	var sizes []int
-	for _, object := range levels[0].group(units) {
+	for _, object := range levels[0].Group(units) {
 		if len(object) >= size {
 			d.add(divideInto(object, levels[1:], size))
 			continue
@@ -35,7 +36,7 @@ func divideInto(units []cpuset.CPUs, levels []*levelView, size int) domain {
 		for len(joined) > size {
 			joined, sizes = joined[sizes[0]:], sizes[1:]
 		}
-		straddled := func(l *levelView) bool { return l.straddles(cpuset.Join(joined...)) }
+		straddled := func(l *cpuindex.Index) bool { return l.Straddles(cpuset.Join(joined...)) }
 		if len(joined) == size && !slices.ContainsFunc(levels, straddled) {
 			d.add(domain{capacity: 1, units: joined, size: size})
 			joined, sizes = nil, nil

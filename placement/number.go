@@ -7,7 +7,7 @@ func (h *host) order(p *Policy, ranks []*mappedRank) {
 	inObject := map[int]int{}
 	for onHost, r := range ranks {
 		if p.OrderOver != "" {
-			r.object = h.level(p.OrderOver).firstTouched(r.given)
+			r.object = h.level(p.OrderOver).First(r.given)
 		}
 		r.sortKey = p.sortKey(onHost, r.object, inObject[r.object])
 		inObject[r.object]++

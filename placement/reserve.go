@@ -15,13 +15,13 @@ func (v *view) reserve(r Reservation, node string) (*view, error) {
 		return fmt.Errorf("cannot keep %s back and leave any for ranks: %s has %s",
 			phrase.Count(count, string(unit)), node, v.describe(unit))
 	}
-	packages := v.level(Package).group(v.objects(Core))
+	packages := v.level(Package).Group(v.objects(Core))
 	slices.Reverse(packages)
 	cores := lastOfEachInTurn(packages)
 	if r.Cores >= len(cores) {
 		return nil, tooMany(r.Cores, Core)
 	}
-	threads := lastOfEachInTurn(lists.Map(cores[r.Cores:], v.level(HWThread).split))
+	threads := lastOfEachInTurn(lists.Map(cores[r.Cores:], v.level(HWThread).Split))
 	if r.HWThreads >= len(threads) {
 		return nil, tooMany(r.HWThreads, HWThread)
 	}

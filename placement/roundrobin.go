@@ -92,7 +92,7 @@ func (r RoundRobin) assign(h *host, p *Policy, ranks []*mappedRank) error {
 			next = firstThatFits(pools, 0, width)
 		}
 		rank.given, rank.object = pools[next].take(width), next
-		if p.BindTo != "" && h.level(p.BindTo).widen(rank.given) != rank.given {
+		if p.BindTo != "" && h.level(p.BindTo).Widen(rank.given) != rank.given {
 			rank.Threads = r.CPUsPerRank // a wider mask does not ask for more threads
 		}
 		next++
@@ -125,10 +125,10 @@ func (r RoundRobin) pools(h *host, p *Policy, taken cpuset.CPUs) []pool {
 		return []pool{{queues: [][]cpuset.CPUs{free}, free: len(free)}}
 	}
 	objects, packages := h.level(r.Over), h.level(Package)
-	pools := make([]pool, len(objects.objects))
+	pools := make([]pool, len(objects.Objects()))
 	lastPackage := make([]int, len(pools))
 	for _, unit := range h.objects(p.Unit) {
-		object, pkg := objects.firstTouched(unit), packages.firstTouched(unit)
+		object, pkg := objects.First(unit), packages.First(unit)
 		if object < 0 || unit.Overlaps(taken) {
 			continue
 		}

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 
+	"gorun/internal/cpuindex"
 	"gorun/internal/lists"
 	"gorun/internal/phrase"
 	"gorun/placement/cpuset"
@@ -79,7 +80,7 @@ func (q SlurmLayout) assign(h *host, p *Policy, ranks []*mappedRank) error {
 // queues is the state of a SlurmLayout on one host.
 type queues struct {
 	SlurmLayout
-	cores *levelView
+	cores *cpuindex.Index
 	// all is what the packages' queues are filled with.
 	all, packages [][]cpuset.CPU
 	left, current int
@@ -98,7 +99,7 @@ func (q SlurmLayout) queuesOf(h *host, p *Policy) *queues {
 	for _, cores := range q.socketsOf(h, p) {
 		var queue []cpuset.CPU
 		for _, core := range firstOf(cores, q.CoresPerPackage) {
-			for _, thread := range firstOf(threads.split(core), q.ThreadsPerCore) {
+			for _, thread := range firstOf(threads.Split(core), q.ThreadsPerCore) {
 				queue = slices.AppendSeq(queue, thread.All())
 			}
 		}
@@ -107,7 +108,7 @@ func (q SlurmLayout) queuesOf(h *host, p *Policy) *queues {
 	qs.ranksOnPackage = make([]int, len(qs.all))
 	taken := h.taken()
 	if q.RanksPerCore == 1 {
-		taken = qs.cores.widen(taken)
+		taken = qs.cores.Widen(taken)
 	}
 	qs.refill(taken)
 	return qs
@@ -116,7 +117,7 @@ func (q SlurmLayout) queuesOf(h *host, p *Policy) *queues {
 // socketsOf returns the cores that each queue is made of. Where GPUs divide a node's only package, sites have Slurm
 // count its parts as sockets, and lines that bind ranks to GPUs rely on going round them.
 func (q SlurmLayout) socketsOf(h *host, p *Policy) [][]cpuset.CPUs {
-	packages := h.level(Package).group(h.units(Core))
+	packages := h.level(Package).Group(h.units(Core))
 	use := cmp.Or(p.GPUUse, &GPUUse{})
 	bindsGPUs := (p.GPUs > 0 || use.Closest || use.Sharers > 0) && !use.All && use.Sets == nil
 	if !bindsGPUs || len(packages) != 1 || q.Cycle != EachRank || q.RanksPerPackage+q.CoresPerPackage > 0 {
@@ -142,7 +143,7 @@ func firstOf[T any](items []T, n int) []T { return items[:min(cmp.Or(n, len(item
 
 func (qs *queues) refill(without cpuset.CPUs) {
 	qs.packages, qs.left, qs.current = nil, 0, 0
-	qs.ranksOnCore = make([]int, len(qs.cores.objects))
+	qs.ranksOnCore = make([]int, len(qs.cores.Objects()))
 	for _, queue := range qs.all {
 		queue = slices.DeleteFunc(slices.Clone(queue), without.Has)
 		qs.packages, qs.left = append(qs.packages, queue), qs.left+len(queue)
@@ -200,11 +201,11 @@ func (qs *queues) closeFullCores(cpus cpuset.CPUs) {
 	if qs.RanksPerCore == 0 {
 		return
 	}
-	for _, core := range qs.cores.touched(cpus) {
+	for _, core := range qs.cores.Touched(cpus) {
 		qs.ranksOnCore[core]++
 	}
 	for pkg := range qs.packages {
-		for len(qs.packages[pkg]) > 0 && qs.ranksOnCore[qs.cores.objectOf[qs.packages[pkg][0]]] >= qs.RanksPerCore {
+		for len(qs.packages[pkg]) > 0 && qs.ranksOnCore[qs.cores.Position(qs.packages[pkg][0])] >= qs.RanksPerCore {
 			qs.pop(pkg)
 		}
 	}

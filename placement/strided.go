@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 
+	"gorun/internal/cpuindex"
 	"gorun/internal/lists"
 	"gorun/internal/phrase"
 	"gorun/placement/cpuset"
@@ -86,17 +87,17 @@ func (v *view) smallestAround(cpus cpuset.CPUs) cpuset.CPUs {
 	smallest := v.usable
 	for _, level := range []Level{Core, L1Cache, L2Cache, L3Cache, NUMA, Package} {
 		l := v.level(level)
-		if i := l.firstTouched(cpus); i >= 0 && cpus.Within(l.objects[i]) && l.objects[i].Within(smallest) {
-			smallest = l.objects[i]
+		if i := l.First(cpus); i >= 0 && cpus.Within(l.Objects()[i]) && l.Objects()[i].Within(smallest) {
+			smallest = l.Objects()[i]
 		}
 	}
 	return smallest
 }
 
-func (g *strideGroup) nextMask(of *levelView, width int) (mask cpuset.CPUs) {
-	start := of.objectOf[g.threads[g.next]]
-	for step, taken := 0, 0; step < len(of.objects) && taken < width; step++ {
-		if object := of.objects[(start+step)%len(of.objects)]; step == 0 || object.Within(g.reach) {
+func (g *strideGroup) nextMask(of *cpuindex.Index, width int) (mask cpuset.CPUs) {
+	start := of.Position(g.threads[g.next])
+	for step, taken := 0, 0; step < len(of.Objects()) && taken < width; step++ {
+		if object := of.Objects()[(start+step)%len(of.Objects())]; step == 0 || object.Within(g.reach) {
 			mask = mask.Union(object)
 			taken++
 		}
