@@ -44,7 +44,10 @@ type reply struct {
 	Refusal  string
 }
 
-var errMemory = fmt.Errorf("reading it takes memory past the limit of %d MiB", maxMemoryBytes>>20)
+var (
+	errMemory  = fmt.Errorf("reading it takes memory past the limit of %d MiB", maxMemoryBytes>>20)
+	errCPUTime = errors.New("reading it takes CPU time past the limit")
+)
 
 // copyToMemory returns a copy in a file that has no name, and so is never left behind.
 func copyToMemory(source io.Reader) (file *os.File, size int64, err error) {
@@ -84,7 +87,7 @@ func readInChild(f format, input *os.File, cpuSeconds int) (*placement.Topology,
 	_ = child.Wait() // a whole reply is good however the child ended
 	switch {
 	case unanswered != nil && wasKilled(child.ProcessState):
-		err = fmt.Errorf("reading it takes CPU time past the limit of %d s", cpuSeconds)
+		err = fmt.Errorf("%w of %d s", errCPUTime, cpuSeconds)
 	case unanswered != nil:
 		err = fmt.Errorf("libhwloc crashed on it: it is damaged, or takes memory past the limit of %d MiB",
 			maxMemoryBytes>>20)
@@ -116,7 +119,7 @@ func serve(args []string) error {
 	if err == nil && format(args[0]) == xmlFormat {
 		r.Topology, r.Cgroup, err = loadXML(inputPath)
 	} else if err == nil {
-		r.Topology, err = loadSyntheticFile(inputPath)
+		r.Topology, err = loadSynthetic(inputPath)
 	}
 	if err != nil {
 		r = reply{Refusal: err.Error()}

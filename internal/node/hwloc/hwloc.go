@@ -14,7 +14,6 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"strings"
 	"syscall"
 	"unsafe"
 
@@ -48,21 +47,6 @@ func FromFile(path string) (*placement.Topology, cpuset.CPUs, error) {
 	return readInChild(xmlFormat, input, 1+int(size/xmlBytesPerSecond))
 }
 
-// FromSynthetic returns the topology of a description such as "package:2 core:6 pu:2".
-func FromSynthetic(description string) (*placement.Topology, error) {
-	seconds, err := syntheticSeconds(description)
-	if err != nil {
-		return nil, err
-	}
-	input, _, err := copyToMemory(strings.NewReader(description))
-	if err != nil {
-		return nil, err
-	}
-	defer input.Close()
-	topology, _, err := readInChild(syntheticFormat, input, seconds)
-	return topology, err
-}
-
 func loadXML(path string) (*placement.Topology, cpuset.CPUs, error) {
 	name := C.CString(path)
 	defer C.free(unsafe.Pointer(name))
@@ -77,34 +61,6 @@ func loadXML(path string) (*placement.Topology, cpuset.CPUs, error) {
 		err = errors.New("it is not a topology as `lstopo FILE.xml` writes one")
 	}
 	return topology, cgroup, err
-}
-
-func loadSyntheticFile(path string) (*placement.Topology, error) {
-	description, err := os.ReadFile(path)
-	if err != nil {
-		return nil, err
-	}
-	if s, ok := splitWideLevel(string(description)); ok {
-		topology, err := loadSynthetic(s.description, s.flatten)
-		if !errors.Is(err, errReordered) && !errors.Is(err, errDescription) {
-			return topology, err
-		}
-	}
-	return loadSynthetic(string(description), flatten)
-}
-
-var errDescription = errors.New(`it is not a description such as "package:2 core:6 pu:2"`)
-
-func loadSynthetic(description string, toLists flattener) (*placement.Topology, error) {
-	text := C.CString(description)
-	defer C.free(unsafe.Pointer(text))
-	topology, _, err := load(0, func(t C.hwloc_topology_t) error {
-		if C.hwloc_topology_set_synthetic(t, text) != 0 {
-			return errDescription
-		}
-		return nil
-	}, toLists)
-	return topology, err
 }
 
 // A flattener turns libhwloc's tree into a topology, and the CPUs that its cgroup permits.
