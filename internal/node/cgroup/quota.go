@@ -65,12 +65,12 @@ func has(list, controller string) bool { return slices.Contains(strings.Split(li
 
 // mountOf finds a cgroup's directory below a mount point. In a container, that shows only a subtree.
 func mountOf(mounts, group, controller string, isV1 bool) (top, below string) {
-	for m := range procfs.Mounts(mounts) {
-		controls := isV1 && m.Type == "cgroup" && has(m.Options, controller) || !isV1 && m.Type == "cgroup2"
+	for _, m := range procfs.Mounts(mounts, " - cgroup") {
+		controls := isV1 && m.FSType == "cgroup" && has(m.VFSOptions, controller) || !isV1 && m.FSType == "cgroup2"
 		// A group outside the cgroup namespace starts with "/..", which Rel would drop.
-		reaches := strings.Count(group+"/", "../") <= strings.Count(m.Subtree+"/", "../")
-		if path, err := filepath.Rel(m.Subtree, group); controls && reaches && err == nil && filepath.IsLocal(path) {
-			top, below = m.Point, path // a later mount hides an earlier one
+		reaches := strings.Count(group+"/", "../") <= strings.Count(m.Root+"/", "../")
+		if path, err := filepath.Rel(m.Root, group); controls && reaches && err == nil && filepath.IsLocal(path) {
+			top, below = m.Mountpoint, path // a later mount hides an earlier one
 		}
 	}
 	return top, below

@@ -68,12 +68,12 @@ func (s store) read(name string) string {
 // showsTheKernelsOwn reports whether sysfs is mounted, with nothing over its CPUs and NUMA nodes. A container
 // that hides or rewrites them may share /dev/shm with the host, and neither must get the other's topology.
 func showsTheKernelsOwn(mounts string) (own bool) {
-	for m := range procfs.Mounts(mounts) {
+	for _, m := range procfs.Mounts(mounts, " /sys") {
 		switch {
-		case m.Point == "/sys":
-			own = m.Subtree == "/" && m.Type == "sysfs"
-		case strings.HasSuffix(m.Point, "/thermal_throttle"): // Docker hides these, which discovery does not read
-		case m.Point == "/sys/devices", strings.HasPrefix(m.Point, "/sys/devices/system"):
+		case m.Mountpoint == "/sys":
+			own = m.Root == "/" && m.FSType == "sysfs"
+		case strings.HasSuffix(m.Mountpoint, "/thermal_throttle"): // Docker hides these, which discovery does not read
+		case m.Mountpoint == "/sys/devices", strings.HasPrefix(m.Mountpoint, "/sys/devices/system"):
 			return false
 		}
 	}
