@@ -17,12 +17,11 @@ func add(list unsafe.Pointer, key string, value unsafe.Pointer, kind C.pmix_data
 	return check("store "+key, C.call_PMIx_Info_list_add(list, cKey, value, kind))
 }
 
-func scalar[T bool | uint16 | uint32 | uint64 | Rank](key string, value T, kind C.pmix_data_type_t) attribute {
+func scalar[T bool | uint32 | uint64 | Rank](key string, value T, kind C.pmix_data_type_t) attribute {
 	return func(list unsafe.Pointer) error { return add(list, key, unsafe.Pointer(&value), kind) }
 }
 
 func flagAttr(key string) attribute             { return scalar(key, true, C.PMIX_BOOL) }
-func uint16Attr(key string, n int) attribute    { return scalar(key, uint16(n), C.PMIX_UINT16) }
 func uint32Attr(key string, n int) attribute    { return scalar(key, uint32(n), C.PMIX_UINT32) }
 func rankAttr(key string, value Rank) attribute { return scalar(key, value, C.PMIX_PROC_RANK) }
 
