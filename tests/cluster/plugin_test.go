@@ -147,7 +147,7 @@ func testPluginLeavesDaemons(t *testing.T, c cluster) {
 		mpiexec.mpich -np 3 -ppn 1 sh -c "$show" </dev/null | xargs
 		seq 1000000 | "$0" -v --lease off --stdin 2 wc -l | sort | xargs`
 	run := harness.Command(t, "salloc", "-Q", "-N3", "-n3", wrongFlag, "sh", "-c", script, harness.Binary(t))
-	result := c.on("head", run).Run().WantStatus(0).WantStderr("role=input")
+	result := c.on("head", run).Run().WantStatus(0).WantStderr("role=input", "unknown flag --no-such-flag")
 	wantLines(t, result, "0 0 1000000", "alone alone alone", "alone alone alone", "srun 125")
 	if strings.Contains(result.Stderr, "input failed") {
 		t.Errorf("want the step for gorun's input left alone\n%s", result)

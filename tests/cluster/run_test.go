@@ -86,7 +86,7 @@ func TestWhatWorksOnOneNodeWorksOnMany(t *testing.T) {
 		t.Run("statuses", func(t *testing.T) {
 			via.gorun(t, "sh", "-c", `[ $GORUN_RANK = 3 ] && exit 7; exec sleep 999`).Run().WantStatus(7).
 				WantMessages(1).WantStderr("rank 3 on n2")
-			via.gorun(t, "./absent").Run().WantStatus(127).WantMessages(1)
+			via.gorun(t, "./absent").Run().WantStatus(127).WantMessages(1).WantStderr(`cannot run "./absent"`)
 		})
 		t.Run("signals", func(t *testing.T) {
 			const script = `trap 'echo noted' USR1; trap 'echo saved; exit' TERM

@@ -71,7 +71,7 @@ func TestSummaryIsPrintedAfterAFailure(t *testing.T) {
 		t.Errorf("%+v", summary)
 	}
 	result, summary = summarized(t, harness.Gorun(t, "-np", "1", "/absent"))
-	result.WantStatus(127).WantStderr("Nothing was measured of rank 0")
+	result.WantStatus(127).WantStderr(`cannot run "/absent"`, "Nothing was measured of rank 0")
 	if summary.Ranks[0].Status != nil || summary.Found() != "" {
 		t.Errorf("%+v", summary)
 	}

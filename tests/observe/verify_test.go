@@ -144,7 +144,8 @@ func TestVerifyFailsAThreadOnACPUThatIsNotSpare(t *testing.T) {
 	cpus := harness.NewOpenMPRank(t, harness.Libgomp)
 	for _, flags := range []string{"-np 2 --cpu-set os:" + cpus.Both(), "-np 1 --cpu-set os:" + cpus.First} {
 		harness.Gorun(t, strings.Fields("--verify --map-by hwthread "+flags)...).
-			Then(harness.Spinner(t, "gcc"), "aside="+cpus.Second, "serial").Run().WantStatus(123)
+			Then(harness.Spinner(t, "gcc"), "aside="+cpus.Second, "serial").Run().
+			WantStatus(123).WantStderr("could run on CPUs " + cpus.Second + ", outside the rank's mask")
 	}
 }
 
@@ -156,7 +157,7 @@ func TestVerifyReportsOnFailedJobs(t *testing.T) {
 		t.Errorf("the verdict is %q", report.Verdict)
 	}
 	result, report = harness.Verified(t, cpus, "no-such-program")
-	result.WantStatus(127).WantMessages(1)
+	result.WantStatus(127).WantMessages(1).WantStderr(`cannot run "no-such-program"`)
 	if len(report.Ranks) != 1 || report.Ranks[0].Verdict != "not observed" {
 		t.Errorf("the report is %+v", report)
 	}

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"os"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 	"testing"
@@ -20,8 +21,25 @@ type placementCase struct {
 	Env                   map[string]string
 	Files                 map[string]string
 	Args                  []string
-	Expect                json.RawMessage
+	Expect                expectation
 	Warns                 *bool
+}
+
+// An expectation is a list of ranks, any sound plan of so many Ranks, or a refusal.
+type expectation struct {
+	each   []expectedRank
+	Ranks  int
+	Within cpuset.CPUs
+	// Refused holds the words that name the refusal's cause.
+	Refused []string
+}
+
+func (e *expectation) UnmarshalJSON(data []byte) error {
+	if bytes.HasPrefix(data, []byte("[")) {
+		return json.Unmarshal(data, &e.each)
+	}
+	type fields expectation // without this method
+	return json.Unmarshal(data, (*fields)(e))
 }
 
 type expectedRank struct {
@@ -61,6 +79,22 @@ func planOf(t *testing.T, environ []string, args ...string) jsonPlan {
 	return plan
 }
 
+// wantRefusal checks that gorun plan refuses some arguments, and that the first line of its message has the words
+// that name the cause. Later lines do not count, since the commands that they offer repeat the arguments.
+func wantRefusal(t *testing.T, environ, args []string, cause ...string) (refusal string) {
+	t.Helper()
+	if len(cause) == 0 || slices.Contains(cause, "") {
+		t.Fatalf("%q: the test names no cause for the refusal", args)
+	}
+	stdout, stderr, status := call(environ, append([]string{"plan"}, args...)...)
+	reason, _, _ := strings.Cut(stderr, "\n")
+	isMissing := func(words string) bool { return !strings.Contains(reason, words) }
+	if status != 125 || slices.ContainsFunc(cause, isMissing) {
+		t.Errorf("%q: status %d, want a refusal with %q\n%s%s", args, status, cause, stdout, stderr)
+	}
+	return stderr
+}
+
 func TestCases(t *testing.T) {
 	files, _ := filepath.Glob("testdata/cases/*.jsonl")
 	if len(files) == 0 {
@@ -74,7 +108,7 @@ func TestCases(t *testing.T) {
 		for line := range bytes.Lines(data) {
 			var c placementCase
 			if err := json.Unmarshal(line, &c); err != nil {
-				t.Fatal(err)
+				t.Fatalf("%s: %v in\n%s", file, err, line)
 			}
 			t.Run(c.ID, c.run)
 		}
@@ -100,13 +134,10 @@ func (c placementCase) run(t *testing.T) {
 		environ = append(environ, name+"="+value)
 	}
 	t.Log(strings.Join(c.Args, " "))
-	if string(c.Expect) == `"error"` {
-		stdout, stderr, status := call(environ, append([]string{"plan"}, args...)...)
-		for _, offer := range offersIn(t, stderr) {
+	if c.Expect.Refused != nil {
+		refusal := wantRefusal(t, environ, args, c.Expect.Refused...)
+		for _, offer := range offersIn(t, refusal) {
 			planOf(t, environ, offer...)
-		}
-		if status != 125 || strings.Contains(stderr, "unknown flag") {
-			t.Errorf("status %d, want a refusal\n%s%s", status, stdout, stderr)
 		}
 		return
 	}
@@ -114,19 +145,11 @@ func (c placementCase) run(t *testing.T) {
 	if c.Warns != nil && *c.Warns != (len(plan.Warnings) > 0) {
 		t.Errorf("warnings are %q", plan.Warnings)
 	}
-	var ranks []expectedRank
-	if json.Unmarshal(c.Expect, &ranks) == nil {
-		plan.checkRanks(t, ranks)
-		return
+	if c.Expect.each != nil {
+		plan.checkRanks(t, c.Expect.each)
+	} else {
+		plan.checkSound(t, c.Expect.Ranks, c.Expect.Within)
 	}
-	var anySound struct {
-		Ranks  int
-		Within cpuset.CPUs
-	}
-	if err := json.Unmarshal(c.Expect, &anySound); err != nil {
-		t.Fatal(err)
-	}
-	plan.checkSound(t, anySound.Ranks, anySound.Within)
 }
 
 func (p jsonPlan) checkRanks(t *testing.T, want []expectedRank) {

@@ -119,10 +119,7 @@ func TestGPURequestsThatCannotBeMet(t *testing.T) {
 		"--gpus=1 --cpus-per-gpu=2 -n 1 -c 2":     "exclude each other",
 		"--cpus-per-gpu=2":                        "needs a count",
 	} {
-		_, stderr, status := call(nil, append([]string{"plan"}, onFourGPUs(flags)...)...)
-		if reason, _, _ := strings.Cut(stderr, "\n"); status != 125 || !strings.Contains(reason, want) {
-			t.Errorf("%s: status %d, want a refusal with %q\n%s", flags, status, want, stderr)
-		}
+		wantRefusal(t, nil, onFourGPUs(flags), want)
 	}
 }
 

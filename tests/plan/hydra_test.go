@@ -170,10 +170,14 @@ func TestOpenMPIsKeywordsCanBeShortened(t *testing.T) {
 		{"", "--map-by rankfile:file=a:b:oversub", "3", ""},
 		{"", "--map-by rank:hwtcpus:FILE=a:b", "3", ""},
 	})
-	for _, policy := range []string{"l", "s", "core:o", "core:p=2", "rankfile:hwtcpus"} {
-		if _, _, status := call(nil, "plan", "--topology", twoPackages, "--map-by", policy); status != 125 {
-			t.Errorf("--map-by %s has status %d", policy, status)
-		}
+	for policy, cause := range map[string]string{
+		"l":                `"l" is not core,`,
+		"s":                `"s" is not core,`,
+		"core:o":           `"o" is not pe=N,`,
+		"core:p=2":         `"p=2" is not pe=N,`,
+		"rankfile:hwtcpus": "the form is rankfile:file=PATH",
+	} {
+		wantRefusal(t, nil, []string{"--topology", twoPackages, "--map-by", policy}, cause)
 	}
 }
 

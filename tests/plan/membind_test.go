@@ -7,6 +7,7 @@ import (
 )
 
 func TestMemoryLists(t *testing.T) {
+	const topology = "package:2 numa:1 core:4 pu:1"
 	const job = "SLURM_JOB_ID=7 SLURM_JOB_NODELIST=n[1-2] SLURM_TASKS_PER_NODE=2(x2) SLURM_JOB_CPUS_PER_NODE=8(x2) "
 	for _, c := range []struct{ env, flags, want string }{
 		{"", "-n 3 -d 2 --mem-bind list:1:0,1", "local:1 local:0-1 local:1"},
@@ -18,16 +19,9 @@ func TestMemoryLists(t *testing.T) {
 		{job + "SLURM_MEM_BIND=quiet,local", "", "local:0 local:1 local:0 local:1"},
 		{job + "SLURM_MEM_BIND=local", "-n 1 --mem-bind none", ":"},
 		{job + "SLURM_MEM_BIND=local", "-n 1 --map-by core", ":"},
-		{"", "-n 2 --mem-bind list:0:2", "this job may use 0-1"},
-		{"", "-n 2 --mem-bind list:0::1", "empty"},
-		{"", "-n 2 --mem-bind bind:0", "map_mem"},
 	} {
-		args := append([]string{"plan", "--json", "--topology", "package:2 numa:1 core:4 pu:1"},
-			strings.Fields(c.flags+" p")...)
-		stdout, stderr, status := call(strings.Fields(c.env), args...)
-		if status == 125 && strings.Contains(stderr, c.want) && !strings.Contains(c.want, ":") {
-			continue
-		}
+		args := append([]string{"plan", "--json", "--topology", topology}, strings.Fields(c.flags+" p")...)
+		stdout, stderr, _ := call(strings.Fields(c.env), args...)
 		var plan struct {
 			Ranks []struct {
 				Policy string `json:"mem_bind"`
@@ -44,5 +38,10 @@ func TestMemoryLists(t *testing.T) {
 		if strings.Join(got, " ") != c.want {
 			t.Errorf("%s %s: got %v, want %s", c.env, c.flags, got, c.want)
 		}
+	}
+	for list, cause := range map[string]string{
+		"list:0:2": "this job may use 0-1", "list:0::1": "empty", "bind:0": "map_mem",
+	} {
+		wantRefusal(t, nil, []string{"--topology", topology, "-n", "2", "--mem-bind", list, "p"}, cause)
 	}
 }

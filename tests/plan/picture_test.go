@@ -36,8 +36,10 @@ func TestThePublishedPicturesAreCurrent(t *testing.T) {
 }
 
 func TestAnUnwritableSVGIsAnError(t *testing.T) {
-	for _, path := range []string{"/dev/full", filepath.Join(t.TempDir(), "missing", "plan.svg")} {
-		examplePlan(t, "--svg", path).Run().WantStatus(125).WantStderr("--svg", path)
+	for path, cause := range map[string]string{
+		"/dev/full": "no space left", filepath.Join(t.TempDir(), "missing", "plan.svg"): "no such file",
+	} {
+		examplePlan(t, "--svg", path).Run().WantStatus(125).WantStderr("--svg", path, cause)
 	}
 }
 

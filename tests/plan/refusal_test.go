@@ -29,41 +29,51 @@ func offersIn(t *testing.T, refusal string) (offers [][]string) {
 func TestRefusalsOfferTheNearestCommandsThatPlan(t *testing.T) {
 	inDirectoryWith(t, map[string]string{"pins": "rank 0=a slot=0:9\n", "fine": "rank 0=a slot=0\n",
 		"job": "np = 2\nmap-by = 'Sockt'\n"})
-	for flags, want := range map[string][]string{
-		"-np 13":                    {"-np 12", "-np 13 --use-hwthread-cpus"},
-		"-np 4 -H a,b":              {"-np 2 -H a,b", "-np 4 -H a,b --oversubscribe"},
-		"-np 4 --cpu-set 2,3":       {"-np 2 --cpu-set 2,3", "-np 4 --cpu-set 2,3 --oversubscribe"},
-		"-np 2 --map-by node:pe=20": {"-np 2 --map-by node:pe=6"},
-		"-np 30 --bind-to core --oversubscribe": {"-np 12 --bind-to core --oversubscribe",
-			"-np 30 --bind-to core:overload-allowed --oversubscribe"},
-		"-np 2 --map-by ppr:1:sockt:pe=2":       {"-np 2 --map-by ppr:1:socket:pe=2"},
-		"-np 3 --map-by slot:PE=6":              {"-np 2 --map-by slot:PE=6", "-np 3 --map-by slot:PE=4"},
-		"-n 4 --cpus-per-task 8":                {"-np 3 --cpus-per-task 8", "-n 4 --cpus-per-task 6"},
-		"-n 2 -m cyclc":                         {"-n 2 -m cyclic"},
-		"-n 2 -m block:ciclic":                  {"-n 2 -m block:cyclic"},
-		"-np 2 --map-by banana":                 nil,
-		"-c 4":                                  {"--cpus-per-task 4", "-np 4"},
-		"-n 4 -c 8":                             {"-np 3 -c 8", "-n 4 -c 6"},
-		"-n 4 -c 2 --map-by slot":               {"-n 4 --cpus-per-proc 2 --map-by slot"},
-		"-N 3 -n 4 -c 2 -w a,b":                 nil,
-		"-n 2 -m cyclic --bind-to core":         {"-n 2 -m cyclic --cpu-bind cores"},
-		"-n 2 --gpus-per-task 1":                nil,
-		"-n 2 --map-by core --cpu-bind cores":   {"-n 2 --map-by core --bind-to core"},
-		"-n 2 --core-spec 12":                   nil,
-		"-np 1 -rf pins":                        nil,
-		"-rf fine --map-by numa --bind-to none": nil,
-		"--config job":                          {"-np 2 --map-by socket"},
+	for _, c := range []struct {
+		flags, cause string
+		offers       []string
+	}{
+		{"-np 13", "room for 12 ranks in the slots", []string{"-np 12", "-np 13 --use-hwthread-cpus"}},
+		{"-np 4 -H a,b", "room for 2 ranks in the slots", []string{"-np 2 -H a,b", "-np 4 -H a,b --oversubscribe"}},
+		{"-np 4 --cpu-set 2,3", "limited by the CPU set",
+			[]string{"-np 2 --cpu-set 2,3", "-np 4 --cpu-set 2,3 --oversubscribe"}},
+		{"-np 2 --map-by node:pe=20", "there are CPUs for 0", []string{"-np 2 --map-by node:pe=6"}},
+		{"-np 30 --bind-to core --oversubscribe", "there are CPUs for 12",
+			[]string{"-np 12 --bind-to core --oversubscribe",
+				"-np 30 --bind-to core:overload-allowed --oversubscribe"}},
+		{"-np 2 --map-by ppr:1:sockt:pe=2", `"sockt" is not core,`, []string{"-np 2 --map-by ppr:1:socket:pe=2"}},
+		{"-np 3 --map-by slot:PE=6", "there are CPUs for 2",
+			[]string{"-np 2 --map-by slot:PE=6", "-np 3 --map-by slot:PE=4"}},
+		{"-n 4 --cpus-per-task 8", "there are CPUs for 3",
+			[]string{"-np 3 --cpus-per-task 8", "-n 4 --cpus-per-task 6"}},
+		{"-n 2 -m cyclc", `"cyclc" is not block,`, []string{"-n 2 -m cyclic"}},
+		{"-n 2 -m block:ciclic", `"ciclic" is not block,`, []string{"-n 2 -m block:cyclic"}},
+		{"-np 2 --map-by banana", `"banana" is not core,`, nil},
+		{"-c 4", "-c counts ranks to mpirun", []string{"--cpus-per-task 4", "-np 4"}},
+		{"-n 4 -c 8", "there are CPUs for 3", []string{"-np 3 -c 8", "-n 4 -c 6"}},
+		{"-n 4 -c 2 --map-by slot", "--map-by is mpirun's and -c is srun's",
+			[]string{"-n 4 --cpus-per-proc 2 --map-by slot"}},
+		{"-N 3 -n 4 -c 2 -w a,b", "the job has 2 hosts", nil},
+		{"-n 2 -m cyclic --bind-to core", "--bind-to is mpirun's and -m is srun's",
+			[]string{"-n 2 -m cyclic --cpu-bind cores"}},
+		{"-n 2 --gpus-per-task 1", "has no GPU", nil},
+		{"-n 2 --map-by core --cpu-bind cores", "--map-by is mpirun's and --cpu-bind is srun's",
+			[]string{"-n 2 --map-by core --bind-to core"}},
+		{"-n 2 --core-spec 12", "cannot keep 12 cores back", nil},
+		{"-np 1 -rf pins", "pinned to core 9 of a package with 6", nil},
+		{"-rf fine --map-by numa --bind-to none", "takes no other mapping", nil},
+		{"--config job", `job:2: map-by Sockt: "sockt" is not`, []string{"-np 2 --map-by socket"}},
 	} {
-		t.Run(flags, func(t *testing.T) {
-			_, refusal, status := call(nil, append([]string{"plan", "--topology", server}, strings.Fields(flags)...)...)
+		t.Run(c.flags, func(t *testing.T) {
+			refusal := wantRefusal(t, nil, append([]string{"--topology", server}, strings.Fields(c.flags)...), c.cause)
 			var got []string
 			for _, args := range offersIn(t, refusal) {
 				planOf(t, nil, args...)
 				args = slices.DeleteFunc(args, func(arg string) bool { return arg == "--topology" || arg == server })
 				got = append(got, strings.Join(args, " "))
 			}
-			if status != 125 || !slices.Equal(got, want) {
-				t.Errorf("status %d and %swant offers of %q", status, refusal, want)
+			if !slices.Equal(got, c.offers) {
+				t.Errorf("%swant offers of %q", refusal, c.offers)
 			}
 		})
 	}
@@ -77,7 +87,7 @@ func TestTooManyTasksForAnAllocationAreOfferedFewerCPUsEach(t *testing.T) {
 		"-n 8 --cpu-bind cores":  "-n 8 --cpu-bind cores --cpus-per-task 6",
 		"-n 8 --cpus-per-task 7": "-n 8 --cpus-per-task 6",
 	} {
-		_, refusal, _ := call(job, append([]string{"plan", "--topology", server}, strings.Fields(flags)...)...)
+		refusal := wantRefusal(t, job, append([]string{"--topology", server}, strings.Fields(flags)...), "cannot place")
 		offers := offersIn(t, refusal)
 		if len(offers) != 2 || strings.Join(offers[1][2:], " ") != want {
 			t.Errorf("%s: want an offer of %s in\n%s", flags, want, refusal)

@@ -79,7 +79,8 @@ func TestBufferingFlags(t *testing.T) {
 			t.Errorf("want %q\n%s", c.want, result)
 		}
 	}
-	harness.OneRank(t, "--stream-buffering", "3", "true").Run().WantStatus(125).WantStderr("--stream-buffering")
+	harness.OneRank(t, "--stream-buffering", "3", "true").Run().WantStatus(125).
+		WantStderr(`--stream-buffering 3: "3" is not 0, 1 or 2`)
 	harness.OneRank(t, "-u", "--no-preload", "true").Run().WantStatus(0).WantMessages(1).WantStderr("buffering")
 }
 

@@ -73,11 +73,12 @@ func TestLaunchReportsABadProgramOnce(t *testing.T) {
 		name, text string
 		mode       os.FileMode
 		status     int
+		cause      string
 	}{
-		{"absent", "", 0, 127},
-		{"text", "#!/bin/sh\n", 0o644, 126},
-		{"garbage", "\x00\x01", 0o755, 126},
-		{"stranded", "#!/absent/interpreter\n", 0o755, 127},
+		{"absent", "", 0, 127, "not found in PATH"},
+		{"text", "#!/bin/sh\n", 0o644, 126, "no permission to run"},
+		{"garbage", "\x00\x01", 0o755, 126, "no program for this machine"},
+		{"stranded", "#!/absent/interpreter\n", 0o755, 127, "its interpreter or loader was not found"},
 	} {
 		if test.text != "" {
 			if err := os.WriteFile(filepath.Join(dir, test.name), []byte(test.text), test.mode); err != nil {
@@ -85,7 +86,7 @@ func TestLaunchReportsABadProgramOnce(t *testing.T) {
 			}
 		}
 		result := harness.Gorun(t, "-np", "3", "--oversubscribe", test.name).Dir(dir).Run()
-		wantOneRankNamed(t, result.WantStatus(test.status), test.name)
+		wantOneRankNamed(t, result.WantStatus(test.status), test.name, test.cause)
 	}
 }
 
@@ -117,7 +118,8 @@ func TestRanksStartInTheWorkingDirectory(t *testing.T) {
 	result := harness.Gorun(t, "--oversubscribe", "--wdir", dir, "-np", "1", "pwd", ":", "-np", "1", "printenv", "PWD").
 		Run()
 	result.WantStatus(0).WantLines(dir, dir)
-	harness.Gorun(t, "--wdir", dir+"/absent", "true").Run().WantStatus(125).WantStderr("working directory")
+	harness.Gorun(t, "--wdir", dir+"/absent", "true").Run().WantStatus(125).
+		WantStderr("working directory " + dir + "/absent: no such file")
 }
 
 func TestTwentyLaunchesAtOnce(t *testing.T) {

@@ -91,7 +91,8 @@ func TestRemoteFailureGivesItsStatusAndEndsTheOtherRanks(t *testing.T) {
 		result := h.Shell(`[ $GORUN_RANK = 3 ] || exec sleep 1000; ` + end).Run()
 		wantOneRankNamed(t, result.WantStatus(status), "rank 3 on "+harness.HostB)
 	}
-	h.GorunOn(harness.HostA+","+harness.HostB, "./absent").Run().WantStatus(127).WantMessages(1)
+	h.GorunOn(harness.HostA+","+harness.HostB, "./absent").Run().WantStatus(127).WantMessages(1).
+		WantStderr(`cannot run "./absent": not found`)
 }
 
 func TestRemoteRanksGetSignals(t *testing.T) {

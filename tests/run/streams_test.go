@@ -142,8 +142,10 @@ func TestStdinGoesToTheChosenRank(t *testing.T) {
 		result := harness.ShellRanks(t, 2, `echo $GORUN_RANK:$(cat)`).Flags("--stdin", choice).Stdin("text").Run()
 		result.WantStatus(0).WantLines(want...)
 	}
-	for _, bad := range []string{"2", "all", "-1"} {
-		harness.ShellRanks(t, 2, "true").Flags("--stdin", bad).Run().WantStatus(125)
+	for bad, cause := range map[string]string{
+		"2": "the last rank is 1", "all": `"all" is not a rank`, "-1": `"-1" is not a rank`,
+	} {
+		harness.ShellRanks(t, 2, "true").Flags("--stdin", bad).Run().WantStatus(125).WantStderr(cause)
 	}
 }
 
@@ -180,7 +182,8 @@ func TestLinesAreLabelledAndKept(t *testing.T) {
 	if _, err := time.Parse("[2006-01-02T15:04:05.000] a\n", stamped.Stdout); err != nil {
 		t.Error(err)
 	}
-	refused := harness.ShellRanks(t, 1, "echo ran").Flags("--output-filename", os.DevNull).Run().WantStatus(125)
+	refused := harness.ShellRanks(t, 1, "echo ran").Flags("--output-filename", os.DevNull).Run().WantStatus(125).
+		WantStderr("cannot make the files for the ranks' output", "not a directory")
 	if refused.Stdout != "" {
 		t.Errorf("a rank ran\n%s", refused)
 	}

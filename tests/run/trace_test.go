@@ -49,7 +49,8 @@ func TestVerboseDoesNotTraceAFailedServerAsStarted(t *testing.T) {
 	if err := os.WriteFile(filepath.Join(dir, "libpmix.so.2"), []byte("no library"), 0o644); err != nil {
 		t.Fatal(err)
 	}
-	result := harness.Gorun(t, "-v", "-np", "1", "true").Env("LD_LIBRARY_PATH=" + dir).Run().WantStatus(125)
+	result := harness.Gorun(t, "-v", "-np", "1", "true").Env("LD_LIBRARY_PATH=" + dir).Run().WantStatus(125).
+		WantStderr("cannot load libpmix")
 	if strings.Contains(result.Stderr, "server started") || !strings.Contains(result.Stderr, `msg="agent failed"`) {
 		t.Errorf("the trace does not show the failure\n%s", result)
 	}

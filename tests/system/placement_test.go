@@ -83,7 +83,8 @@ func TestRanksStayInTheAllowedSet(t *testing.T) {
 				})
 			}
 			t.Run(how+"/a CPU outside is refused", func(t *testing.T) {
-				wantRefusal(t, confine(t, gorun(t, "-np 1 --map-by core --cpu-set os:11", probe), "6-9"), "11")
+				wantRefusal(t, confine(t, gorun(t, "-np 1 --map-by core --cpu-set os:11", probe), "6-9"),
+					"kernel CPU 11, which is not allowed")
 			})
 		}
 	})
@@ -95,7 +96,7 @@ func TestOfflineCPUsAreLeftOut(t *testing.T) {
 		takeOffline(t, 1, 13, 14)
 		gorun(t, "-np 2 --map-by ppr:2:node:pe=2", probe).Run().
 			WantStatus(0).WantMasks(harness.Masks{{"0,12", "2"}, {"3,15", "4,16"}})
-		wantRefusal(t, gorun(t, "-np 1 --map-by core --cpu-set os:13", probe), "13")
+		wantRefusal(t, gorun(t, "-np 1 --map-by core --cpu-set os:13", probe), "kernel CPU 13, which is not allowed")
 	})
 }
 

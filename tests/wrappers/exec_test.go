@@ -64,9 +64,17 @@ func TestEnvPinsThreadsThroughEval(t *testing.T) {
 }
 
 func TestExecRefusals(t *testing.T) {
-	for args, status := range map[string]int{
-		"exec": 125, "exec -np 2 true": 125, "exec ./absent": 127, "exec /": 126, "env true": 125,
+	for _, c := range []struct {
+		args   string
+		status int
+		cause  string
+	}{
+		{"exec", 125, "no program to run"},
+		{"exec -np 2 true", 125, "-np means nothing to `gorun exec`"},
+		{"exec ./absent", 127, `"./absent": not found`},
+		{"exec /", 126, "is a directory"},
+		{"env true", 125, "`gorun env` runs no program"},
 	} {
-		harness.Gorun(t, strings.Fields(args)...).Run().WantStatus(status).WantMessages(1)
+		harness.Gorun(t, strings.Fields(c.args)...).Run().WantStatus(c.status).WantMessages(1).WantStderr(c.cause)
 	}
 }
