@@ -80,7 +80,7 @@ build/hello: examples/hello.c
 
 # A suite is a folder of tests/. The system suites have the build tag "system", so ./... leaves them out.
 QUICK_SUITES  := run mpi openmp wrappers diagnose docs plan
-SYSTEM_SUITES := system cluster apps observe autotune install stress
+SYSTEM_SUITES := system cluster gridengine apps observe autotune install stress
 RACE_SUITES   := run mpi openmp diagnose
 CONDA_SUITES  := mpi openmp diagnose
 RACE_PACKAGES := ./launcher ./pmixbind ./internal/pmi ./internal/sys/process ./internal/observe/... \
@@ -108,7 +108,7 @@ test-system: system-packages
 	$(GO_TEST) -tags system -count=1 -p 1 -timeout 20m $(TESTFLAGS) $(call suites,$(SYSTEM_SUITES))
 
 test-slurm24: system-packages
-	tests/tools/debian13 go test -tags system -count=1 -timeout 20m -skip GridEngine $(TESTFLAGS) ./tests/cluster
+	tests/tools/debian13 go test -tags system -count=1 -timeout 20m $(TESTFLAGS) $(call suites,cluster)
 
 BENCH = $(GO) test -run '^$$' -p 1 -timeout 1h
 

@@ -19,7 +19,7 @@ func TestAutotuneTriesLayoutsOfAllNodes(t *testing.T) {
 		} else {
 			cmd.Flags("autotune", "-H", "n[1-3]:2")
 		}
-		result := via.on("head", cmd).Run().WantStatus(0)
+		result := via.On("head", cmd).Run().WantStatus(0)
 		tuning := result.Tuning()
 		if tuning.Best.String() != "3x2" || tuning.Layouts[0].String() != "6x1" {
 			t.Error(result)
@@ -29,6 +29,6 @@ func TestAutotuneTriesLayoutsOfAllNodes(t *testing.T) {
 				t.Errorf("%s: %s", layout, *layout.Failure)
 			}
 		}
-		via.awaitNothingLeft(t)
+		via.AwaitNothingLeft(t)
 	})
 }

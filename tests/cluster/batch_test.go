@@ -15,34 +15,34 @@ import (
 
 // A batchJob is a script that sbatch has taken, in which $gorun is gorun.
 type batchJob struct {
-	cluster
+	harness.Cluster
 	id, dir string
 }
 
-func (c cluster) submit(t testing.TB, flags, script string) batchJob {
+func submit(t testing.TB, c harness.Cluster, flags, script string) batchJob {
 	t.Helper()
 	dir := t.TempDir()
-	path := writeFile(t, dir, "job", "#!/bin/bash\n"+script+"\n")
+	path := harness.WriteFile(t, dir, "job", "#!/bin/bash\n"+script+"\n")
 	cmd := harness.Command(t, "sbatch", strings.Fields("--parsable -o output "+flags)...).Then(path).Dir(dir)
-	id := c.on("head", cmd.Env("gorun="+harness.Binary(t))).Run().WantStatus(0).Stdout
+	id := c.On("head", cmd.Env("gorun="+harness.Binary(t))).Run().WantStatus(0).Stdout
 	return batchJob{c, strings.TrimSpace(id), dir}
 }
 
 func (j batchJob) scancel(t *testing.T, flags string) {
 	t.Helper()
-	j.shell(t, "head", "scancel "+flags+" "+j.id)
+	j.Shell(t, "head", "scancel "+flags+" "+j.id)
 }
 
 // output waits for the job to leave the queue.
 func (j batchJob) output(t testing.TB) string {
 	t.Helper()
-	harness.Await(t, "the job's end", func() bool { return j.shell(t, "head", "squeue -h -j "+j.id) == "" })
+	harness.Await(t, "the job's end", func() bool { return j.Shell(t, "head", "squeue -h -j "+j.id) == "" })
 	text, _ := os.ReadFile(filepath.Join(j.dir, "output")) // a test finds too little in it
 	return string(text)
 }
 
 func TestAStepOnTheScriptsNodeKeepsWhatTheScriptSetUp(t *testing.T) {
-	c := newCluster(t, "CPUS=2")
+	c := harness.NewCluster(t, "CPUS=2")
 	const inStep = `sh -c 'grep -qz ^SLURM_STEP_ID= /proc/$PPID/environ && echo step || echo child'`
 	const gpus = " printenv CUDA_VISIBLE_DEVICES"
 	for _, test := range []struct{ script, want string }{
@@ -65,7 +65,7 @@ func TestAStepOnTheScriptsNodeKeepsWhatTheScriptSetUp(t *testing.T) {
 		{`$gorun sh -c ': >up; exec sleep 999' & until [ -e up ]; do sleep 0.1; done
 			$gorun inspect $! | grep -c ' sleep'; kill $!; wait`, "2"},
 	} {
-		job := c.submit(t, "-N1 -n2 --gres=gpu:2 -e errors", test.script)
+		job := submit(t, c, "-N1 -n2 --gres=gpu:2 -e errors", test.script)
 		if got := job.output(t); got != test.want+"\n" {
 			errors, _ := os.ReadFile(filepath.Join(job.dir, "errors"))
 			t.Errorf("%s printed %q, want %q\n%s", test.script, got, test.want, errors)
@@ -78,7 +78,8 @@ func TestAJobThatNamesNoHostMovesToWhereThereIsRoom(t *testing.T) {
 			$gorun -np 2 --bind-to core sh -c "hostname; : >$1; until [ -e second ]; do sleep 0.1; done"
 		}
 		run first & until [ -e first ]; do sleep 0.1; done; run second; wait`
-	if got := newCluster(t, "CPUS=2").submit(t, "-N2 -n4", script).output(t); strings.Count(got, "n1\n") != 2 ||
+	got := submit(t, harness.NewCluster(t, "CPUS=2"), "-N2 -n4", script).output(t)
+	if strings.Count(got, "n1\n") != 2 ||
 		strings.Count(got, "n2\n") != 2 || strings.Contains(got, "gorun") {
 		t.Errorf("want two ranks on each node, and no warning:\n%s", got)
 	}
@@ -87,7 +88,7 @@ func TestAJobThatNamesNoHostMovesToWhereThereIsRoom(t *testing.T) {
 func TestALineAfterTheLossOfANodeSaysHowToGoOn(t *testing.T) {
 	const script = `scontrol update node=n2 state=down reason=test
 		$gorun -np 2 true; $gorun -np 2 --exclude n2 hostname`
-	got := newCluster(t, "CPUS=2").submit(t, "-N3 -n3 --no-kill", script).output(t)
+	got := submit(t, harness.NewCluster(t, "CPUS=2"), "-N3 -n3 --no-kill", script).output(t)
 	if !strings.Contains(got, "--exclude 'n2'") || !strings.Contains(got, "n1\n") || !strings.Contains(got, "n3\n") {
 		t.Errorf("want a refusal that names n2, and then a rank on each of the others:\n%s", got)
 	}
@@ -95,7 +96,7 @@ func TestALineAfterTheLossOfANodeSaysHowToGoOn(t *testing.T) {
 
 // BenchmarkLaunchInABatchScript times two ranks on the script's own node, beside srun and mpirun.
 func BenchmarkLaunchInABatchScript(b *testing.B) {
-	c := newCluster(b, "CPUS=2")
+	c := harness.NewCluster(b, "CPUS=2")
 	launchers := []string{
 		"$gorun -np 2", "srun -n 2", "mpirun.openmpi --allow-run-as-root -np 2", "$gorun -np 2 --launcher fork",
 	}
@@ -107,7 +108,7 @@ func BenchmarkLaunchInABatchScript(b *testing.B) {
 			}
 			times := make([]harness.Timings, len(launchers))
 			for b.Loop() {
-				for i, text := range strings.Fields(c.submit(b, "-N1 -n2", script.String()).output(b)) {
+				for i, text := range strings.Fields(submit(b, c, "-N1 -n2", script.String()).output(b)) {
 					took, err := time.ParseDuration(text)
 					if err != nil {
 						b.Fatal(err)

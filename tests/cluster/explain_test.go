@@ -20,18 +20,18 @@ func TestJobsExplainThemselvesAcrossNodes(t *testing.T) {
 			Start()
 		job.AwaitStdout("ready", 3)
 		inspect := harness.Gorun(t, "inspect", "--stacks").Under("sh", "-c", `exec "$@" $(cat /run/gorun.pid)`, "sh")
-		seen := via.on("head", inspect).Run().WantStatus(0)
+		seen := via.On("head", inspect).Run().WantStatus(0)
 		if at := tree.FindStringIndex(seen.Stdout); at == nil || at[0] != 0 {
 			t.Errorf("want the tree, and no table, since head has no rank\n%s", seen)
 		}
 		if via.slurm {
-			via.shell(t, "head", "scancel --me")
+			via.Shell(t, "head", "scancel --me")
 		} else {
 			via.signal(t, "TERM")
 		}
 		if result := job.Wait().WantStderr("summary: 3 ranks on 3 nodes"); !tree.MatchString(result.Stderr) {
 			t.Errorf("want %s\n%s", tree, result)
 		}
-		via.awaitNothingLeft(t)
+		via.AwaitNothingLeft(t)
 	})
 }

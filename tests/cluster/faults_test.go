@@ -33,42 +33,42 @@ func TestFaultsEndTheJobEverywhere(t *testing.T) {
 	forEachTransport(t, func(t *testing.T, via transport) {
 		t.Run("an agent is killed", func(t *testing.T) {
 			job := via.sleepers(t)
-			via.shell(t, "n2", "kill -KILL $(cat /run/agent.pid)")
+			via.Shell(t, "n2", "kill -KILL $(cat /run/agent.pid)")
 			job.Wait().WantStatus(125).WantStderr("lost n2: its agent")
-			via.awaitNothingLeft(t)
+			via.AwaitNothingLeft(t)
 		})
 		t.Run("the coordinator is killed", func(t *testing.T) {
 			job := via.sleepers(t)
 			via.signal(t, "KILL")
 			job.Wait()
-			via.awaitNothingLeft(t)
+			via.AwaitNothingLeft(t)
 		})
 		if via.slurm {
 			t.Run("scancel", func(t *testing.T) {
 				job := via.sleepers(t)
-				via.shell(t, "head", "scancel --me")
+				via.Shell(t, "head", "scancel --me")
 				result := job.Wait().WantStderr("gorun: ", "SIG")
 				if result.Status == 0 {
 					t.Errorf("the job succeeded\n%s", result)
 				}
-				via.awaitNothingLeft(t)
+				via.AwaitNothingLeft(t)
 			})
 		}
 		t.Run("a link is cut", func(t *testing.T) {
 			job := via.sleepers(t, "--host-timeout", "10")
-			via.shell(t, "n3", cutLink)
+			via.Shell(t, "n3", cutLink)
 			job.Wait().WantStatus(125).WantStderr("lost n3: it has been silent for 10 s")
-			via.awaitNothingLeft(t)
+			via.AwaitNothingLeft(t)
 		})
 	})
 }
 
 func TestAHostThatCannotBeReachedIsNamed(t *testing.T) {
-	via := transport{cluster: newCluster(t, "SLURM=no")}
-	via.on("head", harness.Gorun(t, "-H", "n1,nowhere", "echo", "ran")).Run().WantStatus(125).
+	via := transport{Cluster: harness.NewCluster(t, "SLURM=no")}
+	via.On("head", harness.Gorun(t, "-H", "n1,nowhere", "echo", "ran")).Run().WantStatus(125).
 		WantStderr("cannot use nowhere", "resolve")
 
-	via.shell(t, "n2", cutLink)
+	via.Shell(t, "n2", cutLink)
 	result := via.gorun(t, "--host-timeout", "10", "echo", "ran").Run().WantStatus(125).
 		WantStderr("n2: it did not answer within 10 s")
 	if result.Stdout != "" {
@@ -83,18 +83,18 @@ func TestAHostThatCannotBeReachedIsNamed(t *testing.T) {
 	harness.AwaitText(t, screen, "2 of 3 hosts are ready; waiting for n2")
 	via.signal(t, "TERM")
 	job.Wait().WantStatus(143)
-	via.shell(t, "n2", restoreLink)
-	via.awaitNothingLeft(t)
+	via.Shell(t, "n2", restoreLink)
+	via.AwaitNothingLeft(t)
 }
 
 func TestOneNodeWithoutGorunIsNamed(t *testing.T) {
 	forEachTransport(t, func(t *testing.T, via transport) {
 		for _, host := range []string{"n1", "n3"} {
-			via.shell(t, host, "ln -s "+harness.Binary(t)+" /run/gorun")
+			via.Shell(t, host, "ln -s "+harness.Binary(t)+" /run/gorun")
 		}
 		via.gorun(t, "--agent-path", "/run/gorun", "true").Run().WantStatus(125).
 			WantStderr("n2: it cannot run /run/gorun")
-		via.awaitNothingLeft(t)
+		via.AwaitNothingLeft(t)
 	})
 }
 
@@ -127,7 +127,7 @@ func TestAStalledReaderOrASuspendedJobLosesNoHost(t *testing.T) {
 }
 
 func TestSurvivorsOfALostNodeKeepAllTheirOutput(t *testing.T) {
-	via := transport{newCluster(t, "CPUS=2"), true}
+	via := transport{harness.NewCluster(t, "CPUS=2"), true}
 	// sort writes only once its rank has exited, so the output is on its way when the agents are done.
 	const script = `echo ready >&2; until [ -e "$0/go" ]; do sleep 0.05; done
 		case $GORUN_RANK in
@@ -138,9 +138,9 @@ func TestSurvivorsOfALostNodeKeepAllTheirOutput(t *testing.T) {
 		dir := t.TempDir()
 		job := via.gorun(t, "--no-kill", "bash", "-c", script, dir).Start()
 		harness.Await(t, "the ranks", func() bool { return strings.Count(job.Stderr(), "ready") == 6 })
-		writeFile(t, dir, "go", "")
+		harness.WriteFile(t, dir, "go", "")
 		harness.Await(t, "the loss", func() bool { return strings.Contains(job.Stderr(), "lost n2") })
-		writeFile(t, dir, "lost", "")
+		harness.WriteFile(t, dir, "lost", "")
 		result := job.Wait()
 		if lines := strings.Count(result.Stdout, "\n"); lines != 4*50000 || result.Status != 0 ||
 			strings.Count(result.Stderr, "lost") != 1 {
@@ -150,7 +150,7 @@ func TestSurvivorsOfALostNodeKeepAllTheirOutput(t *testing.T) {
 
 	t.Run("Slurm takes the node away", func(t *testing.T) {
 		const rank = `: >up.$GORUN_RANK; until [ -e down ]; do sleep 0.1; done; sleep 1; echo done`
-		job := via.submit(t, "--no-kill -N3 -n3", `$gorun --no-kill sh -c '`+rank+`' &
+		job := submit(t, via.Cluster, "--no-kill -N3 -n3", `$gorun --no-kill sh -c '`+rank+`' &
 			until [ -e up.0 -a -e up.1 -a -e up.2 ]; do sleep 0.1; done
 			scontrol update nodename=n2 state=down reason=test; sleep 1; : >down; wait $!; echo status $?`)
 		if got := job.output(t); strings.Count(got, "done") != 2 || !strings.Contains(got, "status 0") {

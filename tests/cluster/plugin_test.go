@@ -18,29 +18,29 @@ import (
 )
 
 // plug writes plugstack.conf, which Slurm reads again for every step.
-func (c cluster) plug(t testing.TB, plugin string, arguments ...string) {
+func plug(t testing.TB, c harness.Cluster, plugin string, arguments ...string) {
 	t.Helper()
 	line := fmt.Sprintln("optional", plugin, strings.Join(arguments, " "))
-	if err := os.WriteFile(c.dir+"/plugstack.conf", []byte(line), 0o644); err != nil {
+	if err := os.WriteFile(c.Dir+"/plugstack.conf", []byte(line), 0o644); err != nil {
 		t.Fatal(err)
 	}
 }
 
 // A job is an allocation of all the nodes, in which steps start sooner than jobs of their own would.
 type job struct {
-	cluster
+	harness.Cluster
 	id string
 }
 
-func (c cluster) allocate(t testing.TB) job {
+func allocate(t testing.TB, c harness.Cluster) job {
 	t.Helper()
-	id := strings.TrimSpace(c.shell(t, "head", "salloc -Q --no-shell -N3 --exclusive && squeue -h -o %i"))
+	id := strings.TrimSpace(c.Shell(t, "head", "salloc -Q --no-shell -N3 --exclusive && squeue -h -o %i"))
 	return job{c, id}
 }
 
 func (j job) srun(t testing.TB, args ...string) *harness.Cmd {
 	t.Helper()
-	return j.on("head", harness.Command(t, "srun", args...).Env("SLURM_JOB_ID="+j.id))
+	return j.On("head", harness.Command(t, "srun", args...).Env("SLURM_JOB_ID="+j.id))
 }
 
 // sharing returns srun's arguments for two tasks that share a node's CPUs.
@@ -55,29 +55,29 @@ func TestPlugin(t *testing.T) {
 	if runtime.NumCPU() < 2 {
 		testenv.Missing(t, "two CPUs")
 	}
-	c, plugin := newCluster(t), harness.Plugin(t)
-	c.plug(t, plugin, "timeout=60")
+	c, plugin := harness.NewCluster(t), harness.Plugin(t)
+	plug(t, c, plugin, "timeout=60")
 	t.Run("batch", func(t *testing.T) {
 		const script = `sbatch -Q -W -o "$0" --gorun=on --wrap 'echo ${GORUN_CPUS:-alone}'; cat "$0"`
-		wantLines(t, c.on("head", harness.Command(t, "sh", "-c", script, c.dir+"/out")).Run().WantStatus(0), "alone")
+		c.On("head", harness.Command(t, "sh", "-c", script, c.Dir+"/out")).Run().WantStatus(0).WantLines("alone")
 	})
 	t.Run("daemons", func(t *testing.T) { testPluginLeavesDaemons(t, c) })
 	t.Run("a script that runs gorun", func(t *testing.T) {
 		run := harness.Command(t, "salloc", "-Q", "-N2", "-n2", "srun", "-N1", "-n1", "sh", "-c",
 			showPlaced[2]+`; "$0" --lease off hostname`, harness.Binary(t))
-		wantLines(t, c.on("head", run).Run().WantStatus(0).WantMessages(0), "n1", "n2", "placed")
+		c.On("head", run).Run().WantStatus(0).WantMessages(0).WantLines("n1", "n2", "placed")
 	})
-	j := c.allocate(t)
+	j := allocate(t, c)
 	t.Run("MPI", func(t *testing.T) { testPluginWithMPI(t, j) })
 	t.Run("as exec", func(t *testing.T) { testPluginDoesAsExec(t, j) })
 	t.Run("launchers", func(t *testing.T) { testPluginLeavesLaunchers(t, j) })
 	t.Run("refusals", func(t *testing.T) { testPluginRefusals(t, j) })
 	t.Run("choice", func(t *testing.T) { testPluginChoice(t, j, plugin) })
 	t.Run("broken gorun", func(t *testing.T) { testPluginWithBrokenGorun(t, j, plugin) })
-	if states := c.shell(t, "head", "sinfo -h -o %T"); states != "allocated\n" {
+	if states := c.Shell(t, "head", "sinfo -h -o %T"); states != "allocated\n" {
 		t.Errorf("want no drained node, got %q", states)
 	}
-	c.awaitNothingLeft(t)
+	c.AwaitNothingLeft(t)
 }
 
 func testPluginWithMPI(t *testing.T, j job) {
@@ -99,7 +99,7 @@ func testPluginWithMPI(t *testing.T, j job) {
 		if !strings.Contains(result.Stderr, "MPI_Abort(MPI_COMM_WORLD, 99)") { // see ring.c
 			result.WantStatus(0)
 		}
-		wantLines(t, result, "rank=0 sum=6 node=2 wrong=0", "rank=1 sum=6 node=2 wrong=0",
+		result.WantLines("rank=0 sum=6 node=2 wrong=0", "rank=1 sum=6 node=2 wrong=0",
 			"rank=2 sum=6 node=2 wrong=0", "rank=3 sum=6 node=2 wrong=0")
 	}
 }
@@ -119,7 +119,7 @@ func testPluginDoesAsExec(t *testing.T, j job) {
 		want := strings.Split(j.srun(t, sharing(exec...)...).Stdin("input\n").Run().WantStatus(0).Stdout, "\n")
 		slices.Sort(want)
 		got := j.srun(t, sharing("--gorun="+flags, "sh", "-c", show)...).Stdin("input\n").Run()
-		wantLines(t, got.WantStatus(0).WantMessages(0), want[1:]...)
+		got.WantStatus(0).WantMessages(0).WantLines(want[1:]...)
 	}
 
 	// A step inside a placed task is placed anew.
@@ -140,15 +140,15 @@ func testPluginDoesAsExec(t *testing.T, j job) {
 // wrongFlag fails any step that the plugin takes up.
 const wrongFlag = "--gorun=--no-such-flag"
 
-func testPluginLeavesDaemons(t *testing.T, c cluster) {
+func testPluginLeavesDaemons(t *testing.T, c harness.Cluster) {
 	const script = `show='echo ${GORUN_CPUS:-alone}'
 		srun -n3 true; echo srun $?
 		mpirun.openmpi --allow-run-as-root --mca rtc ^hwloc --bind-to none -np 3 --map-by node sh -c "$show" | xargs
 		mpiexec.mpich -np 3 -ppn 1 sh -c "$show" </dev/null | xargs
 		seq 1000000 | "$0" -v --lease off --stdin 2 wc -l | sort | xargs`
 	run := harness.Command(t, "salloc", "-Q", "-N3", "-n3", wrongFlag, "sh", "-c", script, harness.Binary(t))
-	result := c.on("head", run).Run().WantStatus(0).WantStderr("role=input", "unknown flag --no-such-flag")
-	wantLines(t, result, "0 0 1000000", "alone alone alone", "alone alone alone", "srun 125")
+	result := c.On("head", run).Run().WantStatus(0).WantStderr("role=input", "unknown flag --no-such-flag")
+	result.WantLines("0 0 1000000", "alone alone alone", "alone alone alone", "srun 125")
 	if strings.Contains(result.Stderr, "input failed") {
 		t.Errorf("want the step for gorun's input left alone\n%s", result)
 	}
@@ -167,10 +167,10 @@ func testPluginLeavesLaunchers(t *testing.T, j job) {
 			t.Fatal(err)
 		}
 		run := j.srun(t, slices.Concat([]string{"-N1", "-n1", wrongFlag, path}, args)...)
-		wantLines(t, run.Run().WantStatus(0), "alone")
+		run.Run().WantStatus(0).WantLines("alone")
 	}
 	withFiles := slices.Concat(sharing(showPlaced...), []string{"gorun", "mpirun.log"})
-	wantLines(t, j.srun(t, withFiles...).Run(), "placed", "placed")
+	j.srun(t, withFiles...).Run().WantLines("placed", "placed")
 }
 
 func testPluginRefusals(t *testing.T, j job) {
@@ -185,7 +185,7 @@ func testPluginRefusals(t *testing.T, j job) {
 	}
 	// Without flags the user has asked gorun for nothing.
 	result := j.srun(t, sharing(showPlaced...)...).Env("OMP_NUM_THREADS=many").Run()
-	wantLines(t, result.WantStatus(0).WantMessages(1).WantStderr("warning", "OMP_NUM_THREADS"), "alone", "alone")
+	result.WantStatus(0).WantMessages(1).WantStderr("warning", "OMP_NUM_THREADS").WantLines("alone", "alone")
 }
 
 func testPluginChoice(t *testing.T, j job, plugin string) {
@@ -196,19 +196,19 @@ func testPluginChoice(t *testing.T, j job, plugin string) {
 		{"default=off", "--gorun=--no-preload", "placed"},
 		{"default=of", "-Q", "placed"},
 	} {
-		j.plug(t, plugin, "timeout=60", c.argument)
+		plug(t, j.Cluster, plugin, "timeout=60", c.argument)
 		result := j.srun(t, sharing(append([]string{c.flag}, showPlaced...)...)...).Run().WantStatus(0)
-		wantLines(t, result, c.want, c.want)
+		result.WantLines(c.want, c.want)
 		if strings.Contains(result.Stderr, "ignoring") != (c.argument == "default=of") {
 			t.Errorf("%s: want a message just for a wrong argument\n%s", c.argument, result)
 		}
 	}
 
 	// A shell on a terminal is left alone, and the steps that it starts are not.
-	j.plug(t, plugin, "timeout=60")
+	plug(t, j.Cluster, plugin, "timeout=60")
 	line := "srun " + strings.Join(sharing(), " ") + ` --pty sh -c 'eval "$SHOW"; srun --overlap -n1 sh -c "$SHOW"'`
 	onTerminal := harness.Command(t, testenv.Need(t, "script"), "-qec", line, "/dev/null")
-	result := j.on("head", onTerminal.Env("SLURM_JOB_ID="+j.id, "SHOW="+showPlaced[2])).Run().WantStatus(0)
+	result := j.On("head", onTerminal.Env("SLURM_JOB_ID="+j.id, "SHOW="+showPlaced[2])).Run().WantStatus(0)
 	got := regexp.MustCompile(`[a-z]+`).FindAllString(result.Stdout, -1) // a terminal echoes the end of the input
 	if !slices.Equal(got, []string{"alone", "placed"}) {
 		t.Errorf("want the shell alone and its step placed\n%s", result)
@@ -219,7 +219,7 @@ func testPluginWithBrokenGorun(t *testing.T, j job, plugin string) {
 	prefix := harness.ShortTempDir(t)
 	harness.Command(t, "sh", "-ec", `install -D "$0" "$1/$2"; mkdir "$1/bin"`, plugin, prefix, harness.PluginPath).
 		Run().WantStatus(0)
-	j.plug(t, filepath.Join(prefix, harness.PluginPath), "timeout=1")
+	plug(t, j.Cluster, filepath.Join(prefix, harness.PluginPath), "timeout=1")
 	const show = `echo ${A:-unset} $(grep Cpus_allowed_list /proc/self/status)`
 	want := strings.TrimSpace(j.srun(t, "-N1", "-n1", "--whole", "--cpu-bind=none", "--gorun=off", "sh", "-c", show).
 		Run().WantStatus(0).Stdout)
@@ -239,22 +239,22 @@ func testPluginWithBrokenGorun(t *testing.T, j job, plugin string) {
 			}
 		}
 		result := j.srun(t, sharing("sh", "-c", show)...).Run().WantStatus(0).WantMessages(1).WantStderr(c.warning)
-		wantLines(t, result, want, want)
+		result.WantLines(want, want)
 	}
 }
 
 // BenchmarkPlugin times a step of one node, with the plugin and with none.
 func BenchmarkPlugin(b *testing.B) {
-	c, plugin := newCluster(b), harness.Plugin(b)
-	j := c.allocate(b)
+	c, plugin := harness.NewCluster(b), harness.Plugin(b)
+	j := allocate(b, c)
 	for _, tasks := range []string{"1", "2"} {
 		b.Run(tasks, func(b *testing.B) {
 			step := []string{"-N1", "-n" + tasks, "--whole", "--overlap", "--cpu-bind=none", "true"}
 			var with, without harness.Timings
 			for b.Loop() {
-				c.plug(b, plugin)
+				plug(b, c, plugin)
 				with.Run(j.srun(b, step...))
-				if err := os.Remove(c.dir + "/plugstack.conf"); err != nil {
+				if err := os.Remove(c.Dir + "/plugstack.conf"); err != nil {
 					b.Fatal(err)
 				}
 				without.Run(j.srun(b, step...))

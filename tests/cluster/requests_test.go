@@ -6,11 +6,13 @@ import (
 	"os/exec"
 	"strings"
 	"testing"
+
+	"gorun/tests/internal/harness"
 )
 
 // TestBatchJobsGetWhatTheyGetFromSrun runs a line under both launchers, in one job.
 func TestBatchJobsGetWhatTheyGetFromSrun(t *testing.T) {
-	c := newCluster(t, "CPUS=2")
+	c := harness.NewCluster(t, "CPUS=2")
 	const report = `sh -c 'echo $SLURM_PROCID $(hostname) $(env -u OMP_NUM_THREADS nproc) cuda=$CUDA_VISIBLE_DEVICES ` +
 		`$ROCR_VISIBLE_DEVICES $SLURM_STEP_GPUS $SLURM_GPUS_ON_NODE $SLURM_JOB_CPUS_PER_NODE $SLURM_MEM_PER_CPU'`
 	const four = "-N2 --ntasks-per-node=2 "
@@ -53,7 +55,7 @@ func TestBatchJobsGetWhatTheyGetFromSrun(t *testing.T) {
 			if test.besideAStep {
 				script += "srun sh -c ': >up; exec sleep 999' 2>/dev/null & until [ -e up ]; do sleep 0.1; done\n"
 			}
-			output := c.submit(t, test.job, script+"$gorun "+test.line+" "+report+" | sort").output(t)
+			output := submit(t, c, test.job, script+"$gorun "+test.line+" "+report+" | sort").output(t)
 			if theirs, ours, _ := strings.Cut(output, "---\n"); theirs == "" || ours != theirs {
 				t.Errorf("srun and then gorun printed\n%s", output)
 			}

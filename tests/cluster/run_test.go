@@ -34,7 +34,7 @@ func TestOneWorldAcrossNodes(t *testing.T) {
 				if result.Status != 99 { // see ring.c
 					result.WantStatus(0)
 				}
-				wantLines(t, result, ring(sharers...)...)
+				result.WantLines(ring(sharers...)...)
 			}
 		}
 		spawned := via.gorun(t, "-np", "3", "--map-by", "core",
@@ -44,12 +44,12 @@ func TestOneWorldAcrossNodes(t *testing.T) {
 			t.Errorf("want three parents and three children\n%s", spawned)
 		}
 		directModex := []string{yield, "OMPI_MCA_pmix_base_async_modex=1", "OMPI_MCA_pmix_base_collect_data=0"}
-		wantLines(t, via.gorun(t, openMPI).Env(directModex...).Run().WantStatus(0), ring(2, 2, 2, 2, 2, 2)...)
-		wantLines(t, via.gorun(t, "-np", "5", harness.Fence(t), "halves").Run().WantStatus(0), "0:306", "1:204",
+		via.gorun(t, openMPI).Env(directModex...).Run().WantStatus(0).WantLines(ring(2, 2, 2, 2, 2, 2)...)
+		via.gorun(t, "-np", "5", harness.Fence(t), "halves").Run().WantStatus(0).WantLines("0:306", "1:204",
 			"2:306", "3:204", "4:306")
 		via.gorun(t, harness.Compile(t, "mpicc.openmpi", "tests/testdata/mpi/misbehave.c"), "abort").Env(yield).Run().
 			WantStatus(42).WantStderr("rank 5 on n3 called MPI_Abort")
-		via.awaitNothingLeft(t)
+		via.AwaitNothingLeft(t)
 	})
 }
 
@@ -60,7 +60,7 @@ func TestWhatWorksOnOneNodeWorksOnMany(t *testing.T) {
 			result := via.gorun(t, "-np", "1", "-x", "HOST", "sh", "-c", `echo "$(pwd) $OWN $HOST $SLURM_NODEID $1"`,
 				"sh", "$(a) 'b'").
 				Env("OWN=a;b", "HOST=kept", "SLURM_NODEID=9").Dir(dir).Run().WantStatus(0)
-			wantLines(t, result, dir+" a;b kept "+map[bool]string{true: "0"}[via.slurm]+" $(a) 'b'")
+			result.WantLines(dir + " a;b kept " + map[bool]string{true: "0"}[via.slurm] + " $(a) 'b'")
 		})
 		t.Run("input and output", func(t *testing.T) {
 			data := make([]byte, 8<<20)
@@ -105,12 +105,12 @@ func TestWhatWorksOnOneNodeWorksOnMany(t *testing.T) {
 			via.gorun(t, widened...).Run().WantStatus(0).WantStderr("ok: 3 threads of 3 ranks")
 			via.gorun(t, append([]string{"--no-guard"}, widened...)...).Run().WantStatus(123).WantStderr("rank 2 on n3")
 		})
-		via.awaitNothingLeft(t)
+		via.AwaitNothingLeft(t)
 	})
 }
 
 func TestABareJobDoesWhatTheAllocationAsked(t *testing.T) {
-	c := newCluster(t, "CPUS=2")
+	c := harness.NewCluster(t, "CPUS=2")
 	const report = `echo $GORUN_RANK $(hostname) $OMP_NUM_THREADS`
 	for request, want := range map[string][]string{
 		"salloc -Q -N3 -n5":                              {"0 n1 1", "1 n1 1", "2 n2 1", "3 n2 1", "4 n3"},
@@ -120,17 +120,17 @@ func TestABareJobDoesWhatTheAllocationAsked(t *testing.T) {
 		"salloc -Q -N2 -n4 srun -N1 -n1":                 {"0 n1 1", "1 n1 1", "2 n2 1", "3 n2 1"},
 	} {
 		words := strings.Fields(request)
-		result := c.on("head", harness.Gorun(t, "sh", "-c", report).Under(words[0], words[1:]...)).Run().WantStatus(0)
+		result := c.On("head", harness.Gorun(t, "sh", "-c", report).Under(words[0], words[1:]...)).Run().WantStatus(0)
 		for _, line := range want {
 			if !strings.Contains(result.Stdout, line) || strings.Count(result.Stdout, "\n") != len(want) {
 				t.Errorf("want %q\n%s", want, result)
 			}
 		}
 	}
-	c.on("head", harness.Gorun(t, "--ssh", "ssh", "true").Under("salloc", "-Q", "-N2")).Run().WantStatus(0).
+	c.On("head", harness.Gorun(t, "--ssh", "ssh", "true").Under("salloc", "-Q", "-N2")).Run().WantStatus(0).
 		WantStderr("--ssh bypasses Slurm")
 	output := filepath.Join(t.TempDir(), "out")
-	c.on("head", harness.Command(t, "sbatch", "-Q", "-W", "-N2", "-n3", "-o", output, "--wrap",
+	c.On("head", harness.Command(t, "sbatch", "-Q", "-W", "-N2", "-n3", "-o", output, "--wrap",
 		harness.Binary(t)+" hostname | sort")).Run().WantStatus(0)
 	if got, _ := os.ReadFile(output); !strings.HasSuffix(string(got), "n1\nn1\nn2\n") {
 		t.Errorf("the batch job printed %q", got)
@@ -138,8 +138,8 @@ func TestABareJobDoesWhatTheAllocationAsked(t *testing.T) {
 }
 
 func TestHostsOverSSH(t *testing.T) {
-	c := newCluster(t, "SLURM=no")
-	gorun := func(args ...string) *harness.Cmd { return c.on("head", harness.Gorun(t, args...)) }
+	c := harness.NewCluster(t, "SLURM=no")
+	gorun := func(args ...string) *harness.Cmd { return c.On("head", harness.Gorun(t, args...)) }
 	dir := t.TempDir()
 	file := func(name, text string) string {
 		if err := os.WriteFile(filepath.Join(dir, name), []byte(text), 0o755); err != nil {
@@ -151,12 +151,12 @@ func TestHostsOverSSH(t *testing.T) {
 	for _, variable := range []string{
 		"PBS_NODEFILE=" + nodes, "LSB_DJOB_HOSTFILE=" + nodes, "LSB_MCPU_HOSTS=head 1 n2 2",
 	} {
-		wantLines(t, gorun("hostname").Env(variable).Run().WantStatus(0), "head", "n2", "n2")
+		gorun("hostname").Env(variable).Run().WantStatus(0).WantLines("head", "n2", "n2")
 	}
 
 	// This login prints a banner, and gives n2 one CPU, which only its agent can tell.
 	narrow := file("ssh", "#!/bin/sh\nprintf banner; host=$1; shift; exec ssh $host taskset -c "+
-		strings.FieldsFunc(c.shell(t, "n2", "taskset -pc $$ | cut -d: -f2"),
+		strings.FieldsFunc(c.Shell(t, "n2", "taskset -pc $$ | cut -d: -f2"),
 			func(r rune) bool { return r < '0' || r > '9' })[0]+` "$@"`)
 	plan := gorun("plan", "--json", "--ssh", narrow, "--hostfile", file("one", "n2\n")).Run().WantStatus(0)
 	if strings.Count(plan.Stdout, `"rank"`) != 1 {
@@ -167,7 +167,7 @@ func TestHostsOverSSH(t *testing.T) {
 	if err := os.Symlink(harness.Binary(t), odd); err != nil {
 		t.Fatal(err)
 	}
-	wantLines(t, gorun("-H", "n1", "--agent-path", odd, "hostname").Run().WantStatus(0), "n1")
+	gorun("-H", "n1", "--agent-path", odd, "hostname").Run().WantStatus(0).WantLines("n1")
 
 	for shell, want := range map[string]string{"ssh -tt": "has a terminal", "ssh -n": "must pass it on"} {
 		gorun("-H", "n1", "--ssh", shell, "true").Run().WantStatus(125).WantStderr("n1", want)
@@ -179,5 +179,5 @@ func TestHostsOverSSH(t *testing.T) {
 	} {
 		gorun("-H", "n1", "--agent-path", agent, "true").Run().WantStatus(125).WantStderr("n1", want)
 	}
-	c.awaitNothingLeft(t)
+	c.AwaitNothingLeft(t)
 }

@@ -49,7 +49,7 @@ func (via transport) share(t *testing.T, script string) (read func(pattern strin
 	if via.slurm {
 		cmd.Under("salloc", "-Q", "-N3", "-n6")
 	}
-	if result := via.on("head", cmd).Run().WantStatus(0); result.Stdout != "" {
+	if result := via.On("head", cmd).Run().WantStatus(0); result.Stdout != "" {
 		t.Errorf("want no output\n%s", result)
 	}
 	return func(pattern string) (lines []string) {
@@ -126,13 +126,13 @@ func TestJobsShareAnAllocation(t *testing.T) {
 				t.Errorf("ranks ran at %q, and the jobs said %q", ranks, read("*.err"))
 			}
 		})
-		via.awaitNothingLeft(t)
+		via.AwaitNothingLeft(t)
 	})
 }
 
 // A batch script and its steps need not have the same directories.
 func TestJobsOfABatchScriptSeeEachOther(t *testing.T) {
-	c, dir := newCluster(t, "CPUS=2"), t.TempDir()
+	c, dir := harness.NewCluster(t, "CPUS=2"), t.TempDir()
 	const script = `mount -t tmpfs tmpfs /dev/shm
 		XDG_RUNTIME_DIR=$(mktemp -d -p .) job here -n1 -c2 -w n1; ran here
 		XDG_RUNTIME_DIR=$(mktemp -d -p .) job anywhere -n1 -c2; ran anywhere
@@ -144,7 +144,7 @@ func TestJobsOfABatchScriptSeeEachOther(t *testing.T) {
 	const submit = `sbatch -Q -N3 -n6 -o out --wrap 'unshare -m bash script "$GORUN"; touch done'
 		until test -e done; do sleep 0.05; done; cat out`
 	cmd := harness.Command(t, "sh", "-ec", submit).Env("GORUN=" + harness.Binary(t)).Dir(dir)
-	wantLines(t, c.on("head", cmd).Run().WantStatus(0), "n1", "n2")
+	c.On("head", cmd).Run().WantStatus(0).WantLines("n1", "n2")
 }
 
 // BenchmarkSweep starts 200 jobs of one CPU at once in an allocation of six, beside srun --exact. A job sleeps,
@@ -154,10 +154,10 @@ func BenchmarkSweep(b *testing.B) {
 	const script = `job='begun=$EPOCHREALTIME; sleep 2; echo $begun $EPOCHREALTIME'; begun=$EPOCHREALTIME
 		for i in $(seq $1); do "$0" --exact -N1 -n1 -c1 bash -c "$job" & done >times; wait
 		awk -v begun=$begun -v ended=$EPOCHREALTIME '{ used += $2 - $1 } END { print NR, used, ended - begun }' times`
-	c := newCluster(b, "CPUS=2")
+	c := harness.NewCluster(b, "CPUS=2")
 	sweep := func(launcher string) (share, seconds float64) {
 		// The harness would not wait so long.
-		cmd := exec.CommandContext(b.Context(), harness.Path("tests/tools/cluster"), "run", c.dir, "head",
+		cmd := exec.CommandContext(b.Context(), harness.Path("tests/tools/cluster"), "run", c.Dir, "head",
 			"salloc", "-Q", "-N3", fmt.Sprint("-n", cpus), "bash", "-c", script, launcher, fmt.Sprint(jobs))
 		cmd.Dir, cmd.Env = b.TempDir(), append(os.Environ(), "LC_ALL=C")
 		output, err := cmd.Output()

@@ -26,8 +26,9 @@ func TestSlurmsSignalsReachEachRankOnce(t *testing.T) {
 		for _, nodes := range []int{1, 2} {
 			t.Run(fmt.Sprint(tracker, " on ", nodes), func(t *testing.T) {
 				t.Parallel()
-				c, ranks := newCluster(t, "CPUS=2", "PROCTRACK="+tracker), harness.NewCheckpoint(t, 2, pastTheGrace)
-				job := c.submit(t, fmt.Sprint("-n2 -N", nodes), "$gorun "+ranks.Line())
+				c, ranks := harness.NewCluster(t, "CPUS=2", "PROCTRACK="+tracker),
+					harness.NewCheckpoint(t, 2, pastTheGrace)
+				job := submit(t, c, fmt.Sprint("-n2 -N", nodes), "$gorun "+ranks.Line())
 				ranks.Await("ready")
 				for _, sig := range signals {
 					job.scancel(t, fmt.Sprint("--signal=", int(sig)))
@@ -37,7 +38,7 @@ func TestSlurmsSignalsReachEachRankOnce(t *testing.T) {
 				ranks.Await("saved")
 				job.output(t)
 				ranks.WantOnceEach(append(signals, syscall.SIGTERM)...)
-				c.awaitNothingLeft(t)
+				c.AwaitNothingLeft(t)
 			})
 		}
 	}
@@ -52,8 +53,8 @@ func TestRanksHaveTheTimeThatSlurmGivesThem(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			c, ranks := newCluster(t, "CPUS=2", "PROCTRACK=pgid"), harness.NewCheckpoint(t, 2, pastTheGrace)
-			job := c.submit(t, "-N2 -n2", fmt.Sprintf(test.script, ranks.Line())+"; echo status $?")
+			c, ranks := harness.NewCluster(t, "CPUS=2", "PROCTRACK=pgid"), harness.NewCheckpoint(t, 2, pastTheGrace)
+			job := submit(t, c, "-N2 -n2", fmt.Sprintf(test.script, ranks.Line())+"; echo status $?")
 			ranks.Await("ready")
 			job.scancel(t, test.scancel)
 			output := job.output(t)
@@ -67,8 +68,8 @@ func TestRanksHaveTheTimeThatSlurmGivesThem(t *testing.T) {
 
 func TestAWarningDoesNotHideTheSIGTERMThatFollows(t *testing.T) {
 	t.Parallel()
-	c, ranks := newCluster(t, "CPUS=2", "PROCTRACK=pgid"), harness.NewCheckpoint(t, 1, pastTheGrace)
-	job := c.submit(t, "-n1", "$gorun "+ranks.Line())
+	c, ranks := harness.NewCluster(t, "CPUS=2", "PROCTRACK=pgid"), harness.NewCheckpoint(t, 1, pastTheGrace)
+	job := submit(t, c, "-n1", "$gorun "+ranks.Line())
 	ranks.Await("ready")
 	job.scancel(t, "--signal=TERM")
 	ranks.AwaitSignal(syscall.SIGTERM)
@@ -79,11 +80,11 @@ func TestAWarningDoesNotHideTheSIGTERMThatFollows(t *testing.T) {
 
 func TestRanksThatAreNoStepGetSlurmsSignals(t *testing.T) {
 	t.Parallel()
-	c, ranks := newCluster(t, "CPUS=2", "PROCTRACK=pgid"), harness.NewCheckpoint(t, 2, pastTheGrace)
-	job := c.submit(t, "-N1 -n2", "nice /usr/bin/time $gorun true; nice /usr/bin/time $gorun "+ranks.Line())
+	c, ranks := harness.NewCluster(t, "CPUS=2", "PROCTRACK=pgid"), harness.NewCheckpoint(t, 2, pastTheGrace)
+	job := submit(t, c, "-N1 -n2", "nice /usr/bin/time $gorun true; nice /usr/bin/time $gorun "+ranks.Line())
 	ranks.Await("ready")
 	harness.Await(t, "the step that listens", func() bool {
-		return strings.Contains(c.shell(t, "head", "squeue --steps --jobs "+job.id), job.id+".1 ")
+		return strings.Contains(c.Shell(t, "head", "squeue --steps --jobs "+job.id), job.id+".1 ")
 	})
 	time.Sleep(time.Second) // nothing shows that it has subscribed
 	job.scancel(t, "--signal=USR1")
@@ -92,5 +93,5 @@ func TestRanksThatAreNoStepGetSlurmsSignals(t *testing.T) {
 	ranks.Await("saved")
 	job.output(t)
 	ranks.WantOnceEach(syscall.SIGUSR1, syscall.SIGTERM)
-	c.awaitNothingLeft(t)
+	c.AwaitNothingLeft(t)
 }

@@ -12,7 +12,7 @@ import (
 
 // TestLinesForSrunGetItsHosts runs each line under both launchers, in one allocation.
 func TestLinesForSrunGetItsHosts(t *testing.T) {
-	c := newCluster(t, "CPUS=2")
+	c := harness.NewCluster(t, "CPUS=2")
 	lines := map[string][]string{
 		"-N3 -n6": {
 			"", "-n4", "-n2 -c2", "-N2 -n4", "-N2 -n3 -c1", "-N1 -n2 --cpu-bind=cores", "-n5 -m cyclic",
@@ -35,7 +35,7 @@ func TestLinesForSrunGetItsHosts(t *testing.T) {
 				done; done`
 			flags := slices.Concat([]string{"-Q"}, strings.Fields(job), []string{"sh", "-c", script, "sh"})
 			run := harness.Command(t, "salloc", slices.Concat(flags, []string{harness.Binary(t)}, steps)...)
-			result := c.on("head", run).Run().WantStatus(0)
+			result := c.On("head", run).Run().WantStatus(0)
 			got := strings.Split(result.Stdout, "\n")
 			for i, step := range steps {
 				if theirs, ours := got[2*i], got[2*i+1]; theirs == "" || ours != theirs {

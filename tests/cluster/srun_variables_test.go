@@ -12,7 +12,7 @@ import (
 )
 
 // likeSrun runs a script in a job, once with srun and once with gorun as $run, and compares what it prints.
-func (c cluster) likeSrun(t *testing.T, job, script string) {
+func likeSrun(t *testing.T, c harness.Cluster, job, script string) {
 	t.Helper()
 	var printed []string
 	for _, launcher := range []string{"srun", harness.Binary(t) + " --dialect srun --lease off"} {
@@ -21,7 +21,7 @@ func (c cluster) likeSrun(t *testing.T, job, script string) {
 		if err := os.WriteFile(filepath.Join(dir, "job"), []byte(text), 0o755); err != nil {
 			t.Fatal(err)
 		}
-		result := c.on("head", harness.Command(t, "sh", "-c", job+" ./job")).Dir(dir).Run()
+		result := c.On("head", harness.Command(t, "sh", "-c", job+" ./job")).Dir(dir).Run()
 		output, _ := os.ReadFile(filepath.Join(dir, "printed"))
 		if result.Status != 0 || len(output) == 0 {
 			log, _ := os.ReadFile(filepath.Join(dir, "log"))
@@ -35,7 +35,7 @@ func (c cluster) likeSrun(t *testing.T, job, script string) {
 }
 
 func TestRanksSeeWhatTheyWouldUnderSrun(t *testing.T) {
-	c := newCluster(t, "CPUS=2")
+	c := harness.NewCluster(t, "CPUS=2")
 	const names = "PROCID LOCALID NODEID GTIDS NTASKS NPROCS NNODES NODELIST JOB_NODELIST JOB_NUM_NODES " +
 		"TASKS_PER_NODE NTASKS_PER_NODE STEP_NUM_TASKS STEP_NUM_NODES STEP_NODELIST STEP_TASKS_PER_NODE CPUS_PER_TASK"
 	report := ` sh -c 'echo $SLURMD_NODENAME`
@@ -48,10 +48,10 @@ func TestRanksSeeWhatTheyWouldUnderSrun(t *testing.T) {
 		"sbatch -Q -W -o log -N1 -n2":     {"", "-n1 -c2", "--export=PATH"},
 		"sbatch -Q -W -o log -N2 -n2 -c2": {"-c2", "-n4 -c1"},
 	} {
-		t.Run(job, func(t *testing.T) { c.likeSrun(t, job, "$run "+strings.Join(lines, report+"$run ")+report) })
+		t.Run(job, func(t *testing.T) { likeSrun(t, c, job, "$run "+strings.Join(lines, report+"$run ")+report) })
 	}
 	t.Run("files", func(t *testing.T) {
-		c.likeSrun(t, "salloc -Q -J name -N2 -n4", `say='echo out $SLURM_PROCID; echo err $SLURM_PROCID >&2'
+		likeSrun(t, c, "salloc -Q -J name -N2 -n4", `say='echo out $SLURM_PROCID; echo err $SLURM_PROCID >&2'
 			$run -o 'f-%J-%s' sh -c "$say"
 			$run -l -o 'f-%j-%A-%a-%3t-%n-%N-%x-%u-%%-%q-%12t' -e f-%N sh -c "$say"
 			$run --output=f-twice -e none sh -c "$say"
@@ -63,7 +63,7 @@ func TestRanksSeeWhatTheyWouldUnderSrun(t *testing.T) {
 			done`)
 	})
 	t.Run("multi-prog", func(t *testing.T) {
-		c.likeSrun(t, "salloc -Q -N3 -n6", `printf '#!/bin/sh\nprintf "[%%s]" "$@"' >show
+		likeSrun(t, c, "salloc -Q -N3 -n6", `printf '#!/bin/sh\nprintf "[%%s]" "$@"' >show
 			chmod +x show
 			cat >roles <<'END'
 # a comment
@@ -79,6 +79,6 @@ END
 		const script = `echo $SLURM_PROCID $($0 exec printenv GORUN_RANK) $($0 -np 1 hostname) ` +
 			`$(srun --overlap -N1 -n1 -w n2 printenv SLURM_NTASKS)`
 		job := harness.Gorun(t, "sh", "-c", script, harness.Binary(t)).Under("salloc", "-Q", "-N2", "-n3")
-		wantLines(t, c.on("head", job).Run().WantStatus(0), "0 0 n1 1", "1 1 n1 1", "2 2 n2 1")
+		c.On("head", job).Run().WantStatus(0).WantLines("0 0 n1 1", "1 1 n1 1", "2 2 n2 1")
 	})
 }

@@ -17,42 +17,23 @@ import (
 // whoStarted prints a rank's host, and the stand-in that started its agent.
 const whoStarted = `echo $(hostname) $(grep -z ^STARTED_BY= /proc/$PPID/environ | tr -d '\0' | cut -d= -f2)`
 
-func writeFile(t testing.TB, dir, name, text string) string {
-	t.Helper()
-	path := filepath.Join(dir, name)
-	if err := os.WriteFile(path, []byte(text), 0o755); err != nil {
-		t.Fatal(err)
-	}
-	return path
-}
-
-func symlink(t *testing.T, target, name string) string {
-	t.Helper()
-	path := filepath.Join(t.TempDir(), name)
-	if err := os.Symlink(target, path); err != nil {
-		t.Fatal(err)
-	}
-	return path
-}
-
 // withStandIns returns a PATH that has testdata/starter under some names.
 func withStandIns(t *testing.T, names ...string) string {
 	t.Helper()
 	path := os.Getenv("PATH")
 	for _, name := range names {
-		path = filepath.Dir(symlink(t, harness.Path("tests/testdata/starter"), name)) + ":" + path
+		path = filepath.Dir(harness.Symlink(t, harness.Path("tests/testdata/starter"), name)) + ":" + path
 	}
 	return "PATH=" + path
 }
 
-func oddAgent(t *testing.T) string { return symlink(t, harness.Binary(t), "a $(touch hit) 'b' !") }
-
 func TestSchedulersStartTheAgents(t *testing.T) {
-	c := newCluster(t, "SLURM=no")
+	c := harness.NewCluster(t, "SLURM=no")
 	ring := harness.Compile(t, "mpicc.openmpi", "tests/testdata/mpi/ring.c")
 	pbs := []string{
 		"PBS_JOBID=7.head", "PBS_JOBCOOKIE=5EC2E7",
-		"PBS_NODEFILE=" + writeFile(t, t.TempDir(), "7.head", "head\nhead\nn2\nn2\nn3\n"), "PBS_ENVIRONMENT=PBS_BATCH",
+		"PBS_NODEFILE=" + harness.WriteFile(t, t.TempDir(), "7.head", "head\nhead\nn2\nn2\nn3\n"),
+		"PBS_ENVIRONMENT=PBS_BATCH",
 	}
 	lsf := []string{"LSB_JOBID=7", "LSB_MCPU_HOSTS=head 2 n2 2 n3 1"}
 	for starter, job := range map[string][]string{
@@ -61,13 +42,13 @@ func TestSchedulersStartTheAgents(t *testing.T) {
 		t.Run(starter, func(t *testing.T) {
 			gorun := func(args ...string) *harness.Cmd {
 				cmd := harness.Gorun(t, args...).Flags("--map-by", "ppr:1:node")
-				return c.on("head", cmd).Env(job...).Env(withStandIns(t, starter))
+				return c.On("head", cmd).Env(job...).Env(withStandIns(t, starter))
 			}
-			wantLines(t, gorun("--agent-path", oddAgent(t), "sh", "-c", whoStarted).Run().WantStatus(0).WantMessages(0),
-				"head", "n2 "+starter, "n3 "+starter)
-			wantLines(t, gorun("--ssh", "ssh", "sh", "-c", whoStarted).Run().WantStatus(0), "head", "n2", "n3")
-			wantLines(t, gorun(ring).Env("OMPI_MCA_mpi_yield_when_idle=1").Run().WantStatus(0),
-				"rank=0 sum=3 node=1 wrong=0", "rank=1 sum=3 node=1 wrong=0", "rank=2 sum=3 node=1 wrong=0")
+			gorun("--agent-path", harness.OddAgent(t), "sh", "-c", whoStarted).Run().WantStatus(0).WantMessages(0).
+				WantLines("head", "n2 "+starter, "n3 "+starter)
+			gorun("--ssh", "ssh", "sh", "-c", whoStarted).Run().WantStatus(0).WantLines("head", "n2", "n3")
+			gorun(ring).Env("OMPI_MCA_mpi_yield_when_idle=1").Run().WantStatus(0).
+				WantLines("rank=0 sum=3 node=1 wrong=0", "rank=1 sum=3 node=1 wrong=0", "rank=2 sum=3 node=1 wrong=0")
 			gorun("--agent-path", "/absent", "true").Run().WantStatus(125).WantStderr("/absent")
 
 			data := make([]byte, 4<<20)
@@ -80,21 +61,21 @@ func TestSchedulersStartTheAgents(t *testing.T) {
 			const notePID = `[ $GORUN_RANK != 0 ] || echo $PPID >/run/gorun.pid; exec "$@"`
 			signalled := gorun("sh", "-c", notePID, "sh").Then(ranks.Args...).Start()
 			ranks.Await("ready")
-			transport{cluster: c}.signal(t, "USR1")
+			transport{Cluster: c}.signal(t, "USR1")
 			ranks.AwaitSignal(syscall.SIGUSR1)
-			transport{cluster: c}.signal(t, "TERM")
-			wantLines(t, signalled.Wait().WantStatus(143), "saved", "saved", "saved")
+			transport{Cluster: c}.signal(t, "TERM")
+			signalled.Wait().WantStatus(143).WantLines("saved", "saved", "saved")
 			ranks.WantOnceEach(syscall.SIGUSR1, syscall.SIGTERM)
 
 			running := gorun("sh", "-c", `[ $GORUN_RANK != 0 ] || echo $PPID >/run/gorun.pid; echo up; exec sleep 999`).
 				Start()
 			running.AwaitStdout("up", 3)
-			if ports := c.shell(t, "head", "ss -Hltn | grep -vE '127.0.0.1|::1' || :"); ports != "" {
+			if ports := c.Shell(t, "head", "ss -Hltn | grep -vE '127.0.0.1|::1' || :"); ports != "" {
 				t.Errorf("a running job listens on\n%s", ports)
 			}
-			transport{cluster: c}.signal(t, "KILL")
+			transport{Cluster: c}.signal(t, "KILL")
 			running.Wait()
-			c.awaitNothingLeft(t)
+			c.AwaitNothingLeft(t)
 		})
 	}
 
@@ -102,40 +83,41 @@ func TestSchedulersStartTheAgents(t *testing.T) {
 		ranks := harness.NewCheckpoint(t, 2, 1)
 		cmd := harness.Gorun(t, "--ssh", "ssh", "-H", "head:1,n2:1").Then(ranks.Args...).
 			Under("setsid", "--wait", "sh", "-c", `echo $$ >/run/session; exec "$@"`, "sh")
-		job := c.on("head", cmd).Env(pbs...).Start()
+		job := c.On("head", cmd).Env(pbs...).Start()
 		ranks.Await("ready")
 		for _, sig := range []syscall.Signal{syscall.SIGUSR2, syscall.SIGTERM} {
-			c.shell(t, "head", fmt.Sprintf("kill -%d $(ps -o pid= --sid $(cat /run/session))", sig))
+			c.Shell(t, "head", fmt.Sprintf("kill -%d $(ps -o pid= --sid $(cat /run/session))", sig))
 			ranks.AwaitSignal(sig)
 		}
-		wantLines(t, job.Wait().WantStatus(143), "saved", "saved")
+		job.Wait().WantStatus(143).WantLines("saved", "saved")
 	})
 
 	t.Run("a pbs_tmrsh that only wraps ssh", func(t *testing.T) {
 		const script = "#!/bin/sh\nhost=$1; shift; exec ssh $host env STARTED_BY=wrapper \"$@\""
-		path := "PATH=" + filepath.Dir(writeFile(t, t.TempDir(), "pbs_tmrsh", script)) + ":" + os.Getenv("PATH")
+		path := "PATH=" + filepath.Dir(harness.WriteFile(t, t.TempDir(), "pbs_tmrsh", script)) + ":" + os.Getenv("PATH")
 		for _, cookie := range []string{"PBS_JOBCOOKIE=", "PBS_JOBCOOKIE=5EC2E7"} {
 			for _, flags := range []string{"", "--ssh pbs_tmrsh", "--launcher pbs"} {
 				cmd := harness.Gorun(t, "--map-by", "ppr:1:node", "sh", "-c", whoStarted)
-				cmd = c.on("head", cmd.Flags(strings.Fields(flags)...)).Env(pbs[0], pbs[2], cookie, path)
-				wantLines(t, cmd.Run().WantStatus(0).WantMessages(0), "head", "n2 wrapper", "n3 wrapper")
+				cmd = c.On("head", cmd.Flags(strings.Fields(flags)...)).Env(pbs[0], pbs[2], cookie, path)
+				cmd.Run().WantStatus(0).WantMessages(0).WantLines("head", "n2 wrapper", "n3 wrapper")
 			}
 		}
 	})
 
 	t.Run("a flux that fails", func(t *testing.T) {
-		path := "PATH=" + filepath.Dir(writeFile(t, t.TempDir(), "flux", "#!/bin/sh\nexit 1")) + ":" + os.Getenv("PATH")
-		cmd := c.on("head", harness.Gorun(t, "-n", "2", "-H", "n2,n3", "hostname")).Env("FLUX_URI=local:///gone", path)
-		wantLines(t, cmd.Run().WantStatus(0).WantMessages(1).WantStderr("warning", "FLUX_URI"), "n2", "n3")
+		path := "PATH=" + filepath.Dir(harness.WriteFile(t, t.TempDir(), "flux",
+			"#!/bin/sh\nexit 1")) + ":" + os.Getenv("PATH")
+		cmd := c.On("head", harness.Gorun(t, "-n", "2", "-H", "n2,n3", "hostname")).Env("FLUX_URI=local:///gone", path)
+		cmd.Run().WantStatus(0).WantMessages(1).WantStderr("warning", "FLUX_URI").WantLines("n2", "n3")
 	})
 
 	t.Run("choice", func(t *testing.T) {
 		here := harness.Gorun(t, "-launcher", "fork", "hostname").
-			Env("PE_HOSTFILE=" + writeFile(t, t.TempDir(), "hosts", "head 1 all.q@head UNDEFINED\n"))
-		wantLines(t, c.on("head", here).Run().WantStatus(0), "head")
+			Env("PE_HOSTFILE=" + harness.WriteFile(t, t.TempDir(), "hosts", "head 1 all.q@head UNDEFINED\n"))
+		c.On("head", here).Run().WantStatus(0).WantLines("head")
 
 		all := withStandIns(t, "pbs_tmrsh", "pbsdsh", "blaunch")
-		part := writeFile(t, t.TempDir(), "part", "n2\n")
+		part := harness.WriteFile(t, t.TempDir(), "part", "n2\n")
 		if err := syscall.Chown(part, 1, 1); err != nil {
 			t.Fatal(err)
 		}
@@ -156,8 +138,8 @@ func TestSchedulersStartTheAgents(t *testing.T) {
 		} {
 			cmd := harness.Gorun(t, "-n", "1", "-H", "n2", "sh", "-c", whoStarted)
 			cmd.Flags(strings.Fields(choice.flags)...)
-			wantLines(t, c.on("head", cmd).Env(choice.job...).Env(choice.env).Run().WantStatus(0).WantMessages(0),
-				choice.wants)
+			c.On("head", cmd).Env(choice.job...).Env(choice.env).Run().WantStatus(0).WantMessages(0).
+				WantLines(choice.wants)
 		}
 	})
 }

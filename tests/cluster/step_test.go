@@ -13,8 +13,8 @@ import (
 )
 
 func TestRanksGetWhatAStepSets(t *testing.T) {
-	c := newCluster(t, "CPUS=2")
-	prolog := filepath.Join(c.dir, "prolog")
+	c := harness.NewCluster(t, "CPUS=2")
+	prolog := filepath.Join(c.Dir, "prolog")
 	text := `#!/bin/sh
 		[ -n "$SLURM_STEP_ID" ] || exit 0
 		mkdir -p /run/$SLURMD_NODENAME
@@ -24,25 +24,25 @@ func TestRanksGetWhatAStepSets(t *testing.T) {
 	if err := os.WriteFile(prolog, []byte(text), 0o755); err != nil {
 		t.Fatal(err)
 	}
-	c.shell(t, "head", `echo TaskProlog=`+prolog+` >>$SLURM_CONF; scontrol reconfigure
+	c.Shell(t, "head", `echo TaskProlog=`+prolog+` >>$SLURM_CONF; scontrol reconfigure
 		until [ "$(timeout 9 srun -N3 printenv NEW | wc -l)" = 3 ]; do sleep 0.1; done`)
 	const say = `echo $SLURM_PROCID $NEW $CHANGED ${GONE-unset} $TMPDIR $SLURM_JOB_NAME ${SLURM_NTASKS_PER_NODE-}`
 	for _, job := range []string{"salloc -Q -N2 -n4", "sbatch -Q -W -o log -N1 -n2"} {
-		c.likeSrun(t, job, `export CHANGED=old GONE=1 TMPDIR=/tmp; $run sh -c '`+say+`' | sort`)
+		likeSrun(t, c, job, `export CHANGED=old GONE=1 TMPDIR=/tmp; $run sh -c '`+say+`' | sort`)
 	}
 	gorun := func(args ...string) harness.Result {
 		job := harness.Gorun(t, args...).Env("CHANGED=old", "GONE=1").Under("salloc", "-Q", "-N1", "-n2")
-		return c.on("head", job).Run().WantStatus(0)
+		return c.On("head", job).Run().WantStatus(0)
 	}
-	wantLines(t, gorun("-n1", "-x", "NEW=mine", "-x", "GONE", "-x", "CHANGED", "sh", "-c", "echo $NEW $CHANGED $GONE"),
-		"mine old 1")
+	gorun("-n1", "-x", "NEW=mine", "-x", "GONE", "-x", "CHANGED", "sh", "-c", "echo $NEW $CHANGED $GONE").
+		WantLines("mine old 1")
 	// The prolog gives the agent places on both cores.
-	wantLines(t, gorun("sh", "-c", `[ "$OMP_PLACES" = "{$GORUN_CPUS}" ] && echo $OMP_NUM_THREADS`), "1", "1")
-	wantLines(t, gorun("--no-omp", "sh", "-c", "echo ${OMP_PLACES-none}"), "none", "none")
+	gorun("sh", "-c", `[ "$OMP_PLACES" = "{$GORUN_CPUS}" ] && echo $OMP_NUM_THREADS`).WantLines("1", "1")
+	gorun("--no-omp", "sh", "-c", "echo ${OMP_PLACES-none}").WantLines("none", "none")
 }
 
 func TestAHeterogeneousJob(t *testing.T) {
-	c := newCluster(t, "CPUS=2")
+	c := harness.NewCluster(t, "CPUS=2")
 	const components = "-N1 -n1 -c2 : -N2 -n4"
 	t.Run("like srun", func(t *testing.T) {
 		const script = `printf '#!/bin/sh\necho $SLURM_PROCID $1 $SLURMD_NODENAME $SLURM_LOCALID $SLURM_NODEID ` +
@@ -50,25 +50,25 @@ func TestAHeterogeneousJob(t *testing.T) {
 			chmod +x say
 			try() { $run "$@" | sed "s/ id=$SLURM_JOB_ID / /" | sort; }
 			`
-		c.likeSrun(t, "salloc -Q "+components, script+`try -c2 ./say a : ./say b; try -n1 ./say a
+		likeSrun(t, c, "salloc -Q "+components, script+`try -c2 ./say a : ./say b; try -n1 ./say a
 			try --het-group=1 -n3 ./say b : --het-group=0 ./say a`)
-		c.likeSrun(t, "sbatch -Q -W -o log "+components, script+`try --het-group=0,1 ./say a
+		likeSrun(t, c, "sbatch -Q -W -o log "+components, script+`try --het-group=0,1 ./say a
 			try --het-group=1 ./say b`)
 	})
 	inJob := func(cmd *harness.Cmd) harness.Result {
-		return c.on("head", cmd.Under("salloc", strings.Fields("-Q "+components)...)).Run()
+		return c.On("head", cmd.Under("salloc", strings.Fields("-Q "+components)...)).Run()
 	}
 	t.Run("each component's CPUs", func(t *testing.T) {
 		const say = `echo $GORUN_RANK $(hostname) $(env -u OMP_NUM_THREADS nproc) $OMP_NUM_THREADS $SLURM_CPUS_PER_TASK`
-		wantLines(t, inJob(harness.Gorun(t, "sh", "-c", say)).WantStatus(0),
-			"0 n1 2 2 2", "1 n2 1 1", "2 n2 1 1", "3 n3 1 1", "4 n3 1 1")
+		inJob(harness.Gorun(t, "sh", "-c", say)).WantStatus(0).
+			WantLines("0 n1 2 2 2", "1 n2 1 1", "2 n2 1 1", "3 n3 1 1", "4 n3 1 1")
 	})
 	t.Run("multi-prog, which srun refuses here", func(t *testing.T) {
 		roles := filepath.Join(t.TempDir(), "roles")
 		if err := os.WriteFile(roles, []byte("0 echo a %t\n* echo b %t\n"), 0o644); err != nil {
 			t.Fatal(err)
 		}
-		wantLines(t, inJob(harness.Gorun(t, "--multi-prog", roles)).WantStatus(0), "a 0", "b 1", "b 2", "b 3", "b 4")
+		inJob(harness.Gorun(t, "--multi-prog", roles)).WantStatus(0).WantLines("a 0", "b 1", "b 2", "b 3", "b 4")
 	})
 	var ring []string
 	for rank, sharers := range []int{1, 2, 2, 2, 2} {
@@ -82,9 +82,9 @@ func TestAHeterogeneousJob(t *testing.T) {
 				if result.Status != 99 { // see ring.c
 					result.WantStatus(0)
 				}
-				wantLines(t, result, ring...)
+				result.WantLines(ring...)
 			}
 		})
 	}
-	c.awaitNothingLeft(t)
+	c.AwaitNothingLeft(t)
 }

@@ -31,16 +31,6 @@ const ShowMask = `sed -n 's/^Cpus_allowed_list:\t//p' /proc/self/status`
 // Likwid is a stand-in for likwid-perfctr, which gives its program every CPU as the real tool does.
 var Likwid = Path("tests/testdata/likwid-perfctr")
 
-// SaveJobFile writes a job file or a site's defaults, and returns the path.
-func SaveJobFile(t *testing.T, text string) string {
-	t.Helper()
-	path := filepath.Join(t.TempDir(), "job.toml")
-	if err := os.WriteFile(path, []byte(text), 0o600); err != nil {
-		t.Fatal(err)
-	}
-	return path
-}
-
 // ShellRanks prepares a job whose ranks run a script, on a machine of any size.
 func ShellRanks(t *testing.T, ranks int, script string, args ...string) *Cmd {
 	t.Helper()
@@ -50,13 +40,6 @@ func ShellRanks(t *testing.T, ranks int, script string, args ...string) *Cmd {
 
 // Forever, in seconds, replaces a time limit of gorun's that a test must not reach, however busy the machine is.
 const Forever = "9999"
-
-// CopyFile makes an executable copy, with any directories that it needs, and returns the copy's path.
-func CopyFile(t *testing.T, from, to string) string {
-	t.Helper()
-	Command(t, "install", "-D", from, to).Run().WantStatus(0)
-	return to
-}
 
 // PreloadedLibrary returns the path of the libgorun.so that gorun gives its ranks.
 func PreloadedLibrary(t *testing.T) string {

@@ -1,6 +1,7 @@
 //go:build system
 
-package cluster
+// Package gridengine tests gorun in jobs of a real Grid Engine, on the hosts of a harness.Cluster.
+package gridengine
 
 import (
 	"os"
@@ -12,15 +13,17 @@ import (
 	"gorun/tests/internal/harness"
 )
 
+func TestMain(m *testing.M) { harness.Main(m) }
+
 func TestGridEngine(t *testing.T) {
 	for _, program := range []string{"qsub", "/usr/sbin/sge_qmaster", "/usr/sbin/sge_execd"} {
 		testenv.Need(t, program)
 	}
-	c := newCluster(t, "SLURM=no")
-	harness.Command(t, harness.Path("tests/tools/gridengine"), c.dir).Run().WantStatus(0)
+	c := harness.NewCluster(t, "SLURM=no")
+	harness.Command(t, harness.Path("tests/tools/gridengine"), c.Dir).Run().WantStatus(0)
 	client := func(program string, args ...string) harness.Result {
-		cmd := harness.Command(t, program, args...).Env("SGE_ROOT="+c.dir+"/sge", "SGE_CELL=default")
-		return c.on("head", cmd).Run()
+		cmd := harness.Command(t, program, args...).Env("SGE_ROOT="+c.Dir+"/sge", "SGE_CELL=default")
+		return c.On("head", cmd).Run()
 	}
 	// submit starts a script on n1 to n3, and returns the job's id and what reads its output.
 	submit := func(environment, script string, args ...string) (string, func() string) {
@@ -29,7 +32,7 @@ func TestGridEngine(t *testing.T) {
 		flags := []string{
 			"-terse", "-pe", environment, "6", "-masterq", "all.q@n1", "-wd", dir, "-j", "y", "-o", output,
 			"-v", "OMPI_MCA_mpi_yield_when_idle=1",
-			writeFile(t, dir, "job", script+"\necho THE END\n"), harness.Binary(t),
+			harness.WriteFile(t, dir, "job", script+"\necho THE END\n"), harness.Binary(t),
 		}
 		id := client("qsub", append(flags, args...)...).WantStatus(0).Stdout
 		return strings.TrimSpace(id), func() string {
@@ -49,7 +52,7 @@ func TestGridEngine(t *testing.T) {
 	const ancestry = `sh -c 'echo $(hostname) under $(ps -o comm= $(ps -o ppid= $PPID))'`
 
 	_, output := submit("tight", `"$1" "$2"; "$1" -launcher sge -n 6 --agent-path "$3"/* `+ancestry,
-		harness.Compile(t, "mpicc.openmpi", "tests/testdata/mpi/ring.c"), filepath.Dir(oddAgent(t)))
+		harness.Compile(t, "mpicc.openmpi", "tests/testdata/mpi/ring.c"), filepath.Dir(harness.OddAgent(t)))
 	want(output, map[string]int{
 		"sum=15 node=2 wrong=0": 6, "n1 under": 2, "n2 under qrsh_starter": 2, "n3 under qrsh_starter": 2, "gorun:": 0,
 	})
@@ -60,9 +63,9 @@ func TestGridEngine(t *testing.T) {
 	id, output := submit("tight", `"$1" sh -c 'setsid sleep 999 & echo up; exec sleep 999'`)
 	harness.Await(t, "the ranks", func() bool { return strings.Count(output(), "up") == 6 })
 	client("qdel", id).WantStatus(0)
-	c.awaitNothingLeft(t)
+	c.AwaitNothingLeft(t)
 	for _, host := range []string{"n1", "n2", "n3"} {
 		const left = "pgrep -l 'qrsh|shepherd'; find /run -name 'gorun-*'"
-		harness.Await(t, "no task or file on "+host, func() bool { return c.shell(t, host, left) == "" })
+		harness.Await(t, "no task or file on "+host, func() bool { return c.Shell(t, host, left) == "" })
 	}
 }
