@@ -6,7 +6,7 @@ import (
 	"gorun/placement/cpuset"
 )
 
-// hardware is a topology that is cheap to ask about each of many ranks.
+// hardware is a topology with an index of each level, which makes it cheap to query for each of many ranks.
 type hardware struct {
 	topology *placement.Topology
 	all      cpuset.CPUs
@@ -21,7 +21,7 @@ func newHardware(topology *placement.Topology) *hardware {
 	return &hardware{topology, topology.All(), map[placement.Level]*cpuindex.Index{}}
 }
 
-// objects returns what [placement.Topology.Objects] does.
+// objects returns the same as [placement.Topology.Objects].
 func (h *hardware) objects(level placement.Level, within cpuset.CPUs) []cpuset.CPUs {
 	if h.levels[level] == nil {
 		h.levels[level] = cpuindex.New(h.topology.Objects(level, h.all))

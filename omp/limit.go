@@ -8,9 +8,12 @@ import (
 	"gorun/placement"
 )
 
-// LimitThreads gives a rank so many threads, if the user has given no count and it owns as many hardware threads.
-// Otherwise it gets one for each of its CPUs. That suits the count that PBS sets: ompthreads or, by default, all the
-// CPUs that a chunk's ranks share.
+// LimitThreads sets a default thread count that comes from a scheduler and not from the user. A bound rank runs that
+// many threads if it owns as many hardware threads, and otherwise one for each CPU that it owns. A count from the
+// user's OMP_NUM_THREADS or from the plan comes first, and 0 sets no limit.
+//
+// This suits the OMP_NUM_THREADS that PBS sets, which is the job's ompthreads or, by default, all the CPUs of a chunk,
+// however many ranks share them.
 func (p *Preferences) LimitThreads(most int) { p.limit = most }
 
 func (p *Preferences) limited(machine *hardware, rank placement.Rank) int {
@@ -20,7 +23,8 @@ func (p *Preferences) limited(machine *hardware, rank placement.Rank) int {
 	return len(p.defaultPlaces(machine, rank))
 }
 
-// warnOfCuts passes over a limit that looks like a chunk's CPUs: one for each rank of the node, or all its cores.
+// warnOfCuts warns if some rank gets fewer threads than the count that LimitThreads set. It does not warn of a count
+// that equals the node's ranks or covers its cores, since that is likely PBS's default, and not what the user wants.
 func warnOfCuts(plan *placement.Plan, preferences []*Preferences, settings []Settings) []string {
 	if !slices.ContainsFunc(preferences, func(p *Preferences) bool { return p != nil && p.limit > 0 }) {
 		return nil

@@ -1,10 +1,13 @@
-// Package omp turns what each rank owns, and what its user asked for, into
-// OpenMP variables that put every thread on a place of its own.
+// Package omp works out the OpenMP variables that put each thread of a rank on a place of its own.
 //
-// Places are always written out as kernel ids. A runtime that is left to
-// expand "cores" does so from the mask it finds, which another rank may share
-// or a profiler may have widened. The package is pure: it reads no environment
-// but the one it is given.
+// [Assign] takes a plan from [placement.Map] and returns [Settings] for each rank, and [Settings.Apply] adds those to
+// the rank's environment. To respect what the user has already set, such as OMP_NUM_THREADS, read the environment with
+// [Parse] and give the resulting [Preferences] to Assign.
+//
+// OMP_PLACES is always written out as kernel ids. A runtime that is left to expand "cores" does so from the mask that
+// it finds, which another rank may share or a profiler may have widened.
+//
+// The package is pure: it reads no environment but the one that it is given.
 package omp
 
 import (
@@ -20,14 +23,16 @@ import (
 	"gorun/placement/cpuset"
 )
 
-// Assign returns the settings of every rank of a plan, and warnings for what it had to override
-// or oversubscribe. Each program has the entry in preferences at its index: a missing one means
-// the zero [Preferences], and a nil one leaves that program's variables alone.
+// Assign returns the settings of every rank of a plan, indexed by rank. The warnings tell the user which of their
+// variables it had to override, and where threads must share CPUs.
+//
+// preferences is indexed by program, and may be nil: a program past its end gets the defaults. The variables are left
+// alone for a program whose entry is nil, and for a rank that is [placement.UnboundByRequest].
 func Assign(plan *placement.Plan, preferences []*Preferences) (settings []Settings, warnings []string) {
 	if plan == nil {
 		return nil, nil
 	}
-	// Ranks that differ only in their node get the same settings, worked out once.
+	// Ranks that differ only in their numbers, node and GPUs get the same settings, which are worked out once.
 	type cacheKey struct {
 		topology *placement.Topology
 		rank     placement.Rank
@@ -89,11 +94,12 @@ func (p *Preferences) assign(machine *hardware, rank placement.Rank) (Settings, 
 	return s, p.warnings(rank, s)
 }
 
-// defaultPlaces cuts what a rank owns into the objects that OMP_PLACES names, or else into its CPUs.
+// defaultPlaces cuts what a rank owns into the objects that OMP_PLACES names, or else into the rank's units. If such
+// objects do not cover what the rank owns, the whole is one place.
 func (p *Preferences) defaultPlaces(machine *hardware, rank placement.Rank) []cpuset.CPUs {
 	levels := []placement.Level{cmp.Or(p.placeLevel, rank.Unit)}
 	if p.placeLevel == placement.L3Cache {
-		levels = append(levels, placement.L2Cache, placement.L1Cache) // whichever is the last level here
+		levels = append(levels, placement.L2Cache, placement.L1Cache) // in case the node's last cache is not an L3
 	}
 	for _, level := range levels {
 		if places := machine.objects(level, rank.Owned); cpuset.Join(places...) == rank.Owned {

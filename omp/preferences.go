@@ -12,7 +12,7 @@ import (
 	"gorun/placement"
 )
 
-// maxThreads bounds OMP_NUM_THREADS, and so the list of places that is written for it.
+// maxThreads bounds OMP_NUM_THREADS, and with it the length of the list of places.
 const maxThreads = 16384
 
 // abstractPlaces are the abstract names that OMP_PLACES can hold.
@@ -24,21 +24,21 @@ var abstractPlaces = map[string]placement.Level{
 	"sockets":      placement.Package,
 }
 
-// Preferences are what a user has said about OpenMP in a program's environment.
-// The zero value says nothing.
+// Preferences are what a user has said about OpenMP in a program's environment. [Parse] reads them. The zero value
+// stands for an environment with no OpenMP variables.
 type Preferences struct {
-	numThreads, procBind, places string // as written
+	numThreads, procBind, places string // the variables' values, as the user wrote them
 
-	threads    int             // at once: the product of the active levels of numThreads
-	nested     bool            // numThreads has several levels
-	limit      int             // on a thread count that is not the user's
-	placeLevel placement.Level // if places is an abstract name
-	unbound    bool            // procBind is false
+	threads    int             // how many run at once: the product of the active levels of numThreads
+	nested     bool            // whether numThreads has several levels
+	limit      int             // the count that LimitThreads set
+	placeLevel placement.Level // the level that places names, if it is an abstract name
+	unbound    bool            // whether procBind is false
 	vendor     []string        // the vendor variables that would override places
 }
 
-// Parse reads the preferences from an environment. A value that the runtimes
-// would complain of and then ignore is an error.
+// Parse reads the preferences from an environment, given as NAME=VALUE strings. It returns an error for an
+// OMP_NUM_THREADS or OMP_PROC_BIND that the runtimes would complain of and then ignore.
 func Parse(env []string) (*Preferences, error) {
 	lookup := func(name string) string { return strings.TrimSpace(environ.Get(env, name)) }
 	p := &Preferences{numThreads: lookup(environ.NumThreads), procBind: lookup(environ.ProcBind)}
@@ -91,7 +91,8 @@ func (p *Preferences) countThreads(activeLevels int) error {
 	return nil
 }
 
-// Threads returns the user's thread count, or 0 if there is none. For nested teams it is that of all together.
+// Threads returns the thread count in the user's OMP_NUM_THREADS, or 0 if there is none or p is nil. For nested teams,
+// it is the number of threads in all the teams together.
 func (p *Preferences) Threads() int { return cmp.Or(p, &Preferences{}).threads }
 
 // words splits a variable's comma-separated list.

@@ -11,12 +11,12 @@ import (
 
 // Settings are the OpenMP variables of one rank. The zero value changes nothing.
 type Settings struct {
-	// Places become OMP_PLACES. Without any, threads are not bound.
+	// Places become OMP_PLACES. If there are none, threads are not bound.
 	Places []cpuset.CPUs
-	// NumThreads and ProcBind are the values of OMP_NUM_THREADS and
-	// OMP_PROC_BIND. They are text because a user's can be a list.
+	// NumThreads and ProcBind are the values of OMP_NUM_THREADS and OMP_PROC_BIND, or empty to leave the variable
+	// alone. They are strings because a user's value can be a list.
 	NumThreads, ProcBind string
-	// Remove names inherited variables that would defeat the others.
+	// Remove names the variables to unset, since their inherited values would defeat these settings.
 	Remove []string
 }
 
@@ -33,7 +33,7 @@ func (s Settings) variables() (variables []string) {
 	return variables
 }
 
-// Apply returns a copy of env with the settings in force.
+// Apply returns a copy of env, a list of NAME=VALUE strings, with the settings in force.
 func (s Settings) Apply(env []string) []string {
 	env = environ.Set(environ.Unset(env, s.Remove...), s.variables()...)
 	if len(s.Places) > 0 && !environ.Has(env, environ.InitAtFork) {

@@ -6,26 +6,27 @@ import (
 	"gorun/internal/lists"
 )
 
-// A load is what has been placed on a host. Hosts share one for as long as nothing tells them apart, so a step
-// is taken once for them all. Anything else that a step reads of a host must be in a key that they are grouped by.
+// A load is what has been placed on a host. Hosts share one load for as long as nothing tells them apart, so that each
+// step of planning is taken once for them all. Whatever else a step reads of a host must therefore be part of the key
+// by which the hosts are grouped for that step.
 type load struct {
 	*view
 	gpuState
-	// hosts counts those that share it.
+	// hosts is how many hosts share this load.
 	hosts int
-	// selected is set when a CPU set narrows the node.
+	// selected is set when a [Selection] narrows the node's CPUs.
 	selected bool
 	ranks    []*mappedRank
 	// outOfCPUs is set when some rank found no CPUs.
 	outOfCPUs bool
-	// shared is set when some CPU serves two ranks, and contended when it serves another job too.
+	// shared is set when some CPU is given to two ranks, and contended when another job has leased a CPU of this one.
 	shared, contended bool
 	warnings          []string
 	// pendingDivision, if set, has yet to give a balanced layout's ranks their CPUs.
 	pendingDivision *division
 }
 
-// shareLoads gives the hosts that are alike, and have no ranks yet, one load.
+// shareLoads gives one load to each group of hosts that are alike. No host may have ranks yet.
 func shareLoads(hosts []*host) {
 	type kind struct {
 		view                     *view
@@ -35,7 +36,7 @@ func shareLoads(hosts []*host) {
 	loads := map[kind]*load{}
 	for _, h := range hosts {
 		if len(h.Leases) > 0 {
-			continue // its warnings name the other jobs' processes
+			continue // its warnings name the processes that hold its leases, so no other host is like it
 		}
 		key := kind{h.view, h.Slots, h.MaxSlots, h.Granted, h.CPUQuota}
 		if l := loads[key]; l != nil {
@@ -47,8 +48,8 @@ func shareLoads(hosts []*host) {
 	}
 }
 
-// groupAlike groups the items whose hosts are alike and whose keys are equal, in order of appearance.
-// Each group's load is then its own, so a step on its first host is a step on just that group.
+// groupAlike groups the items whose hosts share a load and whose keys are equal, in order of appearance. It gives each
+// group a load of its own, so that a step taken on a group's first host applies to that whole group and no other.
 func groupAlike[T any, K comparable](items []T, hostOf func(T) *host, key func(T) K) [][]T {
 	type kind struct {
 		load *load
@@ -64,7 +65,7 @@ func groupAlike[T any, K comparable](items []T, hostOf func(T) *host, key func(T
 	return groups
 }
 
-// splitOff returns a load for so many of the hosts that share this one, which the others do not see.
+// splitOff returns a separate load for the given number of the hosts that share l. The remaining hosts keep l.
 func (l *load) splitOff(hosts int) *load {
 	if hosts == l.hosts {
 		return l

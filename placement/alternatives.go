@@ -8,8 +8,9 @@ import (
 	"gorun/placement/cpuset"
 )
 
-// onNodesWithRoom returns a request for the ranks of a plan, in which the programs that have alternatives are
-// confined to the room that leases leave there. It only counts: mapping the request shows whether the ranks fit.
+// onNodesWithRoom returns a request for the same ranks as the plan alone has, in which each program that has
+// alternatives is confined to the room that leases leave on those nodes. It only counts CPUs and GPUs: whether the
+// ranks really fit shows when the request is mapped.
 func onNodesWithRoom(request Request, alone *Plan) (_ Request, found bool) {
 	elsewhere := onSameNodes(request, alone)
 	for i, app := range request.Apps {
@@ -35,7 +36,8 @@ func onNodesWithRoom(request Request, alone *Plan) (_ Request, found bool) {
 	return elsewhere, found
 }
 
-// roomiest returns as many open nodes as were used, or none. Of those that have enough room, it takes the first.
+// roomiest picks as many of the open nodes as the program used, or none if too few are open. It prefers nodes with more
+// room, and among the nodes that have room enough, the earlier ones.
 func roomiest(open, used []NodeSlots) []NodeSlots {
 	if len(open) < len(used) {
 		return nil
@@ -49,10 +51,10 @@ func roomiest(open, used []NodeSlots) []NodeSlots {
 	return open
 }
 
-// A need is the least that a program takes of a node.
+// A need is the least that a program's ranks take of a node.
 type need struct {
 	unit Level
-	// cpus and ownGPUs are for each rank. A node must have nodeGPUs, however its ranks share them.
+	// cpus and ownGPUs are what each rank takes. nodeGPUs is how many GPUs a node must have, however ranks share them.
 	cpus, ownGPUs, nodeGPUs int
 }
 
@@ -66,7 +68,7 @@ func needOf(plan *Plan, app AppID, policy Policy) need {
 	return n
 }
 
-// room returns how many such ranks the free part of a node is enough for.
+// room returns how many of the program's ranks fit in the part of a node that no other job has leased.
 func (n need) room(node PlannedNode) int {
 	ranks, gpus := cmp.Or(node.Slots, MaxRanksPerNode), len(node.freeGPUs())
 	if gpus < n.nodeGPUs {

@@ -12,12 +12,13 @@ import (
 	"gorun/placement/cpuset"
 )
 
-// Balanced is the layout in which a node's ranks get equal shares of it, as
-// large as they can be without straddling packages, NUMA nodes or L3 caches.
+// Balanced is the default [Layout]. A node's ranks get equal shares of it, as large as the shares can be without
+// straddling packages, NUMA nodes or L3 caches. If one program of a job is Balanced, all must be, with the same
+// [Policy.Unit].
 type Balanced struct {
-	// Threads, if set, is how many CPUs each rank gets, provided that so many fit.
+	// Threads, if set, is how many CPUs each rank gets, provided that the node has so many for every rank.
 	Threads int
-	// SplitCores counts a node's hardware threads as its CPUs, if its ranks want more than it has cores.
+	// SplitCores lets a node's hardware threads count as its CPUs when its ranks want more CPUs than it has cores.
 	SplitCores bool
 }
 
@@ -42,8 +43,9 @@ func (b Balanced) capacity(h *host, p *Policy) (capacity, error) {
 	return r, nil
 }
 
-// warnOfUnusedSlots tells a job without a count that its threads leave it fewer ranks than other launchers would start.
-// Slots that are as many as the CPUs say nothing of ranks.
+// warnOfUnusedSlots warns a job that gave no rank count when its thread count leaves room for fewer ranks than there
+// are slots, since other launchers would start a rank in each slot. A node with a slot for every CPU gets no warning:
+// such slots count its CPUs, and do not say how many ranks are wanted.
 func warnOfUnusedSlots(p *Policy, shares []*share) {
 	layout, _ := p.Layout.(Balanced)
 	for _, s := range shares {
@@ -55,7 +57,8 @@ func warnOfUnusedSlots(p *Policy, shares []*share) {
 	}
 }
 
-// assign leaves the division for later, since every rank's share depends on how many more programs add.
+// assign only notes that the node is to be divided, since each rank's share depends on how many ranks later programs
+// add. settle makes the division.
 func (b Balanced) assign(h *host, p *Policy, added []*mappedRank) error {
 	for _, r := range added {
 		r.threadsWanted = b.Threads
@@ -64,7 +67,8 @@ func (b Balanced) assign(h *host, p *Policy, added []*mappedRank) error {
 	return nil
 }
 
-// A division is of a node among its first ranks. Later ones may find no CPUs.
+// A division is a pending division of a node among its first ranks, of which it holds the number. Ranks that are added
+// after those have found no CPUs.
 type division struct {
 	layout Balanced
 	unit   Level
@@ -93,7 +97,7 @@ func (b Balanced) divide(h *host, unit Level) {
 	}
 }
 
-// commonThreads returns the thread count that all of the host's ranks ask for, or 0.
+// commonThreads returns the thread count that all of the host's ranks ask for, or 0 if their counts differ.
 func (h *host) commonThreads() int {
 	if !lists.AllSame(h.ranks, func(r *mappedRank) int { return r.threadsWanted }) {
 		return 0
@@ -112,8 +116,8 @@ func (h *host) threadsWanted() (threads, flexible int) {
 	return threads, flexible
 }
 
-// unequalShares serves programs whose thread counts differ, if all fit. Those
-// without a count divide the rest.
+// unequalShares gives each rank the CPUs for its own thread count, and divides the rest among the ranks that have no
+// count. It returns nil if all ranks have the same count, or if they do not all fit.
 func (h *host) unequalShares(unit Level) (shares []cpuset.CPUs) {
 	units := h.objects(unit)
 	threads, flexible := h.threadsWanted()
@@ -128,7 +132,7 @@ func (h *host) unequalShares(unit Level) (shares []cpuset.CPUs) {
 	return shares
 }
 
-// shareKey is all that equal shares depend on, so that identical nodes compute them only once.
+// A shareKey holds all that equal shares of a view depend on, so that identical nodes compute the shares only once.
 type shareKey struct {
 	unit           Level
 	ranks, threads int
@@ -141,7 +145,8 @@ func (v *view) equalShares(b shareKey) []cpuset.CPUs {
 	return v.shares[b]
 }
 
-// domainsFor chooses the size of a share, and returns the node divided for it.
+// domainsFor chooses the size of a share, and returns the node divided into domains for that size. Without a thread
+// count, a share gives up as much as a quarter of its size in order not to straddle.
 func (v *view) domainsFor(b shareKey) domain {
 	coversNode := func(l *cpuindex.Index) bool { return l.CPUCount() == v.usable.Len() }
 	units, levels := v.objects(b.unit), lists.Filter(lists.Map([]Level{Package, NUMA, L3Cache}, v.level), coversNode)
@@ -155,7 +160,7 @@ func (v *view) domainsFor(b shareKey) domain {
 			}
 		}
 	}
-	// Where ranks must straddle, the outer domains matter most.
+	// Some ranks must straddle. The innermost levels are given up first, since straddling them costs least.
 	for {
 		if d := divideInto(units, levels, size); d.capacity >= b.ranks {
 			return d
@@ -184,7 +189,7 @@ func (h *host) warnOfIdleCPUs() {
 	h.warn(fmt.Sprintf("the ranks leave %d of %s idle; %s", idle, phrase.Count(units, string(unit)), filling))
 }
 
-// fillingCounts names the rank counts near to ranks that leave no CPU idle.
+// fillingCounts lists, for a message, the rank counts nearest to ranks that leave no CPU idle.
 func (v *view) fillingCounts(unit Level, ranks int) string {
 	const eachSide = 2
 	if v.filling[unit] == nil {

@@ -67,14 +67,14 @@ func (h *host) warnOfStraddling(levels ...Level) {
 	}
 }
 
-// byMask groups the bound ranks that have the same mask.
+// byMask groups the host's bound ranks by their masks.
 func (h *host) byMask() [][]*mappedRank {
 	bound := lists.Filter(h.ranks, func(r *mappedRank) bool { return r.Binding == Bound && !r.Mask.Empty() })
 	return lists.GroupBy(bound, func(r *mappedRank) cpuset.CPUs { return r.Mask })
 }
 
-// assignOwnership decides what each bound rank owns: its mask; an equal part of a mask
-// that it shares; or, where masks overlap in part, the CPUs that it was given.
+// assignOwnership decides which CPUs each bound rank owns. A rank owns the whole of a mask that is its alone, and an
+// equal part of a mask that other ranks have too. Where masks overlap only in part, it owns the CPUs that it was given.
 func (h *host) assignOwnership() {
 	groups := h.byMask()
 	var seen, overlap cpuset.CPUs
@@ -98,9 +98,8 @@ func (h *host) assignOwnership() {
 	}
 }
 
-// equalParts cuts a mask into n parts of whole CPUs or, if those would be too
-// small for the threads, of hardware threads. Parts repeat only when there are
-// fewer hardware threads than parts.
+// equalParts cuts a mask into n parts. The parts consist of whole units, or of hardware threads if parts of whole units
+// would be too small for a rank's threads. Parts repeat only when the mask has fewer than n hardware threads.
 func (v *view) equalParts(mask cpuset.CPUs, n int, unit Level, threads int) []cpuset.CPUs {
 	parts := make([]cpuset.CPUs, n)
 	units := v.level(unit).Split(mask)
@@ -114,7 +113,7 @@ func (v *view) equalParts(mask cpuset.CPUs, n int, unit Level, threads int) []cp
 	units = v.level(HWThread).Split(mask)
 	size = max(len(units)/n, 1)
 	for i := range parts {
-		// Spaced out, so that no core is left idle while another serves two ranks.
+		// The parts are spaced out, so that no core is left idle while another serves two ranks.
 		parts[i] = cpuset.Join(units[i*len(units)/n:][:size]...)
 	}
 	return parts

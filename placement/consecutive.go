@@ -6,10 +6,10 @@ import (
 	"gorun/placement/cpuset"
 )
 
-// Consecutive is the layout that deals out hardware threads in the order of their kernel ids, whichever
-// cores they are on.
+// Consecutive is the [Layout] that deals out hardware threads in the order of their kernel ids, whichever cores they
+// are on.
 type Consecutive struct {
-	// HWThreads is how many each rank takes. The default is one.
+	// HWThreads is how many hardware threads each rank takes. The default is one.
 	HWThreads int
 }
 

@@ -7,18 +7,18 @@ import (
 	"gorun/placement/cpuset"
 )
 
-// CoreKind tells apart the cores of a processor that mixes fast ones with low-power ones.
-// Where all are alike, they are performance cores.
+// A CoreKind tells apart the cores of a processor that mixes fast cores with low-power ones. On a processor whose cores
+// are all alike, they count as performance cores.
 type CoreKind string
 
-// The kinds.
+// These are the kinds of core. AllCores stands for both of the others.
 const (
 	AllCores         CoreKind = ""
 	PerformanceCores CoreKind = "performance"
 	EfficiencyCores  CoreKind = "efficiency"
 )
 
-// KindOf returns the kind of some CPUs, or AllCores if they are of both.
+// KindOf returns the kind of the cores that cpus are on, or [AllCores] if they are on both kinds.
 func (t *Topology) KindOf(cpus cpuset.CPUs) CoreKind {
 	switch {
 	case !cpus.Overlaps(t.Efficiency):
@@ -42,7 +42,8 @@ func (v *view) ofKind(kind CoreKind, node string) (*view, error) {
 	return v.restrictTo(usable, "the core kind"), nil
 }
 
-// coreKindWarnings looks at the whole job, since ranks on different nodes wait for each other too.
+// coreKindWarnings warns if the job runs on both kinds of core. It looks at the whole job and not at each node, since
+// ranks on different nodes wait for each other too.
 func (m *mapper) coreKindWarnings() (warnings []string) {
 	var seen CoreKind
 	for _, h := range m.hosts {

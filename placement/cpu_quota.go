@@ -8,8 +8,8 @@ import (
 	"gorun/internal/phrase"
 )
 
-// quotaThreads returns how many threads the node's CPU quota keeps busy, if that is fewer than it has
-// hardware threads for, or else 0. It rounds down, since one throttled thread stalls its team.
+// quotaThreads returns how many threads the node's CPU quota can keep busy, or 0 if there is no quota or it covers all
+// the usable hardware threads. It rounds down, since one throttled thread stalls its whole team.
 func (h *host) quotaThreads() int {
 	if h.CPUQuota <= 0 || h.CPUQuota >= float64(h.usable.Len()) {
 		return 0
@@ -23,8 +23,9 @@ func (h *host) shareQuota() {
 		h.CPUQuota, phrase.Count(h.usable.Len(), "CPU")))
 }
 
-// keepsToGrant reports whether nothing says which CPUs are the Granted ones, and the ranks ask for no more.
-// Ranks that leave their threads open do not get the whole node for outnumbering the grant.
+// keepsToGrant reports whether the ranks are to share the CPUs that a scheduler has granted. They are if the grant is
+// less than the node, no mask or cgroup says which CPUs it means, and the ranks ask for no more than it. Ranks without
+// a thread count keep to the grant even if they outnumber it, unless they would fill the node.
 func (h *host) keepsToGrant() bool {
 	wanted, flexible := h.threadsWanted()
 	least, cores := wanted+flexible, len(h.objects(Core))
@@ -32,7 +33,8 @@ func (h *host) keepsToGrant() bool {
 	return shared && (least <= h.Granted || flexible > 0 && least < cores)
 }
 
-// shareThreads unbinds a balanced job's ranks, or every container or batch job on a host would pick the same cores.
+// shareThreads unbinds a balanced job's ranks, and divides a total of threads among the ranks that have no count. If
+// the ranks were bound, every container or batch job on the host would pick the same cores.
 func (h *host) shareThreads(total int) {
 	wanted, flexible := h.threadsWanted()
 	spare := total - wanted

@@ -7,7 +7,8 @@ import (
 	"gorun/internal/lists"
 )
 
-// distributeInSlots shares ranks as the policy says. Like the functions below, it returns how many are left.
+// distributeInSlots gives ranks to the nodes as the policy's Sharing says. Like the two functions that it calls, it
+// returns how many ranks are left over.
 func (p *Policy) distributeInSlots(shares []*share, ranks int, most rankLimit) int {
 	switch p.Sharing {
 	case FillNodes:
@@ -21,7 +22,7 @@ func (p *Policy) distributeInSlots(shares []*share, ranks int, most rankLimit) i
 	}
 }
 
-// distributeCyclic goes round the hosts, and gives each a block of ranks at a time until it is full.
+// distributeCyclic goes round the hosts, and gives each a block of ranks at a time until that host is full.
 func distributeCyclic(shares []*share, ranks int, most rankLimit, block func(*share) int) int {
 	for open := slices.Clone(shares); ranks > 0 && len(open) > 0; {
 		for _, s := range open {
@@ -32,7 +33,8 @@ func distributeCyclic(shares []*share, ranks int, most rankLimit, block func(*sh
 	return ranks
 }
 
-// distributeInProportion rounds each host's part down, and gives what is left to the largest remainders.
+// distributeInProportion gives each host ranks in proportion to its slots. It rounds each host's part down, and gives
+// the ranks that are left to the hosts with the largest remainders.
 func distributeInProportion(shares []*share, ranks int, most rankLimit) int {
 	for open := slices.Clone(shares); ranks > 0; {
 		open = slices.DeleteFunc(open, func(s *share) bool { return s.ranks >= most(s) })
@@ -58,7 +60,7 @@ func distributeInProportion(shares []*share, ranks int, most rankLimit) int {
 	return ranks
 }
 
-// giveEveryNodeARank moves a rank to each host that has none, from the last that can spare one.
+// giveEveryNodeARank moves a rank to each host that has none, from the last host that has two or more.
 func giveEveryNodeARank(shares []*share, most rankLimit) {
 	donor := len(shares) - 1
 	for _, s := range shares {
@@ -71,7 +73,7 @@ func giveEveryNodeARank(shares []*share, most rankLimit) {
 	}
 }
 
-// take adds up to offered ranks to the share, and returns how many.
+// take adds as many of the offered ranks to the share as its limit allows, and returns how many it added.
 func (s *share) take(offered int, most rankLimit) int {
 	taken := max(min(offered, most(s)-s.ranks), 0)
 	s.ranks += taken

@@ -7,24 +7,24 @@ import (
 	"gorun/placement/cpuset"
 )
 
-// domain is a part of a node, divided for ranks of one size that may not straddle.
+// A domain is a part of a node, divided up for ranks that all have one size and must not straddle its objects.
 type domain struct {
-	// capacity is how many such ranks it holds.
+	// capacity is how many ranks of that size the domain holds.
 	capacity int
-	// A domain has inner ones, or else CPUs that it gives out size at a time.
+	// A domain either consists of inner domains, or has units, of which it gives size to each rank.
 	inner []domain
 	units []cpuset.CPUs
 	size  int
 }
 
-// divideInto divides CPUs by each level in turn. A rank lies in one object of
-// a level, or consists of several that are each too small for it.
+// divideInto divides units by the objects of each level in turn, for ranks of size units. At every level, a rank either
+// lies within one object, or consists of several whole objects that are each too small for it.
 func divideInto(units []cpuset.CPUs, levels []*cpuindex.Index, size int) domain {
 	if len(levels) == 0 {
 		return domain{capacity: len(units) / size, units: units, size: size}
 	}
 	var d domain
-	// joined holds the latest small objects, and sizes how many CPUs each has.
+	// joined holds the units of the latest objects that are too small for a rank, and sizes how many units each had.
 	var joined []cpuset.CPUs
 	var sizes []int
 	for _, object := range levels[0].Group(units) {
@@ -49,7 +49,8 @@ func (d *domain) add(inner domain) {
 	d.inner, d.capacity = append(d.inner, inner), d.capacity+inner.capacity
 }
 
-// distribute spreads ranks as evenly as capacity allows, and appends their CPUs to shares.
+// distribute spreads ranks over the inner domains as evenly as their capacities allow, and appends each rank's CPUs to
+// shares.
 func (d domain) distribute(ranks int, shares []cpuset.CPUs) []cpuset.CPUs {
 	if d.inner == nil {
 		for i := range ranks {

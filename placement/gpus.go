@@ -10,29 +10,29 @@ import (
 	"gorun/placement/cpuset"
 )
 
-// GPUVendor says whose runtime numbers a node's GPUs.
+// A GPUVendor says whose runtime numbers a node's GPUs, and so which environment variable shows them to a rank.
 type GPUVendor string
 
-// The vendors.
+// These are the vendors that are known.
 const (
 	NVIDIA GPUVendor = "NVIDIA"
 	AMD    GPUVendor = "AMD"
 	Intel  GPUVendor = "Intel"
 )
 
-// GPU is a device that ranks may be given.
+// A GPU is a device that ranks may be given.
 type GPU struct {
-	// ID is the number that the vendor's variable takes.
+	// ID is the device's number in the vendor's variable, such as CUDA_VISIBLE_DEVICES.
 	ID cpuset.GPU
 	// CPUs are the hardware threads that the device is local to.
 	CPUs cpuset.CPUs
-	// Bus is its PCI address. UUID is empty if it is not known.
+	// Bus is the device's PCI address, and UUID its unique name. Either is empty if it is not known.
 	Bus, UUID string
 }
 
 func (g GPU) id() cpuset.GPU { return g.ID }
 
-// gpuCapacity returns how many more ranks can have so many GPUs to themselves.
+// gpuCapacity returns how many more ranks can have the given number of GPUs each to themselves.
 func (h *host) gpuCapacity(each int) int {
 	return max(len(h.gpus())-h.gpusWanted(), 0) / each
 }
@@ -47,12 +47,14 @@ func describeGPUs(h *host, each, capacity int) string {
 		phrase.Count(each, "GPU"), capacity, h.Name, idsOf(h.gpus()))
 }
 
-// A gpuAllocator hands out a node's GPUs, each as seldom as the demand allows.
+// A gpuAllocator hands out a node's GPUs, and gives each GPU to as few ranks as the demand allows.
 type gpuAllocator struct {
 	*host
-	uses     []int // by index into Topology.GPUs
+	// uses counts the ranks that each GPU has been given to, by the GPU's index in host.gpus.
+	uses     []int
 	mostUses int
-	// numaCPUs holds the CPUs of each GPU's NUMA nodes. Some machines tie a GPU to only a part of one.
+	// numaCPUs holds, for each GPU, all the CPUs of its NUMA nodes. On some machines a GPU is local to only a part of a
+	// NUMA node.
 	numaCPUs []cpuset.CPUs
 }
 
@@ -86,7 +88,7 @@ func (a *gpuAllocator) distance(gpu int, cpus cpuset.CPUs) proximity {
 	}
 }
 
-// available lists the GPUs that a rank could be given next, the least used first.
+// available returns the indexes of the GPUs that a rank could be given next, with the least used first.
 func (a *gpuAllocator) available(r *mappedRank, mostUses int) (gpus []int) {
 	for i, gpu := range a.gpus() {
 		if a.uses[i] < mostUses && !r.GPUs.Has(gpu.ID) {
@@ -102,8 +104,8 @@ func (a *gpuAllocator) give(r *mappedRank, gpu int) {
 	r.GPUs = r.GPUs.Union(cpuset.Of(a.gpus()[gpu].ID))
 }
 
-// giveNearestGPUs serves ranks whose CPUs are final. All get their local devices before any
-// takes a remote one, and narrow ranks choose first, since wide ones have more choice.
+// giveNearestGPUs gives GPUs to ranks whose CPUs are final. Every rank gets its local devices before any rank takes a
+// remote one. Ranks with few CPUs choose first, since ranks with many are local to more devices.
 func (h *host) giveNearestGPUs() {
 	a, ranks := h.newGPUAllocator(), slices.Clone(h.ranks)
 	cpus := func(r *mappedRank) cpuset.CPUs { return cmp.Or(r.Owned, r.Mask) }

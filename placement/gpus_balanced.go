@@ -9,7 +9,8 @@ import (
 	"gorun/placement/cpuset"
 )
 
-// spreadGPUs serves ranks whose CPUs will follow their devices.
+// spreadGPUs gives GPUs to ranks whose CPUs are not final yet, spreading the ranks over the node. followGPUs then moves
+// each rank to the CPUs near its devices.
 func (h *host) spreadGPUs() {
 	a := h.newGPUAllocator()
 	ranksAt := map[cpuset.CPUs]int{}
@@ -31,7 +32,7 @@ func (h *host) spreadGPUs() {
 			near = near.Union(h.gpus()[next].CPUs)
 		}
 	}
-	// Where ranks are alike, their devices go in the order of their numbers.
+	// Where all ranks want the same number of devices, lower ranks get the devices with lower ids.
 	inOrder := !fixed && (a.mostUses == 1 || h.sharers > 0)
 	if inOrder && lists.AllSame(h.ranks, func(r *mappedRank) int { return r.gpus }) {
 		sets := lists.Map(h.ranks, func(r *mappedRank) []cpuset.GPU { return slices.Collect(r.GPUs.All()) })
@@ -42,8 +43,8 @@ func (h *host) spreadGPUs() {
 	}
 }
 
-// bestFirstGPU picks a rank's first GPU: where the most CPUs would be left for it,
-// and if possible where its others can be too.
+// bestFirstGPU picks a rank's first GPU. It prefers a GPU whose NUMA nodes also have the rank's other GPUs, and then
+// the GPU near which the most CPUs would be left for the rank. A GPU with no CPU left near it comes last.
 func (a *gpuAllocator) bestFirstGPU(gpus []int, wanted int, ranksAt map[cpuset.CPUs]int) int {
 	cpusEach := func(near cpuset.CPUs) int { return near.Intersect(a.usable).Len() / (ranksAt[near] + 1) }
 	score := func(gpu int) []int {
@@ -54,8 +55,9 @@ func (a *gpuAllocator) bestFirstGPU(gpus []int, wanted int, ranksAt map[cpuset.C
 	return slices.MaxFunc(gpus, func(x, y int) int { return slices.Compare(score(x), score(y)) })
 }
 
-// candidateCPUs returns where each rank may be put: near its devices, or anywhere in their NUMA
-// nodes if every rank has those to itself. A rank with no usable CPU near a device may go anywhere.
+// candidateCPUs returns the region in which each rank may be put. That is the CPUs local to its devices, or the whole
+// of their NUMA nodes if every rank has such NUMA nodes to itself. A rank with no usable CPU near its devices may go
+// anywhere.
 func (h *host) candidateCPUs() []cpuset.CPUs {
 	var near, wide []cpuset.CPUs
 	for _, r := range h.ranks {
@@ -70,7 +72,7 @@ func (h *host) candidateCPUs() []cpuset.CPUs {
 	if threads == 0 && disjoint && lists.AllSame(wide, cpuset.CPUs.Len) {
 		return wide
 	}
-	return near // a part of a NUMA node might miss the devices' own CPUs
+	return near // a share that is only part of a NUMA node might miss the CPUs that are local to the devices
 }
 
 // followGPUs divides a node again, into equal shares that are local to each rank's devices.
@@ -83,7 +85,7 @@ func (h *host) followGPUs() {
 		}
 		ranksIn[region] = append(ranksIn[region], h.ranks[i])
 	}
-	// Smaller regions are served first, so each must have room for the ranks of all that are no larger.
+	// Smaller regions are served first, so a region must also have room for the ranks of the smaller ones it overlaps.
 	order := slices.SortedFunc(maps.Keys(ranksIn), func(a, b cpuset.CPUs) int {
 		return cmp.Or(cmp.Compare(a.Len(), b.Len()), cmp.Compare(ranksIn[a][0].ID, ranksIn[b][0].ID))
 	})
@@ -93,7 +95,7 @@ func (h *host) followGPUs() {
 		competing := lists.Sum(earlier, func(other cpuset.CPUs) int { return len(ranksIn[other]) })
 		v := newView(h.Topology, region)
 		if competing > len(v.objects(unit)) {
-			return // the shares stay as they are, and a warning follows
+			return // the ranks keep their earlier shares, and warnOfGPUs reports the remote devices
 		}
 		size = min(size, v.count(unit, v.equalShares(shareKey{unit, competing, h.commonThreads()})[0]))
 	}

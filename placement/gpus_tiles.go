@@ -2,13 +2,15 @@ package placement
 
 import "fmt"
 
-// Tile is a part of one Intel GPU. The zero value is the whole device.
+// A Tile is a part of one Intel GPU. The zero value stands for the whole device.
 type Tile struct {
+	// Chosen says that only the tile with this Number is meant. A device's tiles count from 0.
 	Chosen bool
 	Number int
 }
 
-// listedTile returns the tile that a list names for a local rank. The topology does not say how many a GPU has.
+// listedTile returns the tile that a list names for a local rank. The tile's number cannot be checked, since the
+// topology does not say how many tiles a GPU has.
 func (h *host) listedTile(tiles []Tile, local int) (Tile, error) {
 	if len(tiles) == 0 {
 		return Tile{}, nil

@@ -10,29 +10,33 @@ import (
 	"gorun/placement/cpuset"
 )
 
-// GPUUse says which of a node's GPUs a program uses, and which of those each rank sees. A count of 0 is no limit.
-// With one, [Balanced.Threads] counts for more than CPUs that are local to the devices.
+// GPUUse says which of a node's GPUs a program uses, and which of them each rank sees. It expresses what srun's GPU
+// flags do; a program that only wants some GPUs for each rank needs just [Policy.GPUs]. A count of 0 sets no limit.
+//
+// Unless Sharers, Sets, Closest or All is set, each rank sees only its own devices. Under a GPUUse, a rank keeps the
+// CPUs that [Balanced.Threads] asks for, even if they are then not local to its devices.
 type GPUUse struct {
-	// Total, PerNode and PerPackage count the devices to use. The nodes that have ranks must have so many.
+	// Total, PerNode and PerPackage are how many devices to use in the whole job, on each node, and in each package.
+	// The nodes that get ranks must have so many.
 	Total, PerNode, PerPackage int
-	// RanksPerGPU is the most ranks that a node takes for each device.
+	// RanksPerGPU is the most ranks that a node takes for each of its devices.
 	RanksPerGPU int
-	// Sharers, if set, gives each rank one device, and each device to so many ranks.
+	// Sharers, if set, gives each rank one device, and is how many ranks share each device.
 	Sharers int
-	// Sets, if set, are the devices of a node's ranks in turn: by id or, if the node lacks an id, by position.
+	// Sets, if set, lists the devices of each of a node's ranks in turn. The numbers are the devices' ids or, if the
+	// node lacks one of those ids, their positions in [Topology.GPUs].
 	Sets []cpuset.GPUs
-	// Tiles, if set, narrows each of the Sets, which is then one device, to a part of it.
+	// Tiles, if set, has an entry for each of the Sets, which must then be one device, and narrows it to that tile.
 	Tiles []Tile
-	// Closest shows each rank all the devices that are nearest to it, and All shows it every one.
-	// With none of the last five fields, a rank sees the [Policy.GPUs] that are its own.
+	// Closest shows each rank all the devices that are nearest to its CPUs. All shows each rank every device in use.
 	Closest, All bool
 }
 
 // gpuState is how a host's ranks use its devices.
 type gpuState struct {
-	// pool, if set, is the part of the topology's devices that they use.
+	// pool, if set, is the part of the topology's devices that the ranks use.
 	pool []GPU
-	// sharers is how many ranks were asked to share a device, if any.
+	// sharers is how many ranks are meant to share each device, or 0 if no sharing was asked for.
 	sharers int
 }
 
@@ -43,7 +47,7 @@ func (h *host) gpus() []GPU {
 	return h.Topology.GPUs
 }
 
-// offered returns the devices that a count for each package leaves, or else all.
+// offered returns the first PerPackage devices of each package, or all of the host's devices if that is not set.
 func (u *GPUUse) offered(h *host) (gpus []GPU, err error) {
 	if u.PerPackage == 0 {
 		return h.Topology.GPUs, nil
@@ -61,21 +65,22 @@ func (u *GPUUse) offered(h *host) (gpus []GPU, err error) {
 	return lists.Filter(h.Topology.GPUs, func(g GPU) bool { return slices.Contains(gpus, g) }), nil
 }
 
-// roomInGPUUse returns how many of a program's ranks the devices that it uses on a host are enough for.
+// roomInGPUUse returns how many ranks of a program the host has GPUs for, under the program's GPUUse.
 func (h *host) roomInGPUUse(p *Policy) int {
 	if p.GPUUse == nil || p.GPUs == 0 && p.GPUUse.RanksPerGPU == 0 {
 		return unlimited
 	}
 	offered, _ := p.GPUUse.offered(h)
 	if len(offered) == 0 {
-		return unlimited // choosePool says what is wrong
+		return unlimited // choosePool reports the error later
 	}
 	return cmp.Or(p.GPUUse.PerNode, len(offered)) * max(p.GPUUse.RanksPerGPU, 1) / max(p.GPUs, 1)
 }
 
 func (m *mapper) gpuUse(r *mappedRank) *GPUUse { return m.request.Apps[r.App].Policy.GPUUse }
 
-// jointGPUUse returns the largest of the counts that some ranks' programs give, and whether any has a GPUUse.
+// jointGPUUse merges the GPUUse of some ranks' programs by taking the largest of each count. It also reports whether
+// any of the programs has a GPUUse.
 func (m *mapper) jointGPUUse(ranks []*mappedRank) (joint GPUUse, used bool) {
 	for _, r := range ranks {
 		if u := m.gpuUse(r); u != nil {
@@ -87,7 +92,8 @@ func (m *mapper) jointGPUUse(ranks []*mappedRank) (joint GPUUse, used bool) {
 	return joint, used
 }
 
-// divideGPUTotal deals a count for the whole job to the nodes: first what their ranks need, then the rest.
+// divideGPUTotal divides GPUUse.Total among the nodes. Each node first gets the devices that its ranks need, then one
+// for each rank, and then whatever is left.
 func (m *mapper) divideGPUTotal() error {
 	total := 0
 	hosts := lists.Filter(m.hosts, func(h *host) bool {
@@ -174,7 +180,8 @@ func (h *host) nearestToRanks(count int) []GPU {
 
 func idsOf(gpus []GPU) cpuset.GPUs { return cpuset.Of(lists.Map(gpus, GPU.id)...) }
 
-// applyGPUUse settles how many devices each rank is to get, or which, before CPUs follow them.
+// applyGPUUse settles how many devices each rank is to get, or which ones. It runs before ranks are moved to the CPUs
+// near their devices.
 func (m *mapper) applyGPUUse(h *host, balanced bool) error {
 	joint, used := m.jointGPUUse(h.ranks)
 	if !used {
@@ -211,8 +218,8 @@ func (m *mapper) applyGPUUse(h *host, balanced bool) error {
 	return nil
 }
 
-// likelyGPUs returns the devices that a rank's CPUs should be near, if it sees more than its own. Programs
-// that see all devices pick by their local rank.
+// likelyGPUs guesses which devices a rank will use if it sees more than its own, so that its CPUs can be near them.
+// Programs that see all devices usually pick one by their local rank.
 func (h *host) likelyGPUs(use *GPUUse, local, each int) cpuset.GPUs {
 	gpus, ranks := len(h.pool), len(h.ranks)
 	first, count := local*gpus/ranks, max(gpus/ranks, 1)
@@ -244,7 +251,8 @@ func (h *host) listedGPUs(sets []cpuset.GPUs, local int) (cpuset.GPUs, error) {
 	return idsOf(gpus), nil
 }
 
-// showMoreGPUs serves the ranks that see other devices than their own, once their CPUs are final.
+// showMoreGPUs gives the ranks under GPUUse.All or GPUUse.Closest the devices that they are to see. Their CPUs must be
+// final.
 func (m *mapper) showMoreGPUs(h *host) {
 	if _, used := m.jointGPUUse(h.ranks); !used {
 		return
@@ -268,7 +276,7 @@ func (m *mapper) showMoreGPUs(h *host) {
 	m.warnOfUnseenGPUs(h)
 }
 
-// warnOfUnseenGPUs tells ranks that see their closest devices if they must share those while others stay idle.
+// warnOfUnseenGPUs warns if ranks under GPUUse.Closest must share devices while other devices stay idle.
 func (m *mapper) warnOfUnseenGPUs(h *host) {
 	closest := lists.Filter(h.ranks, func(r *mappedRank) bool { return m.gpuUse(r) != nil && m.gpuUse(r).Closest })
 	seen := cpuset.Join(lists.Map(h.ranks, func(r *mappedRank) cpuset.GPUs { return r.GPUs })...).Len()
@@ -278,8 +286,8 @@ func (m *mapper) warnOfUnseenGPUs(h *host) {
 	}
 }
 
-// followGPUsIfRoom moves ranks to the CPUs near their devices. If a rank with a GPUUse would lose CPUs that it
-// asked for, it leaves them all where they were, takes back the devices that no list named, and reports false.
+// followGPUsIfRoom moves ranks to the CPUs near their devices. If a rank with a GPUUse would thereby lose CPUs that it
+// asked for, no rank is moved: the devices that no list named are taken back, and the result is false.
 func (m *mapper) followGPUsIfRoom(h *host) bool {
 	before := lists.Map(h.ranks, func(r *mappedRank) cpuset.CPUs { return r.given })
 	h.followGPUs()

@@ -12,17 +12,22 @@ import (
 	"gorun/placement/cpuset"
 )
 
-// A Lease is some CPUs and GPUs of a node that another job holds.
+// A Lease is the CPUs and GPUs that another job holds on a node. [Map] plans around the leases in [Node.Leases] where
+// it can, and sets [Plan.Contended] where it cannot.
 type Lease struct {
+	// CPUs are the hardware threads that the other job holds. Map avoids the whole of their cores.
 	CPUs cpuset.CPUs
-	// PID is the other job's launcher, or its agent on this node.
-	PID  int
+	// PID is the process that holds the lease: the other job's launcher, or its agent on this node. Warnings name it.
+	PID int
+	// GPUs are the devices that the other job holds.
 	GPUs cpuset.GPUs
-	// Waiting says that the other job does not have the CPUs yet, but came first and waits for them.
+	// Waiting says that the other job does not hold the CPUs yet, but came first and waits for them. Map avoids them
+	// all the same.
 	Waiting bool
 }
 
-// Claims returns, for each node, the whole cores that its bound ranks own a part of.
+// Claims returns the CPUs that other jobs should leave to this plan, indexed by [NodeID]: the whole of every core of
+// which a bound rank owns a part. They are the CPUs of the [Lease] with which to plan the next job.
 func (p *Plan) Claims() []cpuset.CPUs {
 	owned := map[NodeID]cpuset.CPUs{}
 	for _, rank := range p.Ranks {
@@ -35,7 +40,7 @@ func (p *Plan) Claims() []cpuset.CPUs {
 	return claims
 }
 
-// GPUClaims returns, for each node, the GPUs that its ranks are given.
+// GPUClaims returns the GPUs that the plan's ranks are given, indexed by [NodeID].
 func (p *Plan) GPUClaims() []cpuset.GPUs {
 	claims := make([]cpuset.GPUs, len(p.Nodes))
 	for _, rank := range p.Ranks {
@@ -52,7 +57,8 @@ func (p *Plan) conflictingJobs() string {
 	}))
 }
 
-// conflicts returns what others hold of the plan's CPUs and GPUs, for the nodes where they hold any.
+// conflicts returns the parts of other jobs' leases that overlap the plan's CPUs and GPUs. A node without such an
+// overlap has no entry.
 func (p *Plan) conflicts() map[NodeID][]Lease {
 	if !slices.ContainsFunc(p.Nodes, func(node PlannedNode) bool { return node.Leases != nil }) {
 		return nil
@@ -80,7 +86,8 @@ func holders(leases []Lease) string {
 	return "process " + pids[0]
 }
 
-// avoidLeases returns the plan that a job would have alone, moved to free cores and GPUs if it fits there.
+// avoidLeases takes the plan that a job would have if it were alone, and moves it to free cores and GPUs. If the job
+// does not fit there, the result is a plan that shares with the other jobs, and says so.
 func avoidLeases(request Request, alone *Plan) (*Plan, error) {
 	if len(alone.conflicts()) == 0 {
 		return alone, nil
@@ -134,12 +141,12 @@ func onSameNodes(request Request, plan *Plan) Request {
 	return request
 }
 
-// move returns nil unless every rank can have as many free CPUs and GPUs as it would alone, on the same node
-// unless its program has alternatives.
+// move maps a request onto the CPUs and GPUs that no other job has leased. It returns nil unless every rank gets as
+// many as it would alone, and stays on its node or belongs to a program that has alternatives.
 func move(request Request, alone *Plan) *Plan {
 	for _, app := range request.Apps {
 		if _, pinned := app.Policy.Layout.(Pins); pinned || request.Select.Ordered || app.Select.Ordered {
-			return nil // their numbers name particular CPUs
+			return nil // pins and ordered selections name particular CPUs
 		}
 	}
 	moved, err := (&mapper{request: request, avoidLeases: true, avoidGPUs: true}).run()
@@ -154,7 +161,7 @@ func move(request Request, alone *Plan) *Plan {
 	return moved
 }
 
-// givesAsMuch reports whether no rank is worse off in one plan than in another for the same ranks.
+// givesAsMuch reports whether every rank is as well off in the plan moved as it is in the plan alone.
 func givesAsMuch(moved, alone *Plan) bool {
 	sizes := rankSizes{}
 	for i, was := range alone.Ranks {
@@ -170,7 +177,7 @@ func givesAsMuch(moved, alone *Plan) bool {
 
 func distinctGPUs(plan *Plan) int { return lists.Sum(plan.GPUClaims(), cpuset.GPUs.Len) }
 
-// rankSizes counts the CPUs that ranks own, in their own units.
+// rankSizes counts the CPUs that a rank owns, in the rank's own unit. It caches a view for each topology.
 type rankSizes map[*Topology]*view
 
 func (s rankSizes) of(plan *Plan, rank Rank) int {
@@ -199,7 +206,8 @@ func (m *mapper) withoutLeasedGPUs(node Node) *Topology {
 	return &topology
 }
 
-// withoutLeases leaves a node that has nothing free as it is, in case the job has no rank there.
+// withoutLeases returns the view without the cores that other jobs have leased. If none would be left, it returns the
+// view unchanged, since the job may have no rank on this node and must then not fail for it.
 func (v *view) withoutLeases(leases []Lease) *view {
 	leases = lists.Filter(leases, Lease.hasCPUs)
 	free := v.usable
@@ -212,7 +220,7 @@ func (v *view) withoutLeases(leases []Lease) *view {
 	return v.restrictTo(free, "the lease of "+holders(leases))
 }
 
-// warnOfLeasedGPUs is for a node whose ranks have their devices.
+// warnOfLeasedGPUs warns if the host's ranks, which must have their devices by now, share some with another job.
 func (h *host) warnOfLeasedGPUs(conflicts []Lease) {
 	if leases := lists.Filter(conflicts, Lease.hasGPUs); len(leases) > 0 {
 		h.warn(fmt.Sprintf("another job (%s) holds GPUs that this one needs, so ranks share them; "+
@@ -220,7 +228,8 @@ func (h *host) warnOfLeasedGPUs(conflicts []Lease) {
 	}
 }
 
-// shareLeasedCPUs handles a node on which the job does not fit beside the others.
+// shareLeasedCPUs handles a node on which the job does not fit beside the other jobs. It warns, and unbinds the ranks
+// of a balanced job.
 func (h *host) shareLeasedCPUs(leases []Lease, balanced bool) {
 	outcome := "so ranks share them"
 	if balanced {

@@ -1,8 +1,3 @@
-// Package placement decides where the ranks of a job go.
-//
-// [Map] turns a [Request] into a [Plan]. It is a pure function: it touches no
-// machine, and the same request always gives the same plan. It knows no
-// launcher's flags; each dialect is translated into a [Policy].
 package placement
 
 import (
@@ -14,8 +9,11 @@ import (
 	"gorun/placement/cpuset"
 )
 
-// Map plans a job. A request that cannot be met is an error, a
-// *[ShortageError] if there is too little room; a compromise is a warning in the plan.
+// Map plans a job. It does not change the request, and the same request always gives the same plan.
+//
+// A request that is invalid or cannot be met gives an error, which is a *[ShortageError] if the nodes have too little
+// room for the ranks. A request that can be met only with a compromise, such as idle or shared CPUs, gives a plan with
+// [Plan.Warnings].
 func Map(request Request) (*Plan, error) {
 	request, err := request.withDefaults()
 	if err != nil {
@@ -31,16 +29,17 @@ func Map(request Request) (*Plan, error) {
 // errInvalidPlan means a bug in this package, and not a bad request.
 var errInvalidPlan = errors.New("the planner made an invalid plan")
 
-// mapper holds a plan while it is built.
+// A mapper holds a plan while it is being built.
 type mapper struct {
 	request Request
-	// A job is planned as if alone, unless it is to avoid leases, or is known to conflict with them.
+	// By default the job is planned as if it were alone. avoidLeases and avoidGPUs keep it off the CPUs and the GPUs
+	// that other jobs have leased, and conflicts holds the leases that it is known not to be able to avoid.
 	avoidLeases, avoidGPUs bool
 	conflicts              map[NodeID][]Lease
 
 	hosts  []*host
-	placed int // ranks so far
-	// ownSets says that some program has a CPU set of its own, and parts holds the views of those sets.
+	placed int // how many ranks have been placed so far
+	// ownSets says that some program has a Selection of its own, and parts caches the views of those selections.
 	ownSets bool
 	parts   map[partKey]*view
 	online  onlineCPUs
@@ -71,13 +70,14 @@ func (m *mapper) run() (*Plan, error) {
 	return plan, nil
 }
 
-// finish takes a node that has all its ranks through the steps: masks, what each owns, devices, memory.
+// finish takes a node that has all its ranks through the last steps: it settles each rank's mask, the CPUs that the
+// rank owns, its GPUs and its memory.
 func (m *mapper) finish(h *host) error {
 	if len(h.ranks) == 0 {
 		return nil
 	}
 	for local, r := range h.ranks {
-		r.ID = h.ids[local] // for errors to name
+		r.ID = h.ids[local] // so that errors can name the rank
 	}
 	h.settle()
 	if m.ownSets {
@@ -118,27 +118,27 @@ func (m *mapper) finish(h *host) error {
 	return m.placeMemory(h)
 }
 
-// host is a node that is being filled.
+// A host is a node that is being filled with ranks.
 type host struct {
 	Node
 	*load
 	id NodeID
-	// ids has the id of each of the load's ranks on this node.
+	// ids holds the id that each of the load's ranks has on this host, since other hosts may share the load.
 	ids []RankID
-	// gpusOfTotal is the host's part of a count of devices for the whole job.
+	// gpusOfTotal is the host's part of GPUUse.Total.
 	gpusOfTotal int
-	// whole is set if this is only the part of a node that one program may use.
+	// whole is the whole node, if this host is only the part of it that one program may use.
 	whole *host
 }
 
-// mappedRank is a rank with what the steps know of it beyond the plan.
+// A mappedRank is a rank together with the working state that the plan does not keep.
 type mappedRank struct {
 	Rank
-	// given are the CPUs that the layout chose, before any widening.
+	// given are the CPUs that the layout chose for the rank, before Policy.BindTo widens its mask.
 	given cpuset.CPUs
-	// within is its program's CPU set, if programs have their own.
+	// within is the CPU set of the rank's program, if any program has a Selection of its own.
 	within cpuset.CPUs
-	// object is the index of the object that the layout took them from.
+	// object is the index of the object from which the layout took the given CPUs.
 	object int
 	// position is the rank's place in its program's sequence, or -1.
 	position int
@@ -154,7 +154,8 @@ func (h *host) taken() cpuset.CPUs {
 	return cpuset.Join(lists.Map(h.ranks, func(r *mappedRank) cpuset.CPUs { return r.given })...)
 }
 
-// place takes one program through the steps: which node, which CPUs, which number.
+// place takes one program through three steps: which node each rank goes to, which CPUs it gets there, and which number
+// it has.
 func (m *mapper) place(id AppID) error {
 	app := &m.request.Apps[id]
 	shares, err := m.share(id)
@@ -183,7 +184,8 @@ func (m *mapper) place(id AppID) error {
 // fill puts a share's ranks on its node, in the order of their ids.
 func (m *mapper) fill(id AppID, s *share) error {
 	app := &m.request.Apps[id]
-	part, err := m.partFor(s.node(), app) // afresh, since the node's load may be a copy by now
+	// The share's own part cannot be used, since groupAlike may have given the node a new load since that was made.
+	part, err := m.partFor(s.node(), app)
 	if err != nil {
 		return err
 	}
@@ -212,12 +214,12 @@ func (h *host) addRanks(s *share, app AppID, p *Policy) (added []*mappedRank, er
 	} else if s.ranks > 0 {
 		err = p.Layout.assign(h, p, added)
 	}
-	if p.Bind == BindNever || p.OrderOver != "" || h.whole != nil { // a part of a node lasts for one program
+	if p.Bind == BindNever || p.OrderOver != "" || h.whole != nil { // a part of a node is gone after this program
 		h.settle()
 	}
 	if p.Bind == BindNever {
 		for _, r := range added {
-			r.given = cpuset.CPUs{} // the layout served only to number them
+			r.given = cpuset.CPUs{} // the layout was needed only to number the ranks
 		}
 	}
 	return h.ranks[len(h.ranks)-s.ranks:], err
@@ -227,7 +229,7 @@ func (m *mapper) plan() *Plan {
 	plan := &Plan{Ranks: make([]Rank, m.placed), Warnings: append(gatherWarnings(m.hosts), m.coreKindWarnings()...)}
 	for _, h := range m.hosts {
 		node := h.Node
-		node.Topology = m.request.Nodes[h.id].Topology // with the GPUs that others hold
+		node.Topology = m.request.Nodes[h.id].Topology // including the GPUs that other jobs hold
 		plan.Nodes = append(plan.Nodes, PlannedNode{node, h.usable, h.excluded, h.oversubscribed()})
 		for local, r := range h.ranks {
 			rank := r.Rank

@@ -7,27 +7,30 @@ import (
 	"gorun/placement/cpuset"
 )
 
-// MemoryPolicy says how a rank's pages are placed on its NUMA nodes.
+// A MemoryPolicy says how a rank's pages are placed on its NUMA nodes. Those are the nodes that are local to its mask,
+// unless [Request.MemoryNodes] lists others.
 type MemoryPolicy string
 
 const (
-	// InheritMemory leaves the policy alone.
+	// InheritMemory, the default, leaves a rank the policy that it inherits from the launcher.
 	InheritMemory MemoryPolicy = ""
-	// LocalMemory takes pages from those nodes only.
+	// LocalMemory takes pages only from the rank's NUMA nodes.
 	LocalMemory MemoryPolicy = "local"
-	// PreferredMemory takes them from elsewhere once those are full.
+	// PreferredMemory takes pages from the rank's NUMA nodes, and from others once those are full.
 	PreferredMemory MemoryPolicy = "preferred"
-	// InterleavedMemory interleaves pages over those nodes.
+	// InterleavedMemory spreads pages evenly over the rank's NUMA nodes.
 	InterleavedMemory MemoryPolicy = "interleave"
 )
 
-// Memory is where a rank's pages go.
+// Memory says where a rank's pages go: by which policy, and on which NUMA nodes. It is the zero value under
+// [InheritMemory].
 type Memory struct {
 	Policy MemoryPolicy
 	Nodes  cpuset.NUMANodes
 }
 
-// placeMemory gives each rank the NUMA nodes that are local to its mask, and that it may use.
+// placeMemory gives each rank the NUMA nodes that are listed for it, or else those that are local to its mask and that
+// the job may use.
 func (m *mapper) placeMemory(h *host) error {
 	policy := m.request.Memory
 	if policy == InheritMemory {

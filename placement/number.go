@@ -2,7 +2,8 @@ package placement
 
 import "slices"
 
-// order sorts the ranks that a program has added to a host into the order of their ids. It moves none.
+// order sorts the ranks that a program has added to a host into the order in which they will be numbered. It does not
+// change any rank's CPUs.
 func (h *host) order(p *Policy, ranks []*mappedRank) {
 	inObject := map[int]int{}
 	for onHost, r := range ranks {
@@ -15,12 +16,14 @@ func (h *host) order(p *Policy, ranks []*mappedRank) {
 	slices.SortFunc(ranks, func(a, b *mappedRank) int { return slices.Compare(a.sortKey[:], b.sortKey[:]) })
 }
 
-// A sortKey orders a host's ranks. Numbers are given out in rounds of all the hosts, and it starts with the round.
+// A sortKey orders a host's ranks. Rank numbers are given out in rounds, each of which visits all the hosts, and the
+// key's first element is the round in which a rank gets its number.
 type sortKey [3]int
 
 func (k sortKey) round() int { return k[0] }
 
-// sortKey orders a rank by how many came before it on the host and in its object.
+// sortKey returns the key of a rank in the given object. onHost and inObject count the ranks that were placed before it
+// on its host and in its object.
 func (p *Policy) sortKey(onHost, object, inObject int) sortKey {
 	switch p.Order {
 	case ByObject:
@@ -36,7 +39,7 @@ func (p *Policy) sortKey(onHost, object, inObject int) sortKey {
 	}
 }
 
-// numberInRounds gives ids to a program's ranks, which are in order on each host.
+// numberInRounds gives ids to a program's ranks, which order has already sorted on each host.
 func (m *mapper) numberInRounds(shares []*share) {
 	open := slices.Clone(shares)
 	for round := 0; len(open) > 0; round++ {
@@ -54,7 +57,7 @@ func (m *mapper) numberInRounds(shares []*share) {
 
 func (h *host) numbered() bool { return len(h.ids) == len(h.ranks) }
 
-// numberInSequence gives a program's ranks the ids of their places in its sequence.
+// numberInSequence numbers a program's ranks by their positions in its sequence.
 func (m *mapper) numberInSequence(shares []*share) {
 	first := m.placed
 	for _, s := range shares {

@@ -12,19 +12,20 @@ import (
 	"gorun/placement/cpuset"
 )
 
-// Masks is the layout in which a node's k-th rank has the k-th mask. The list
-// is used again if it runs out.
+// Masks is the [Layout] in which the caller lists the ranks' masks by kernel id. On every node, the k-th rank gets the
+// k-th mask, and the list starts again if it runs out.
 type Masks struct {
+	// List holds the masks, whose CPUs must all be usable.
 	List []cpuset.CPUs
-	// NUMAList, if there is no List, names each mask by NUMA nodes, whose usable CPUs it has.
+	// NUMAList is used if there is no List. Each of its entries stands for the usable CPUs of some NUMA nodes.
 	NUMAList []cpuset.NUMANodes
 	// Threads, if set, is each rank's thread count.
 	Threads int
-	// Once leaves the ranks past the end of the list unbound instead.
+	// Once leaves the ranks past the end of the list unbound, instead of starting the list again.
 	Once bool
 }
 
-// on returns the masks for a host.
+// on returns the list of masks as it applies to a host.
 func (m Masks) on(h *host) []cpuset.CPUs {
 	if m.List != nil {
 		return m.List
@@ -73,18 +74,18 @@ func (m Masks) assign(h *host, p *Policy, ranks []*mappedRank) error {
 	return nil
 }
 
-// Pins is the layout that names each rank's CPUs by their indexes. It has an
-// entry for each one of the program's [App.Sequence].
+// Pins is the [Layout] of a rank file, which names the CPUs of each rank. It has an entry for each entry of the
+// program's [App.Sequence], and a rank's mask is the union of the locations in its entry.
 type Pins [][]Location
 
-// Location is some of the usable CPUs of a node.
+// A Location names some of a node's usable CPUs, for [Pins].
 type Location struct {
-	// In is Machine or Package, and Object says which of the usable ones.
+	// In is [Machine] or [Package], and Object says which of the node's usable objects of that level is meant.
 	In     Level
 	Object cpuset.Index
-	// CPUs count from the object's first. Nil means all of them.
+	// CPUs are positions among the object's usable CPUs, counted from 0 in [Policy.Unit]. Nil means all of them.
 	CPUs []cpuset.Index
-	// KernelCPUs, if set, takes the place of the other fields.
+	// KernelCPUs, if set, names the CPUs by kernel id, and the other fields are then ignored.
 	KernelCPUs cpuset.CPUs
 }
 
@@ -107,13 +108,13 @@ func (pins Pins) assign(h *host, p *Policy, ranks []*mappedRank) error {
 	return nil
 }
 
-// key is equal for two lists of positions only if they have the same pins.
+// key returns a string that is equal for two lists of positions only if the pins at those positions are equal.
 func (pins Pins) key(positions []int) string {
 	var key []byte
 	add := func(n int) { key = binary.AppendVarint(key, int64(n)) }
 	for _, position := range positions {
 		if position >= len(pins) {
-			break // assign refuses it, and positions rise
+			break // assign will refuse this position, and the later ones are higher still
 		}
 		add(len(pins[position]))
 		for _, at := range pins[position] {
@@ -159,7 +160,8 @@ func (v *view) locate(at Location, unit Level) (cpus cpuset.CPUs, err error) {
 	return cpuset.Join(named...), nil
 }
 
-// divideMasks gives ranks that were listed with one mask a part of it each, where it has a CPU for each.
+// divideMasks gives a separate part of a mask to each of the ranks that share it, if it has a CPU for each of them.
+// Otherwise each rank is given the whole mask.
 func (h *host) divideMasks(unit Level) {
 	for _, ranks := range h.byMask() {
 		mask := ranks[0].Mask

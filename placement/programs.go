@@ -8,8 +8,9 @@ import (
 	"gorun/placement/cpuset"
 )
 
-// partFor returns the node as a program sees it. If programs have CPU sets of their own, that is a host
-// with only the program's CPUs, and the earlier ranks that it must reckon with there.
+// partFor returns a node as one program sees it. That is the node itself, unless some program has a Selection of its
+// own. Then it is a host with only this program's CPUs, and with those of the earlier ranks that its layout must take
+// into account.
 func (m *mapper) partFor(h *host, app *App) (*host, error) {
 	if !m.ownSets {
 		return h, nil
@@ -31,7 +32,7 @@ func (m *mapper) partFor(h *host, app *App) (*host, error) {
 	}
 	part := h.partWith(&load{view: m.parts[key], selected: h.selected || app.Select.narrows()})
 	part.ranks = lists.Filter(h.ranks, func(r *mappedRank) bool {
-		// A balanced layout moves the earlier ranks, which it may do only inside their own set.
+		// A balanced layout moves the earlier ranks, and must not move one out of its own program's CPU set.
 		return r.within == part.usable || !app.Policy.balanced() && r.given.Overlaps(part.usable)
 	})
 	return part, nil
@@ -44,7 +45,7 @@ type partKey struct {
 	app  *App
 }
 
-// slotsTaken counts the ranks of the whole node.
+// slotsTaken counts the ranks on the whole node, even if the host is only a part of it.
 func (h *host) slotsTaken() int {
 	if h.whole != nil {
 		return len(h.whole.ranks)
@@ -52,7 +53,8 @@ func (h *host) slotsTaken() int {
 	return len(h.ranks)
 }
 
-// passOn adds the ranks that a part of a node was given to the whole node, and returns them as it holds them.
+// passOn adds the ranks that were placed on a part of a node to the whole node, along with the part's warnings. It
+// returns those ranks as a slice of the whole node's ranks, so that sorting them sorts the node's.
 func (h *host) passOn(added []*mappedRank) []*mappedRank {
 	whole := h.whole
 	if whole == nil {
@@ -96,7 +98,7 @@ func (a *App) goesRound() bool {
 	return a.Policy.Sharing == CycleNodes && a.Policy.Order == AcrossNodes && len(a.Sequence) == 0
 }
 
-// resumeRound reorders the shares so that a program goes on round the nodes from where the one before it stopped.
+// resumeRound rotates the shares, so that a program goes on round the nodes from where the previous program stopped.
 func (m *mapper) resumeRound(id AppID, shares []*share) []*share {
 	if id == 0 || !m.request.Apps[id].goesRound() || !m.request.Apps[id-1].goesRound() {
 		return shares

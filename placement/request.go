@@ -9,40 +9,46 @@ import (
 	"gorun/placement/cpuset"
 )
 
-// The largest request that Map takes.
+// These are the limits of a request: [Map] refuses a larger one.
 const (
 	MaxRanks        = 1 << 22
 	MaxRanksPerNode = 1 << 14
 	MaxNodes        = 1 << 16
 )
 
-// Request is a job to place.
+// A Request describes a job to place. Only Nodes and Apps are required.
+//
+// A node's usable CPUs are worked out before any rank is placed: WholeCgroup, Select, CoreKind and Reserve apply to its
+// [Node.Allowed], in that order.
 type Request struct {
+	// Nodes are the hosts that may take ranks.
 	Nodes []Node
-	// Apps are the job's programs. Each takes what the earlier ones left, and
-	// continues their numbering.
+	// Apps are the job's programs. Each takes the room that the earlier ones left, and continues their rank numbers.
 	Apps []App
-	// WholeCgroup widens every node's allowed set to its cgroup.
+	// WholeCgroup lets the job use all the CPUs of each node's cgroup, whatever [Node.Allowed] says.
 	WholeCgroup bool
-	// Select narrows every node's allowed set before anything is mapped.
+	// Select narrows every node to some of its allowed CPUs.
 	Select Selection
-	// CoreKind narrows the selected CPUs.
+	// CoreKind narrows every node to the cores of one kind.
 	CoreKind CoreKind
-	// Reserve sets some of the selected CPUs aside for the system.
+	// Reserve sets some of the remaining CPUs aside for the system.
 	Reserve Reservation
 	// Oversubscribe permits more ranks than slots, and ranks that share GPUs.
 	Oversubscribe bool
-	Memory        MemoryPolicy
-	// MemoryNodes, if set, are the NUMA nodes of a node's ranks in turn, in place of the local ones.
+	// Memory is the memory policy of every rank.
+	Memory MemoryPolicy
+	// MemoryNodes, if set, lists the NUMA nodes of each of a node's ranks in turn. By default, a rank's NUMA nodes are
+	// those that are local to its mask.
 	MemoryNodes []cpuset.NUMANodes
 }
 
-// Selection names some of a node's allowed CPUs, by index or by kernel id.
-// The zero value names them all.
+// A Selection names some of a node's allowed CPUs, either by index or by kernel id. The zero value names them all.
 type Selection struct {
-	// Indexes count in the program's unit; the request's, in the first program's.
+	// Indexes are positions among the allowed CPUs, counted in the program's [Policy.Unit]. In [Request.Select] they
+	// count in the unit of the first program.
 	Indexes []cpuset.Index
-	CPUs    []cpuset.CPU
+	// CPUs are kernel ids, which must all be allowed.
+	CPUs []cpuset.CPU
 	// Ordered gives ranks their CPUs one after another, in the order listed.
 	Ordered bool
 }
@@ -59,41 +65,43 @@ func (s Selection) check() error {
 	return nil
 }
 
-// Reservation counts what is set aside on each node, from the ends of its packages in turn.
+// A Reservation counts the cores, and the further hardware threads, that are set aside on each node. They are taken
+// from the end of each package in turn.
 type Reservation struct {
 	Cores, HWThreads int
 }
 
-// App is one program of a job.
+// An App is one program of a job.
 type App struct {
-	// Ranks is how many to start. Zero means as many as the policy has room for.
+	// Ranks is how many ranks to start. Zero means as many as the nodes have room for under the policy.
 	Ranks  int
 	Policy Policy
-	// Select, if set, narrows the allowed sets for this program, in place of the request's.
+	// Select, if set, takes the place of [Request.Select] for this program.
 	Select Selection
-	// Nodes, if set, confines the program.
+	// Nodes, if set, are the only nodes that the program may use.
 	Nodes []NodeSlots
-	// Sequence, if set, names the node of each rank, in place of the policy's sharing and order.
+	// Sequence, if set, names the node of each rank, and so takes the place of [Policy.Sharing] and [Policy.Order].
 	Sequence []NodeID
-	// Alternatives, if set, lets the program go to other nodes when leases leave no room on those it would take.
+	// Alternatives, if set, lets the program move to other nodes when leases leave no room on the nodes that it would
+	// otherwise take.
 	Alternatives *Alternatives
 }
 
-// Alternatives are where a program may run in place of the nodes that it would take alone.
+// Alternatives are the nodes on which a program may run when other jobs' leases keep it off its first choice.
 type Alternatives struct {
 	Nodes []NodeSlots
-	// SameCount keeps the number of nodes that have ranks.
+	// SameCount makes the program use as many nodes as it would have used without the leases.
 	SameCount bool
 }
 
-// NodeSlots is a node that a program may use.
+// NodeSlots names a node that a program may use, and how much of it.
 type NodeSlots struct {
 	Node NodeID
 	// Slots, if set, is the most of the node's slots that the program takes.
 	Slots int
 }
 
-// withDefaults returns the request with its defaults filled in, or why it is invalid.
+// withDefaults returns the request with its defaults filled in, or an error if the request is invalid.
 func (r Request) withDefaults() (Request, error) {
 	switch {
 	case len(r.Nodes) == 0 || len(r.Apps) == 0:

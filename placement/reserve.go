@@ -30,7 +30,7 @@ func (v *view) reserve(r Reservation, node string) (*view, error) {
 
 const byReserve = "the reserve for the system"
 
-// Reserved returns the job's CPUs that a [Reservation] keeps from its ranks.
+// Reserved returns the node's CPUs that [Request.Reserve] has set aside for the system.
 func (n PlannedNode) Reserved() (cpus cpuset.CPUs) {
 	for _, exclusion := range n.Excluded {
 		if exclusion.By == byReserve {

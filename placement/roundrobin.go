@@ -9,15 +9,16 @@ import (
 	"gorun/placement/cpuset"
 )
 
-// RoundRobin is the layout in which ranks go round a node's objects, each
-// taking the first free CPUs of its object. A rank too wide for any core or
-// hardware thread takes consecutive CPUs instead.
+// RoundRobin is the [Layout] of mpirun's --map-by. Ranks go round a node's objects of one level, and each takes the
+// first free CPUs of its object. If the objects are cores or hardware threads and a rank is too wide for any of them,
+// ranks take consecutive CPUs instead.
 type RoundRobin struct {
+	// Over is the level whose objects the ranks go round. It is required.
 	Over Level
-	// PerObject, if set, gives that many ranks to an object before going on to
-	// the next, and goes round once.
+	// PerObject, if set, gives so many ranks to each object before going on to the next, and goes round only once.
 	PerObject int
-	// CPUsPerRank, if set, is how many CPUs each rank is given, and its thread count under a wider mask.
+	// CPUsPerRank is how many CPUs each rank is given. The default is one. If it is set, it is also the thread count of
+	// a rank whose mask [Policy.BindTo] widens.
 	CPUsPerRank int
 }
 
@@ -43,8 +44,8 @@ func (r RoundRobin) capacity(h *host, p *Policy) (capacity, error) {
 	return result, nil
 }
 
-// on returns the layout as it applies to a host. Over is blank in the result
-// if ranks simply take CPUs one after another.
+// on returns the layout as it applies to a host. In the result, Over is empty if ranks simply take one CPU after
+// another.
 func (r RoundRobin) on(h *host, p *Policy) RoundRobin {
 	holdsRank := func(core cpuset.CPUs) bool { return p.Unit == HWThread && core.Len() >= r.width() }
 	tooWide := r.Over == HWThread || r.Over == Core && !slices.ContainsFunc(h.objects(Core), holdsRank)
@@ -58,14 +59,14 @@ func (r RoundRobin) fit(pools []pool) (fit int) {
 	for _, pool := range pools {
 		holds := pool.free / r.width()
 		if r.PerObject > holds {
-			return fit + holds // the pattern stops at the first object that cannot meet it
+			return fit + holds // PerObject stops at the first object that has too few CPUs for it
 		}
 		fit += cmp.Or(r.PerObject, holds)
 	}
 	return fit
 }
 
-// fitOverloaded counts as fit does, where CPUs can be given out again.
+// fitOverloaded returns how many ranks fit if CPUs may be given out more than once.
 func (r RoundRobin) fitOverloaded(pools []pool) int {
 	if r.PerObject == 0 {
 		return min(r.fit(pools), 1) * unlimited
@@ -100,7 +101,7 @@ func (r RoundRobin) assign(h *host, p *Policy, ranks []*mappedRank) error {
 	return nil
 }
 
-// firstThatFits goes once round the pools from start, and returns -1 if all are too empty.
+// firstThatFits returns the first pool that has width free CPUs, going once round from start, or -1 if none has.
 func firstThatFits(pools []pool, start, width int) int {
 	for step := range pools {
 		if i := (start + step) % len(pools); pools[i].free >= width {
@@ -110,7 +111,7 @@ func firstThatFits(pools []pool, start, width int) int {
 	return -1
 }
 
-// pool holds the free CPUs of one object, in a queue for each package.
+// A pool holds the free CPUs of one object, in a queue for each package.
 type pool struct {
 	queues [][]cpuset.CPUs
 	free   int
@@ -143,8 +144,8 @@ func (r RoundRobin) pools(h *host, p *Policy, taken cpuset.CPUs) []pool {
 	return pools
 }
 
-// take removes width CPUs: from the first package that has so many, or failing
-// that from one package after another.
+// take removes width CPUs from the pool. It takes them from the first package that has so many, or failing that from
+// one package after another.
 func (p *pool) take(width int) cpuset.CPUs {
 	first := max(slices.IndexFunc(p.queues, func(queue []cpuset.CPUs) bool { return len(queue) >= width }), 0)
 	p.free -= width

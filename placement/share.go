@@ -8,26 +8,26 @@ import (
 	"gorun/internal/lists"
 )
 
-// unlimited is more than any count, and safe to add up over all nodes.
+// unlimited is greater than any count, yet small enough to add up over all nodes without overflow.
 const unlimited = math.MaxInt32
 
-// capacity is how many more ranks of a program a host can take.
+// A capacity says how many more ranks of a program a host can take, by each of several measures.
 type capacity struct {
-	// slots is what the node's CPUs would offer if no count were given for it.
+	// slots is how many slots are free. A layout counts one for each CPU, and Node.Slots replaces that if it is set.
 	slots int
-	// most is what limits per node or per object allow, even to an oversubscribed job.
+	// most is the limit that counts per node or per object set, which holds even for an oversubscribed job.
 	most int
-	// fit is how many ranks can still have CPUs.
+	// fit is how many ranks can still be given CPUs.
 	fit int
-	// pattern, if set, is what a count per node or per object adds up to.
+	// pattern, if set, is how many ranks a count per node or per object asks for on this host.
 	pattern int
-	// byDefault bounds the ranks that the slots stand for when there is no count and no pattern.
+	// byDefault is the most ranks that the host gets when the program has no rank count and no pattern.
 	byDefault int
 	// objects is how many objects the layout goes round.
 	objects int
 }
 
-// capacityOf returns a capacity of so many slots, with no other bound.
+// capacityOf returns a capacity with the given number of slots, and no other limit.
 func capacityOf(slots int) capacity {
 	return capacity{slots: slots, most: unlimited, fit: unlimited, byDefault: unlimited, objects: 1}
 }
@@ -37,7 +37,7 @@ func (r *capacity) setPattern(ranks int) {
 	r.most = min(r.most, ranks)
 }
 
-// share is a host's part of one program.
+// A share is the part of one program's ranks that goes to one host.
 type share struct {
 	capacity
 	host  *host
@@ -49,7 +49,8 @@ type share struct {
 // node returns the whole of the node, of which the share's host may be a part.
 func (s *share) node() *host { return cmp.Or(s.host.whole, s.host) }
 
-// A rankLimit is the most ranks that a host takes in one round of distribution.
+// A rankLimit returns the most ranks that a host may have in one pass of distribution. The limits below differ in
+// whether ranks must find CPUs to be bound to, and whether they must stay within the slots.
 type rankLimit func(*share) int
 
 func boundInSlots(s *share) int   { return min(s.slots, s.most, s.fit) }
@@ -152,16 +153,18 @@ func (h *host) capacity(p *Policy) (capacity, error) {
 	return r, err
 }
 
-// freeSlots returns what earlier programs left of a slot for each CPU.
+// freeSlots counts a slot for each CPU, less the slots that the ranks of earlier programs have taken.
 func (h *host) freeSlots(unit Level) int { return max(len(h.objects(unit))-len(h.ranks), 0) }
 
-// defaultCount is the whole pattern if there is one, and else a rank per slot.
+// defaultCount returns how many ranks a host gets if the program has no rank count: what a count per node or per object
+// asks for, or else one for each slot.
 func defaultCount(s *share) int { return cmp.Or(s.pattern, min(s.slots, s.most, s.byDefault)) }
 
-// distribute gives the ranks to nodes, within the slots first.
+// distribute gives a program's ranks to the nodes. It fills the slots first, and goes past them only if the job may
+// oversubscribe.
 func (m *mapper) distribute(id AppID, shares []*share, ranks int) error {
 	p := &m.request.Apps[id].Policy
-	// A node's CPUs limit its share for ranks that must be bound, and for ranks that all can be.
+	// A node's CPUs limit its share if the ranks must be bound, or if there are enough CPUs to bind them all.
 	inSlots, pastSlots := anyInSlots, anyPastSlots
 	if p.Bind == BindAlways || p.Bind == BindOverloading {
 		inSlots, pastSlots = boundInSlots, boundPastSlots
@@ -176,8 +179,8 @@ func (m *mapper) distribute(id AppID, shares []*share, ranks int) error {
 		giveEveryNodeARank(shares, inSlots)
 	}
 	for _, s := range shares {
-		// Ranks that outnumber the node's CPUs go unbound. If only a pattern suits the hardware
-		// badly, they need permission, and then share the CPUs of their objects.
+		// Ranks that outnumber the node's CPUs are left unbound later. Here the node has a CPU for each rank, but the
+		// layout's counts suit its objects badly. That needs Oversubscribe, and ranks then share their objects' CPUs.
 		if p.Bind != BindIfRoom || s.ranks <= s.fit || s.ranks > s.host.freeSlots(p.Unit) {
 			continue
 		}
@@ -186,7 +189,7 @@ func (m *mapper) distribute(id AppID, shares []*share, ranks int) error {
 		}
 		overloading := *p
 		overloading.Bind = BindOverloading
-		overloaded, _ := p.Layout.capacity(s.host, &overloading) // any error has been reported before
+		overloaded, _ := p.Layout.capacity(s.host, &overloading) // capacities has already returned any error
 		s.fit = overloaded.fit
 	}
 	if left > 0 {
@@ -209,7 +212,7 @@ func (m *mapper) followSequence(id AppID, shares []*share, sequence []NodeID) er
 	}
 	for i, s := range shares {
 		if err := m.distribute(id, shares[i:i+1], len(s.positions)); err != nil {
-			// It is not wrapped, since its counts are of one node only.
+			// A ShortageError is not wrapped, since its counts are of this one node and would mislead the caller.
 			return fmt.Errorf("too many ranks are listed for %s: %s", s.host.Name, err.Error())
 		}
 	}

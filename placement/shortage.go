@@ -8,10 +8,12 @@ import (
 	"gorun/internal/phrase"
 )
 
-// ShortageError says that a program has more ranks than there is room for.
+// A ShortageError is the error of [Map] when a program has more ranks than the nodes have room for. Its message says
+// which limit was reached, and what the nodes offer.
 type ShortageError struct {
+	// App is the program that did not fit.
 	App AppID
-	// Ranks were asked for, and there is Room for fewer.
+	// Ranks is how many ranks the program asked for, and Room is how many would fit without oversubscribing.
 	Ranks, Room int
 	message     string
 }
@@ -42,7 +44,7 @@ func (m *mapper) shortage(id AppID, shares []*share, ranks int) error {
 	}
 }
 
-// rankSize returns how many CPUs the layout insists on for a rank, and of what kind.
+// rankSize returns how many CPUs the layout requires for each rank, and the unit in which it counts them.
 func (p *Policy) rankSize() (int, Level) {
 	switch layout := p.Layout.(type) {
 	case RoundRobin:
@@ -116,7 +118,7 @@ func describeHosts(shares []*share, unit Level) string {
 	return strings.Join(parts, "; ")
 }
 
-// describe says what is usable and what limited it.
+// describe says, for a message, which CPUs are usable and which limits excluded the others.
 func (v *view) describe(unit Level) string {
 	text := fmt.Sprintf("%s (kernel CPUs %s)", phrase.Count(len(v.objects(unit)), string(unit)), v.usable)
 	if len(v.excluded) > 0 {

@@ -11,29 +11,31 @@ import (
 	"gorun/placement/cpuset"
 )
 
-// SlurmLayout is srun's way to bind: each package has a queue of its hardware
-// threads, core by core, and ranks take from the queues in turn. Queues that
-// have all run out are filled again. Every limit is optional.
+// SlurmLayout is the [Layout] of srun. Each package has a queue of its hardware threads, core by core, and ranks take
+// from the queues in turn. When all the queues have run out, they are filled again. Every field is optional.
 type SlurmLayout struct {
-	// HWThreads is how many each rank takes, and its thread count. The default is to take one.
+	// HWThreads is how many hardware threads each rank takes, and its thread count. By default a rank takes one.
 	HWThreads int
-	Cycle     Cycle
-	// ThreadsPerCore and CoresPerPackage limit what is queued.
+	// Cycle says when to go on to the next package's queue.
+	Cycle Cycle
+	// ThreadsPerCore and CoresPerPackage limit how many hardware threads of each core, and cores of each package, are
+	// put in the queues.
 	ThreadsPerCore, CoresPerPackage int
-	RanksPerCore, RanksPerPackage   int
-	// Shrink gives ranks fewer hardware threads when there are not enough for all.
+	// RanksPerCore and RanksPerPackage limit how many ranks a core and a package take.
+	RanksPerCore, RanksPerPackage int
+	// Shrink gives each rank fewer than HWThreads when there are not enough hardware threads for all the ranks.
 	Shrink bool
 }
 
-// Cycle says when [SlurmLayout] goes on to the next package.
+// A Cycle says when [SlurmLayout] goes on to the next package.
 type Cycle uint8
 
 const (
-	// EachRank goes on after every rank.
+	// EachRank, the default, goes on to the next package after every rank, like srun's cyclic distribution.
 	EachRank Cycle = iota
-	// EachHWThread goes on after every hardware thread.
+	// EachHWThread goes on after every hardware thread, like srun's fcyclic distribution.
 	EachHWThread
-	// WhenEmpty stays on a package while it has any.
+	// WhenEmpty stays on a package until it has no hardware thread left, like srun's block distribution.
 	WhenEmpty
 )
 
@@ -81,15 +83,16 @@ func (q SlurmLayout) assign(h *host, p *Policy, ranks []*mappedRank) error {
 type queues struct {
 	SlurmLayout
 	cores *cpuindex.Index
-	// all is what the packages' queues are filled with.
+	// all holds each package's full queue, and packages holds what is left of each.
 	all, packages [][]cpuset.CPU
+	// left counts the hardware threads in all the queues, and current is the package whose turn it is.
 	left, current int
 
 	ranksOnCore, ranksOnPackage []int
 	overfull                    bool
 }
 
-// queuesOf returns the queues without what earlier programs were given.
+// queuesOf returns a host's queues, without the CPUs that earlier programs were given.
 func (q SlurmLayout) queuesOf(h *host, p *Policy) *queues {
 	if p.BindTo == Core {
 		q.RanksPerCore = 1 // so that no mask reaches into another rank's core
@@ -114,8 +117,9 @@ func (q SlurmLayout) queuesOf(h *host, p *Policy) *queues {
 	return qs
 }
 
-// socketsOf returns the cores that each queue is made of. Where GPUs divide a node's only package, sites have Slurm
-// count its parts as sockets, and lines that bind ranks to GPUs rely on going round them.
+// socketsOf returns the cores that each queue is made of, which are normally those of a package. But where a node has
+// one package whose parts are local to different GPUs, sites configure Slurm to count those parts as sockets, and
+// command lines that bind ranks to GPUs rely on ranks going round them.
 func (q SlurmLayout) socketsOf(h *host, p *Policy) [][]cpuset.CPUs {
 	packages := h.level(Package).Group(h.units(Core))
 	use := cmp.Or(p.GPUUse, &GPUUse{})
@@ -184,7 +188,7 @@ func (qs *queues) pop(pkg int) cpuset.CPU {
 	return cpu
 }
 
-// startWithinLimit goes on to a package that may take another rank.
+// startWithinLimit goes on to a package that RanksPerPackage lets take another rank, and counts the rank there.
 func (qs *queues) startWithinLimit() {
 	for range qs.packages {
 		if len(qs.packages[qs.current]) > 0 && qs.ranksOnPackage[qs.current] < qs.RanksPerPackage {
@@ -196,7 +200,8 @@ func (qs *queues) startWithinLimit() {
 	qs.overfull = true
 }
 
-// closeFullCores counts a rank on its cores, and discards the rest of those that may take no more.
+// closeFullCores counts a rank on each core that its CPUs touch. If a core has then reached RanksPerCore, its remaining
+// hardware threads are dropped from the queue.
 func (qs *queues) closeFullCores(cpus cpuset.CPUs) {
 	if qs.RanksPerCore == 0 {
 		return

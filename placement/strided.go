@@ -10,14 +10,14 @@ import (
 	"gorun/placement/cpuset"
 )
 
-// Strided is the layout of MPICH's mpiexec. It cuts a node into groups of objects, which ranks take in turn.
-// A rank's mask starts where its group does or, if masks are narrower than groups, where the group's last mask
-// ended. Groups and masks go on from the node's last object to its first, so ranks can come to share CPUs.
+// Strided is the [Layout] of MPICH's mpiexec. It cuts a node into groups of objects, and ranks take the groups in turn.
+// A rank's mask starts where its group starts or, if masks are narrower than groups, where the previous mask in that
+// group ended. Groups and masks wrap round from the node's last object to its first, so ranks may share CPUs.
 type Strided struct {
-	// A group is Stride objects of the level Over. The default is one.
+	// A group is Stride objects of the level Over. Stride is 1 by default.
 	Over   Level
 	Stride int
-	// A mask is Width objects of the level Of. The default is one.
+	// A mask is Width objects of the level Of. Width is 1 by default.
 	Of    Level
 	Width int
 }
@@ -56,14 +56,14 @@ func (s Strided) assign(h *host, p *Policy, ranks []*mappedRank) error {
 	return nil
 }
 
-// strideGroup is one group of a [Strided] layout.
+// A strideGroup is one group of a [Strided] layout.
 type strideGroup struct {
 	// threads are the group's hardware threads, and the next mask starts at threads[next].
 	threads []cpuset.CPU
 	next    int
 	// narrow says that a mask is smaller than the group.
 	narrow bool
-	// reach is what a mask may include.
+	// reach is the CPUs that a mask may extend to.
 	reach cpuset.CPUs
 }
 

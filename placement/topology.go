@@ -7,11 +7,11 @@ import (
 	"gorun/placement/cpuset"
 )
 
-// Level is a kind of hardware object.
+// A Level is a kind of hardware object, such as a core. Its value is the word that messages use for it.
 type Level string
 
-// The levels. Apart from the first two and the last, they nest in no fixed
-// order: a cache can be wider than a NUMA node.
+// These are the levels. Hardware threads are in cores, and everything is in the machine, but the levels between nest in
+// no fixed order: a cache can be wider than a NUMA node.
 const (
 	HWThread Level = "hwthread"
 	Core     Level = "core"
@@ -23,37 +23,38 @@ const (
 	Machine  Level = "node"
 )
 
-// Topology is the hardware of one node. It assumes neither symmetry nor dense
-// ids. Every list is in hardware order.
+// A Topology is the hardware of one node. Only HWThreads is required. The hardware need not be symmetric, and its ids
+// may have gaps. Every list of CPUs or objects is in hardware order, as lstopo shows it.
 type Topology struct {
-	// HWThreads are all the online hardware threads, allowed or not.
+	// HWThreads are all the online hardware threads, whether or not the job may use them.
 	HWThreads []cpuset.CPU
-	// Cores hold every hardware thread once; without any, each thread is a core.
-	// The other levels can be missing, or cover only a part of the node.
+	// Each of these levels lists its objects by their hardware threads. Cores must hold every hardware thread exactly
+	// once, or be empty, in which case each hardware thread counts as a core. The other levels may be missing, or cover
+	// only a part of the node.
 	Cores, L1Caches, L2Caches, L3Caches, Packages []cpuset.CPUs
 	NUMANodes                                     []NUMANode
-	// Efficiency is the hardware threads of the slower cores, if there are two kinds.
+	// Efficiency is the hardware threads of the slower cores, if the node has two kinds of core.
 	Efficiency cpuset.CPUs
-	// GPUs are those that ranks may use, in the order of their ids. They are all of one vendor.
+	// GPUs are the devices that ranks may use, in the order of their ids. They are all from GPUVendor.
 	GPUs      []GPU
 	GPUVendor GPUVendor
 }
 
-// NUMANode is a bank of memory.
+// A NUMANode is a bank of memory.
 type NUMANode struct {
 	ID cpuset.NUMANode
 	// CPUs are the hardware threads that the memory is local to. It is empty for
 	// memory with no CPUs of its own, such as a GPU's or a high-bandwidth bank.
 	CPUs cpuset.CPUs
-	// Denied is set if the node has no memory, or the cgroup does not permit it.
+	// Denied is set if the NUMA node has no memory, or the job's cgroup does not permit its use.
 	Denied bool
 }
 
 // All returns every hardware thread of the node.
 func (t *Topology) All() cpuset.CPUs { return cpuset.Of(t.HWThreads...) }
 
-// Objects returns the objects of a level in hardware order, each cut down to
-// its hardware threads in within. Objects left with none are dropped.
+// Objects returns the objects of a level in hardware order, each cut down to those of its hardware threads that are in
+// within. An object that has none there is left out.
 func (t *Topology) Objects(level Level, within cpuset.CPUs) []cpuset.CPUs {
 	if level == HWThread || level == Core && len(t.Cores) == 0 {
 		return lists.Map(lists.Filter(t.HWThreads, within.Has), func(c cpuset.CPU) cpuset.CPUs { return cpuset.Of(c) })
@@ -79,7 +80,7 @@ func (t *Topology) whole(level Level) []cpuset.CPUs {
 	}
 }
 
-// LocalMemory returns the NUMA nodes that are local to some of cpus.
+// LocalMemory returns the NUMA nodes that are local to at least one of cpus.
 func (t *Topology) LocalMemory(cpus cpuset.CPUs) cpuset.NUMANodes {
 	return t.numaIDs(func(node NUMANode) bool { return node.CPUs.Overlaps(cpus) })
 }

@@ -44,7 +44,7 @@ func (m *mapper) findUsableCPUs() error {
 	return nil
 }
 
-// onlineCPUs remembers [Topology.All], since many nodes share a topology.
+// onlineCPUs caches [Topology.All], since many nodes share a topology.
 type onlineCPUs map[*Topology]cpuset.CPUs
 
 // permitted returns the online CPUs that a node's cgroup permits.
@@ -83,7 +83,7 @@ func (m *mapper) viewOf(node Node, selection Selection, unit Level) (*view, erro
 	return v.reserve(m.request.Reserve, node.Name)
 }
 
-// restrictTo returns a narrower view, which remembers why it is narrower.
+// restrictTo returns a view with fewer usable CPUs, which records the reason why the others are excluded.
 func (v *view) restrictTo(usable cpuset.CPUs, reason string) *view {
 	if usable == v.usable {
 		return v

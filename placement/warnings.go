@@ -12,7 +12,7 @@ func (h *host) warn(warning string) {
 	}
 }
 
-// gatherWarnings says each thing once, however many nodes it is true of.
+// gatherWarnings returns each warning once, with the names of the nodes that it applies to if the job has several.
 func gatherWarnings(hosts []*host) (warnings []string) {
 	where := map[string][]string{}
 	for _, h := range hosts {

@@ -36,8 +36,8 @@ const char *bind_load(const char *file) {
     return NULL;
 }
 
-// Given no topology, libpmix discovers the machine, which takes most of its start-up time.
-// It does not pass the stub on to its clients.
+// If libpmix is given no topology, it discovers the machine, which takes most of its start-up time. So it gets a stub,
+// which it does not pass on to its clients.
 pmix_status_t bind_list_add_stub_topology(void *list) {
     hwloc_topology_t stub;
     if (call_hwloc_topology_init(&stub) != 0)
@@ -54,8 +54,8 @@ pmix_status_t bind_list_add_stub_topology(void *list) {
 pmix_status_t bind_server_init(pmix_data_array_t *info) {
     if (!bind_redirect_calls(library)) // the server would admit other users
         return PMIX_ERR_NO_PERMISSIONS;
-    // libpmix's threads inherit this mask. A write to a dead client would otherwise raise SIGPIPE
-    // on a thread that is not Go's, which is fatal.
+    // libpmix's threads inherit this signal mask. Without it, a write to a dead client would raise SIGPIPE on a thread
+    // that is not Go's, which is fatal.
     sigset_t broken_pipe, previous;
     sigemptyset(&broken_pipe);
     sigaddset(&broken_pipe, SIGPIPE);

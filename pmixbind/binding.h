@@ -84,8 +84,8 @@ void bind_reply_status(void *done, pmix_status_t status, void *request);
 // bind_reply_info takes over info, as bind_release_array does.
 void bind_reply_info(void *done, pmix_status_t status, pmix_data_array_t *info, void *request);
 void bind_reply_spawn(void *done, pmix_status_t status, pmix_proc_t *job, void *request);
-// bind_reply_lookup takes over data, which is from malloc, and joins records from bind_pack_record.
+// bind_reply_lookup takes over data, which is from malloc and holds records from bind_pack_record, one after another.
 void bind_reply_lookup(void *done, char *data, size_t size, size_t most, void *request);
 pmix_status_t bind_pack_record(const pmix_proc_t *publisher, const pmix_info_t *info, pmix_data_buffer_t *packed);
-// bind_number is -1 for false, and 0 for any other value that is no number.
+// bind_number returns a value as a number: -1 for false, and 0 for true or any other value that is not a number.
 long bind_number(const pmix_value_t *value);

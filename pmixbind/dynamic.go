@@ -9,37 +9,41 @@ import (
 	"unsafe"
 )
 
-// Dynamics serves what MPI needs to start further processes and to connect to them. Its methods
-// are called as those of [Host] are.
+// Dynamics serves the requests by which MPI starts further processes and connects to them, as for MPI_Comm_spawn and
+// MPI_Publish_name. Its methods are called under the same rules as those of [Host].
 type Dynamics interface {
-	// Spawn starts a job and replies with its namespace, which must be registered by then.
+	// Spawn starts a job for the process parent. The reply's data is the new job's namespace, which must be registered
+	// by then.
 	Spawn(parent Proc, apps []App, reply Reply)
-	// Publish stores records, unless one of their keys is taken. The reply has no data.
+	// Publish stores records, and fails if one of their keys is already taken. The reply has no data.
 	Publish(records []Record, reply Reply)
-	// Lookup replies with the Data of the keys' records, joined. It waits for them for as long as wait.
+	// Lookup replies with the concatenated [Record.Data] of the keys' records. If they have not been published yet, it
+	// waits for them for as long as wait.
 	Lookup(keys []string, wait time.Duration, reply Reply)
-	// Unpublish removes records. The reply has no data.
+	// Unpublish removes the keys' records. The reply has no data.
 	Unpublish(keys []string, reply Reply)
 }
 
-// An App is one program of a spawned job.
+// An App is one program of a job.
 type App struct {
+	// Args is the command line, with the program first.
 	Args []string
-	// Env holds just the variables to add.
+	// Env holds only the variables to add to the environment.
 	Env []string
-	// Dir may be empty.
-	Dir   string
+	// Dir is the working directory, or empty if the request names none.
+	Dir string
+	// Count is how many processes to start.
 	Count int
-	// Hints are the request's attributes that are text, such as "pmix.host".
+	// Hints holds those attributes of the request whose values are strings, by key, such as "pmix.host".
 	Hints map[string]string
 }
 
-// A Record is a published value.
+// A Record is a value that a process has published under a key.
 type Record struct {
 	Key string
-	// Data is for libpmix alone to read.
+	// Data is the value in libpmix's own encoding, which the host must keep unchanged.
 	Data []byte
-	// Once says that the record goes when it is first read.
+	// Once says that the record is to be removed when it is first looked up.
 	Once bool
 }
 
@@ -134,7 +138,8 @@ func (call *upcall) unpublish(config Config) C.pmix_status_t {
 	return C.PMIX_SUCCESS
 }
 
-// connect serves disconnecting too. Both are fences with no data, since every server knows every job.
+// connect serves both PMIx_Connect and PMIx_Disconnect. Each is just a fence with no data, since every server already
+// knows every job.
 func (call *upcall) connect(config Config) C.pmix_status_t {
 	config.Host.Fence(goProcs(call.procs, call.nprocs), nil, call.statusReply(C.PMIX_ERR_NOT_FOUND))
 	return C.PMIX_SUCCESS

@@ -9,8 +9,8 @@ import (
 	"gorun/internal/sys/environ"
 )
 
-// Environ returns the environment for a registered local process: environ with the variables that
-// lead to this server, and without those that would lead elsewhere.
+// Environ returns the environment with which to start a registered local process. It is a copy of env with the
+// variables that lead the process to this server, and without those that would lead it to another.
 func (s *Server) Environ(proc Proc, env []string) ([]string, error) {
 	if s.closed {
 		return nil, errClosed
@@ -23,9 +23,9 @@ func (s *Server) Environ(proc Proc, env []string) ([]string, error) {
 	if err := check("prepare a process", C.call_PMIx_server_setup_fork(client, &variables)); err != nil {
 		return nil, err
 	}
-	// libpmix has the name that the process's first server gave it.
+	// libpmix would set the host name that the first server of this process gave it, which may be another.
 	added := environ.Set(takeStrings(variables), "PMIX_HOSTNAME="+s.config.Hostname)
-	// It also offers defaults from MCA parameter files, which must not beat the user's values.
+	// libpmix also adds defaults from MCA parameter files, which must not override the user's values.
 	return environ.Default(environ.WithoutPrefixes(env, environ.PMIxServer...), added...), nil
 }
 
@@ -44,7 +44,7 @@ func goStrings(array **C.char) (converted []string) {
 	return converted
 }
 
-// takeStrings is goStrings, and frees the array.
+// takeStrings converts an array as goStrings does, and then frees it.
 func takeStrings(array **C.char) []string {
 	taken := goStrings(array)
 	for _, item := range cStrings(array) {

@@ -19,7 +19,7 @@ func (call *upcall) group(config Config) C.pmix_status_t {
 	}
 	infos := call.infos()
 	if call.code == C.PMIX_GROUP_DESTRUCT && numberAt(infos, C.PMIX_GROUP_LOCAL_ONLY) >= 0 {
-		return C.PMIX_OPERATION_SUCCEEDED // after any other answer, libpmix 5 asks again and frees the request twice
+		return C.PMIX_OPERATION_SUCCEEDED // after any other status, libpmix 5 asks again and frees the request twice
 	}
 	var packed C.pmix_data_buffer_t
 	defer func() { C.free(unsafe.Pointer(packed.base_ptr)) }()
@@ -40,7 +40,7 @@ func (call *upcall) group(config Config) C.pmix_status_t {
 	return C.PMIX_SUCCESS
 }
 
-// groupDataAttr unpacks what a group's nodes have brought, and joins their byte objects.
+// groupDataAttr unpacks the data that a group's nodes have contributed, and joins their byte objects into one.
 func groupDataAttr(data []byte) attribute {
 	return func(list unsafe.Pointer) error {
 		start := C.CBytes(data)

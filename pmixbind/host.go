@@ -8,31 +8,35 @@ import (
 	"strings"
 )
 
-// Rank numbers the processes of a job from 0.
+// A Rank is the number of a process within its job, counted from 0.
 type Rank uint32
 
-// AllRanks stands for every process of a namespace.
+// AllRanks, as the rank of a [Proc], stands for every process of the namespace.
 const AllRanks Rank = C.PMIX_RANK_WILDCARD
 
-// Proc names a process.
+// A Proc names a process by the namespace of its job, and its rank there.
 type Proc struct {
 	Namespace string
 	Rank      Rank
 }
 
-// Host hears from the server's clients. Its methods are called one at a time. libpmix serves
-// nobody until they return, and they must not call the [Server].
+// A Host is the part of a launcher that the server calls: it learns what the local processes do, and carries their data
+// between nodes. Its methods are called one at a time. They must not call the [Server], and should return quickly,
+// since libpmix serves no process meanwhile. A [Reply] may be called later.
 type Host interface {
-	// Connected reports PMIx_Init. A process may connect again after it has finalized.
+	// Connected reports that a process has called PMIx_Init. A process may connect again after it has finalized.
 	Connected(Proc)
-	// Finalized reports PMIx_Finalize.
+	// Finalized reports that a process has called PMIx_Finalize.
 	Finalized(Proc)
-	// Aborted reports PMIx_Abort. Ending the job is up to the host. The message may be empty.
+	// Aborted reports that a process has called PMIx_Abort. It is up to the host to end the job. The message may be
+	// empty.
 	Aborted(proc Proc, code int, message string)
-	// Fence says that the local ones among procs have all entered a fence. The reply joins the
-	// data of every node that has some of procs, in any order.
+	// Fence reports that all the local processes among procs have entered a fence, which is PMIx's barrier, and brings
+	// this node's data. The host replies once every node that has some of procs has done the same, with the data of all
+	// those nodes concatenated in any order.
 	Fence(procs []Proc, data []byte, reply Reply)
-	// Fetch asks for what a process on another node has published: see [Server.Published].
+	// Fetch asks for the data that a process on another node has published. The host gets it by calling
+	// [Server.Published] on that node.
 	Fetch(proc Proc, reply Reply)
 }
 

@@ -72,7 +72,7 @@ func stubTopologyAttr(list unsafe.Pointer) error {
 	return check("make a topology", C.bind_list_add_stub_topology(list))
 }
 
-// newArray returns attributes in the form that libpmix takes. It is for bind_release_array to free.
+// newArray returns attributes in the form that libpmix takes. The caller frees the array with bind_release_array.
 func newArray(attributes []attribute) (*C.pmix_data_array_t, error) {
 	list := C.call_PMIx_Info_list_start()
 	defer C.call_PMIx_Info_list_release(list)
@@ -97,7 +97,7 @@ func textOf(info *C.pmix_info_t) (text string, isText bool) {
 	return C.GoString(*(**C.char)(unsafe.Pointer(&info.value.data))), true
 }
 
-// numberAt returns -1 if the attribute is absent or false.
+// numberAt returns the value of the attribute with some key, or -1 if it is absent or false.
 func numberAt(infos []C.pmix_info_t, key string) int {
 	for i := range infos {
 		if keyOf(&infos[i]) == key {

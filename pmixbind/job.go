@@ -16,22 +16,25 @@ import (
 // maxLocalRanks follows from PMIx's 16-bit local ranks, whose last value means "invalid".
 const maxLocalRanks = math.MaxUint16
 
-// Job describes the processes that share a namespace.
+// A Job describes the processes that share a namespace, on all nodes. Namespace, Hosts and Processes are required.
 type Job struct {
+	// Namespace is PMIx's name for the job. It should be hard to guess, for the reason that [Server] gives.
 	Namespace string
-	// Hosts each have a process. This node need not be among them.
+	// Hosts names the job's nodes, each of which must have a process. This server's node need not be among them.
 	Hosts []string
-	// Processes is indexed by rank.
+	// Processes describes every process of the job, indexed by rank.
 	Processes []Process
-	// Universe is how many processes there is room for, spawned ones included. The default is the job's size.
+	// Universe is how many processes there is room for, including spawned ones. The default is the job's size.
 	Universe int
-	// Oversubscribed says that this node has more processes than CPUs, so they should yield when idle.
+	// Oversubscribed says that this node has more processes than CPUs, so that a process should yield when idle.
 	Oversubscribed bool
-	// Apps, if set, describes the programs by [Process.App], for MPI_INFO_ENV. Only Args and Dir are read.
+	// Apps, if set, describes the job's programs for MPI_INFO_ENV, indexed by [Process.App]. Only their Args and Dir
+	// are read.
 	Apps []App
 	// Parent, if set, is the process that spawned the job.
 	Parent Proc
-	// Topology, if set, is this node in the XML of hwloc 2, which Open MPI then reads instead of discovering it.
+	// Topology, if set, describes this node in the XML of hwloc 2. Open MPI then reads that instead of discovering the
+	// hardware.
 	Topology string
 }
 
@@ -39,12 +42,12 @@ type Job struct {
 type Process struct {
 	// Node is an index into [Job.Hosts].
 	Node int
-	// App numbers the job's programs from 0.
+	// App is the index of the process's program, counted from 0.
 	App int
 	// Locality lists the hardware that a local process may run on, in PMIx's notation:
 	// "SK0:L30:L20-1:L10-1:CR0-1:HT0-3:NM0". Empty means unknown.
 	Locality string
-	// CPUs lists the kernel's ids of those that a local process is bound to, as "0-3,8". Empty means unbound.
+	// CPUs lists the kernel ids of the CPUs that a local process is bound to, such as "0-3,8". Empty means unbound.
 	CPUs string
 }
 
@@ -76,7 +79,7 @@ func (s *Server) Register(job Job) error {
 		return err
 	}
 	s.namespaces = append(s.namespaces, client)
-	for i, rank := range local { // libpmix works in order, so it is enough to wait for the last
+	for i, rank := range local { // libpmix works in order, so only the last registration is waited for
 		client.rank = C.pmix_rank_t(rank)
 		if err := store(client, job.processAttributes(rank)); err != nil {
 			return err
@@ -106,7 +109,7 @@ func (job Job) ranksByNode() ([][]Rank, error) {
 	return byNode, nil
 }
 
-// attributes are the same on every node.
+// attributes returns those of the job's attributes that are the same on every node.
 func (job Job) attributes(byNode [][]Rank) []attribute {
 	rankLists := make([]string, len(byNode))
 	for node, ranks := range byNode {
@@ -165,11 +168,11 @@ func (job Job) nodeAttributes(local []Rank, dir string) []attribute {
 	return attributes
 }
 
-// processAttributes are what a local process has besides its host, node id, local rank and node rank.
+// processAttributes returns the attributes of a local process, other than its host, node id, local rank and node rank.
 //
-// libpmix takes those four from the job's maps, for the processes of every node, in a quarter of the memory that
-// listing them takes. Open MPI needs them to reorder a graph. But libpmix does so only if the job is registered
-// with no attribute of any process, so these are stored afterwards.
+// libpmix derives those four from the job's maps, for the processes of every node, in a quarter of the memory that
+// listing them would take. Open MPI needs them to reorder a graph. But libpmix derives them only if the job is
+// registered with no attribute of any process, so Register stores the attributes from here afterwards.
 func (job Job) processAttributes(rank Rank) []attribute {
 	process := job.Processes[rank]
 	attributes := []attribute{uint32Attr(C.PMIX_APPNUM, process.App)}

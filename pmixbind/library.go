@@ -1,19 +1,21 @@
-// Package pmixbind runs the PMIx server of libpmix, which is how programs built with Open MPI find
-// their rank and each other. Call [Start], [Server.Register] the job, start each process with
-// [Server.Environ], and [Server.Close] when they have ended.
+// Package pmixbind runs the PMIx server of libpmix, through which programs built with Open MPI learn their rank and
+// find each other. It is for a program that starts MPI processes by itself; package gorun/launcher does all of this for
+// its callers.
 //
-// Each node has a server, and their [Host] joins them. A request that neither it, [Dynamics] nor
-// [Services] has a method for is refused at once.
+// On each node, call [Start] with a [Host], describe the job with [Server.Register], start each local process with the
+// environment from [Server.Environ], and call [Server.Close] when the processes have ended. The servers do not talk to
+// each other: their hosts carry data between the nodes. [Dynamics] and [Services] are optional, and a request that none
+// of the three has a method for is refused at once.
 //
-// libpmix 4.2, 5 or 6 is loaded on first use, so a program that starts no server does not pay for it.
-// The dynamic loader finds it as usual: in LD_LIBRARY_PATH, then in the run path that pkg-config
-// gave at build time, then in the system's directories.
+// libpmix 4.2, 5 or 6 is loaded on first use, so a program that starts no server does not pay for it. The dynamic
+// loader looks for it as usual: in LD_LIBRARY_PATH, then in the run path that pkg-config gave at build time, then in
+// the system's directories.
 //
-// libpmix's server drops the connections of other users, and keeps its own from leaking into child
-// processes. The program's other sockets are not affected.
+// The server drops the connections of other users, and keeps its own connections from leaking into child processes. The
+// program's other sockets are not affected.
 package pmixbind
 
-// --as-needed drops pkg-config's -lpmix, since nothing refers to it, and keeps its run path.
+// --as-needed drops pkg-config's -lpmix, since no symbol refers to that library, but keeps the run path to it.
 
 /*
 #cgo pkg-config: pmix hwloc
@@ -38,8 +40,8 @@ var library struct {
 	version string
 }
 
-// load returns the name and version of the process's libpmix. If it has none yet, it tries the
-// preferred file, if any, and then the one that the dynamic loader finds.
+// load returns the name and version of this process's libpmix. If none is loaded yet, it tries the preferred file, if
+// there is one, and then the library that the dynamic loader finds.
 func load(preferred string) (string, error) {
 	library.Lock()
 	defer library.Unlock()
@@ -60,7 +62,7 @@ func load(preferred string) (string, error) {
 const soname = "libpmix.so.2"
 
 func loadFile(file string) error {
-	runtime.LockOSThread() // the reason belongs to the thread
+	runtime.LockOSThread() // dlerror's message belongs to the thread
 	defer runtime.UnlockOSThread()
 	name := C.CString(file)
 	defer C.free(unsafe.Pointer(name))

@@ -8,8 +8,8 @@ import (
 	"unsafe"
 )
 
-// A Reply answers a client's request with data, or says that it has failed.
-// It is called once, from any goroutine, and not after [Server.Close].
+// A Reply answers a request with data or, if ok is false, says that the request has failed. It must be called once,
+// from any goroutine, and not after [Server.Close].
 type Reply func(data []byte, ok bool)
 
 func (call *upcall) fence(config Config) C.pmix_status_t {
@@ -42,7 +42,8 @@ func statusOf(ok bool, failure C.pmix_status_t) C.pmix_status_t {
 	return failure
 }
 
-// Published serves another node's [Host.Fetch]. It replies once the local process has published.
+// Published gets the data that a local process has published, for another node's [Host.Fetch]. It calls reply once the
+// process has published its data, or at once if the request fails.
 func (s *Server) Published(proc Proc, reply Reply) {
 	client, err := cProc(proc)
 	if err != nil || s.closed {

@@ -48,7 +48,8 @@ static long owner_of(const struct sockaddr_in *near, const struct sockaddr_in *f
     return answered && reply.body.idiag_inode != 0 ? (long)reply.body.idiag_uid : -1;
 }
 
-// is_other_user is false where the kernel does not tell owners. The job's secret name must then do.
+// is_other_user reports whether a connection comes from another user. It is false where the kernel does not tell a
+// socket's owner, and only the job's secret namespace then keeps other users out.
 static bool is_other_user(int connection) {
     struct sockaddr_in ours = {0}, theirs = {0};
     socklen_t length = sizeof ours;
@@ -59,8 +60,8 @@ static bool is_other_user(int connection) {
     return owner_of(&theirs, &ours) != (long)geteuid() && owner_of(&ours, &theirs) >= 0;
 }
 
-// libpmix takes a client's word for its user, and serves nobody while one stays silent. It also
-// leaves out close-on-exec, so one rank's connection would leak into the ranks forked later.
+// libpmix believes a client about which user it is, and serves nobody while a client stays silent. It also does not set
+// close-on-exec, so one rank's connection would leak into the ranks that are forked later.
 static int accept_own_user(int listener, struct sockaddr *address, socklen_t *length) {
     int connection = accept4(listener, address, length, SOCK_CLOEXEC);
     if (connection < 0 || !is_other_user(connection))
@@ -70,14 +71,14 @@ static int accept_own_user(int listener, struct sockaddr *address, socklen_t *le
     return -1;
 }
 
-// libpmix 4.2 corrupts its heap when it cannot answer the greeting of a client that has just died.
-// Told that the answer went out, it learns of the death at its next read.
+// libpmix 4.2 corrupts its heap when it cannot answer the greeting of a client that has just died. If it is told that
+// the answer was sent, it learns of the death safely at its next read.
 static ssize_t send_even_to_dead(int connection, const void *data, size_t size, int flags) {
     ssize_t sent = send(connection, data, size, flags);
     return sent < 0 && (errno == EPIPE || errno == ECONNRESET) ? (ssize_t)size : sent;
 }
 
-// A client holds back its next message until the last is acknowledged, which TCP delays by 40 ms.
+// A client holds back its next message until the previous one is acknowledged, and TCP would delay that by 40 ms.
 static ssize_t read_and_acknowledge(int connection, void *data, size_t size) {
     ssize_t count = read(connection, data, size);
     if (count > 0)
@@ -85,7 +86,8 @@ static ssize_t read_and_acknowledge(int connection, void *data, size_t size) {
     return count;
 }
 
-// libpmix drops repeated help texts, but only within a node, and tells their number too late for a short job.
+// libpmix drops repeated help texts, but only within a node, and reports how many it dropped too late for a short job.
+// So it is told that no text is a repeat, and the host drops the repeats.
 static pmix_status_t find_no_duplicate(const char *file, const char *topic) { return PMIX_ERR_NOT_FOUND; }
 
 // dynamic_value returns an entry of a library's dynamic section, or 0.

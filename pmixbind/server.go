@@ -13,25 +13,29 @@ import (
 	"gorun/internal/sys/cenv"
 )
 
-// Config describes a server.
+// A Config describes a server. Hostname, Dir and Host are required.
 type Config struct {
 	// Hostname is this node's name, spelled as in [Job.Hosts].
 	Hostname string
-	// Dir is a private directory for the files of the server and its clients. The caller makes it before
-	// the first client starts, and removes it. libpmix's own files stay in that of the process's first server.
-	Dir  string
+	// Dir is a private directory for the files of the server and its clients. The caller makes it before the first
+	// client starts, and removes it afterwards. libpmix keeps its own files in the Dir of the first server that this
+	// process started.
+	Dir string
+	// Host receives the requests that every MPI program makes.
 	Host Host
-	// Dynamics may be nil, and its requests are then refused.
+	// Dynamics receives the requests to spawn, and to publish names. If it is nil, they are refused.
 	Dynamics Dynamics
-	// Services may be nil too.
+	// Services receives the requests to log, and to form groups. If it is nil, they are refused.
 	Services Services
-	// Library, if set, is the libpmix to try first. Only the first that a process loads counts.
+	// Library, if set, is the path of a libpmix to try before the usual one. It has no effect once this process has
+	// loaded a libpmix.
 	Library string
 }
 
-// A Server listens for PMIx clients on loopback. Where the kernel does not tell whose a connection
-// is, it admits whoever names a registered namespace, so a namespace must be a secret. Its methods
-// must not be called concurrently.
+// A Server listens for PMIx clients on the loopback interface. Its methods must not be called concurrently.
+//
+// Where the kernel does not tell which user owns a connection, the server admits any client that names a registered
+// namespace, so a namespace must be a secret.
 type Server struct {
 	config     Config
 	namespaces []*C.pmix_proc_t
@@ -43,10 +47,10 @@ var running atomic.Pointer[Server]
 
 var errClosed = errors.New("the PMIx server is closed")
 
-// Start starts a server. A process can have one at a time.
+// Start starts a server. A process can run only one at a time, but may start another after [Server.Close].
 //
-// The first call starts libpmix's threads, which inherit the caller's CPU affinity. It changes the C
-// environment for a moment, so no other thread may be using that; Go's own copy is left alone.
+// The first call starts libpmix's threads, which inherit the caller's CPU affinity. It also changes the C library's
+// environment for a moment, so no other thread may be using that environment; Go's own copy is left alone.
 func Start(config Config) (*Server, error) {
 	s := &Server{config: config}
 	if !running.CompareAndSwap(nil, s) {
@@ -87,11 +91,11 @@ var initializeOnce = sync.OnceValue(func() error {
 // closeTimeout is a thousand times what closing usually takes.
 const closeTimeout = time.Second
 
-// Close forgets the registered jobs, so that no process can connect, and removes the files that
-// clients asked it to clean up. libpmix's threads stay, for the next server.
+// Close forgets the registered jobs, so that no process can connect, and removes the files that clients asked the
+// server to clean up. libpmix's threads stay, for the next server.
 //
-// libpmix serves nobody while a client is stopped in the middle of connecting. Close then gives
-// up with an error.
+// libpmix serves nobody while a client is stopped in the middle of connecting. In that case Close gives up after a
+// second, and returns an error.
 func (s *Server) Close() error {
 	if s.closed {
 		return errClosed

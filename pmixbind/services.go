@@ -7,22 +7,25 @@ import (
 	"unsafe"
 )
 
-// Services serves the rest of what MPI libraries ask of their launcher. Its methods are called as those of [Host] are.
+// Services serves the remaining requests that MPI libraries make of their launcher. Its methods are called under the
+// same rules as those of [Host].
 type Services interface {
-	// Log delivers text for the user.
+	// Log delivers text that a process wants the user to see.
 	Log(proc Proc, entry LogEntry)
-	// Group is like [Host.Fence], for constructing or destructing a group. id is the same on each node
-	// that takes part. So is the context that the reply adds, which no other group may have.
+	// Group is like [Host.Fence], for the members of a group that is being constructed or destructed. id names the
+	// operation, and is the same on each node that takes part. The reply adds a context id, which must be the same on
+	// each of those nodes, and different for every group.
 	Group(id string, members []Proc, data []byte, reply func(data []byte, context uint64, ok bool))
-	// Unserved names a request that the server has refused. proc is the zero value if libpmix does not say whose.
+	// Unserved reports a request that the server has refused. proc is the zero value if libpmix does not say which
+	// process made it.
 	Unserved(proc Proc, request string)
 }
 
-// A LogEntry is text for the job's standard output or error.
+// A LogEntry is text for the job's standard output or, if Stderr is set, its standard error.
 type LogEntry struct {
 	Text   string
 	Stderr bool
-	// Topic is set for a help text, of which the user needs only one copy.
+	// Topic is set for a help text. The user needs to see only one of the entries that have the same topic.
 	Topic string
 }
 
@@ -64,7 +67,7 @@ func (call *upcall) log(config Config) (status C.pmix_status_t) {
 	return status
 }
 
-// query tells MPI sessions that the launcher defines no process sets.
+// query answers PMIx_Query_info, only to tell MPI sessions that the launcher defines no process sets.
 func (call *upcall) query(config Config) C.pmix_status_t {
 	var answers []attribute
 	for _, query := range unsafe.Slice(call.queries, call.nqueries) {
@@ -94,13 +97,14 @@ func (call *upcall) infoReply() func(attributes []attribute, ok bool) {
 	}
 }
 
-// NotifyDeath tells the local processes that have asked for such events that a process, on any node, has failed.
+// NotifyDeath reports that a process, on any node, has failed. Only the local processes that have registered for such
+// events are told.
 func (s *Server) NotifyDeath(proc Proc) error {
 	dead, err := cProc(proc)
 	if err != nil {
 		return err
 	}
-	// The default handler of Open MPI would abort.
+	// The event skips default handlers, since Open MPI's would abort the process.
 	info, err := newArray([]attribute{procAttr(C.PMIX_EVENT_AFFECTED_PROC, dead), flagAttr(C.PMIX_EVENT_NON_DEFAULT)})
 	if err != nil {
 		return err

@@ -167,8 +167,8 @@ static void send_status(pmix_status_t unrelated, void *data) {
     free(reply);
 }
 
-// A reply of this kind writes to the client's queue with no lock, so it must be on libpmix's own thread.
-// Deregistering a client that does not exist is the one way to have a function called there.
+// A reply of this kind writes to the client's queue without a lock, so it must be sent from libpmix's own thread.
+// Deregistering a client that does not exist is the only way to have a function called on that thread.
 void bind_reply_status(void *done, pmix_status_t status, void *request) {
     struct status_reply *reply = malloc(sizeof *reply);
     *reply = (struct status_reply){done, status, request};

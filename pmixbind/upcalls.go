@@ -29,7 +29,7 @@ var upcallHandlers = [...]struct {
 	C.CONNECT:   {"connect or disconnect", (*upcall).connect},
 }
 
-// serveUpcalls runs for as long as the process does, as libpmix's thread does.
+// serveUpcalls serves libpmix's calls one by one. It never returns, since libpmix's thread never ends either.
 func serveUpcalls() {
 	for {
 		call := (*upcall)(C.bind_next_upcall())

@@ -10,12 +10,13 @@ import (
 	"gorun/placement/cpuset"
 )
 
-// A share is the request for the ranks that were given one mask.
+// A share is the placement request for the ranks to which their launcher gave the same mask.
 type share struct {
 	request  placement.Request
 	ranks    []rankInfo
 	warnings []string
-	// gpuUsers is set if the request leaves out the GPUs, of which each of those ranks wants gpusEach.
+	// gpuUsers is set if GPUs are left out of the request, and assigned afterwards. It lists the ranks that see the
+	// same GPUs, each of which wants gpusEach of them.
 	gpuUsers []rankInfo
 	gpusEach int
 }
@@ -38,7 +39,7 @@ func newShare(request placement.Request, r nodeInfo, own rankInfo) (share, error
 	if err := checkGPUCount(request, len(own.GPUs), len(gpuUsers)); err != nil {
 		return s, err
 	}
-	// CPUs can follow GPUs only where the same ranks share both.
+	// A rank's CPUs can follow its GPUs only if the ranks that share its mask are those that share its GPUs.
 	sameRank := func(a, b rankInfo) bool { return a.LocalRank == b.LocalRank }
 	if policy.GPUs > 0 && (len(s.ranks) == 1 || !slices.EqualFunc(gpuUsers, s.ranks, sameRank)) {
 		s.gpuUsers, s.gpusEach = gpuUsers, policy.GPUs
@@ -58,7 +59,8 @@ func newShare(request placement.Request, r nodeInfo, own rankInfo) (share, error
 	return s, err
 }
 
-// balance fits a request without a policy to ranks that are already running, and so cannot be fewer.
+// balance adapts a request with the default layout to ranks that are already running, whose number cannot be reduced to
+// fit the CPUs.
 func balance(request *placement.Request, sharers []rankInfo) {
 	node, policy := request.Nodes[0], request.Apps[0].Policy
 	narrowed := len(request.Select.Indexes)+len(request.Select.CPUs) > 0 || request.CoreKind != placement.AllCores
@@ -71,7 +73,7 @@ func balance(request *placement.Request, sharers []rankInfo) {
 	case len(sharers) > len(node.Topology.Objects(cmp.Or(policy.Unit, placement.Core), node.Allowed)):
 		policy.Unit = placement.HWThread
 	}
-	// Neighbours with the same thread count are one program.
+	// Consecutive ranks with the same thread count are planned as one program.
 	request.Apps = nil
 	for i, c := range sharers {
 		if i == 0 || c.Threads != sharers[i-1].Threads {
@@ -82,8 +84,8 @@ func balance(request *placement.Request, sharers []rankInfo) {
 	}
 }
 
-// splitOverlaps returns the part of a mask that is left to its ranks where other masks overlap it. A core
-// that is in several masks goes to the one that has the least per rank so far.
+// splitOverlaps returns the part of the mask own that is left to its ranks, and whether other masks overlap it. A core
+// that is in several masks goes to the mask that has the fewest CPUs per rank so far.
 func splitOverlaps(r nodeInfo, own cpuset.CPUs) (part cpuset.CPUs, contested bool) {
 	if !slices.ContainsFunc(r.Ranks, func(c rankInfo) bool { return c.Mask != own && c.Mask.Overlaps(own) }) {
 		return own, false

@@ -17,7 +17,8 @@ func (r nodeInfo) usersOfGPUs(own rankInfo) []rankInfo {
 	})
 }
 
-// assignGPUs gives a rank its GPUs, if the request left them out: those nearest to its launcher's mask.
+// assignGPUs gives a rank its GPUs, if the request left them out. It gets those that are nearest to the mask that its
+// launcher gave it.
 func (s share) assignGPUs(plan *placement.Plan, rank *placement.Rank) error {
 	if s.gpuUsers == nil {
 		return nil
@@ -41,14 +42,16 @@ func (s share) assignGPUs(plan *placement.Plan, rank *placement.Rank) error {
 	own := slices.IndexFunc(s.gpuUsers, func(user rankInfo) bool { return user.LocalRank == rank.LocalRank })
 	rank.GPUs = with.Ranks[own].GPUs
 	for _, warning := range with.Warnings {
-		if !slices.Contains(without.Warnings, warning) { // those on CPUs do not hold, since the masks are divided
+		// Only the warnings about GPUs are kept. Those about CPUs do not hold, since the real plan divides the masks.
+		if !slices.Contains(without.Warnings, warning) {
 			plan.Warnings = append(plan.Warnings, warning)
 		}
 	}
 	return nil
 }
 
-// checkGPUCount comes before the planner's own check, which is waived along with that of the CPUs.
+// checkGPUCount refuses ranks that want more GPUs than they can use. The planner cannot make this check, since the
+// request that it gets permits oversubscribing the CPUs, which permits sharing GPUs too.
 func checkGPUCount(request placement.Request, gpus, ranks int) error {
 	each := request.Apps[0].Policy.GPUs
 	if each > gpus {

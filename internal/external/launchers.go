@@ -18,7 +18,7 @@ import (
 
 // A Task is a rank as its launcher describes it.
 type Task struct {
-	// Launcher is empty if there is none.
+	// Launcher names the launcher that started the rank, or is empty if there is none.
 	Launcher string
 	setup.Position
 	// Launch is the same for the ranks that were started together on this node, and for no others.
@@ -28,21 +28,24 @@ type Task struct {
 // gorun is the Launcher of the ranks that gorun started itself.
 const gorun = "gorun"
 
-// launcher is what a launcher tells its ranks, by the names of the variables.
+// A launcher describes what one launcher tells its ranks. rank, size, localRank and localSize are the names of the
+// variables that hold those numbers.
 type launcher struct {
 	name                             string
 	rank, size, localRank, localSize string
-	// launch identifies a launch. Without any, the daemon does, which must then serve only one.
+	// launch names the variables that together identify a launch. If there are none, the launch is identified by its
+	// daemon's process, which must then serve only one launch.
 	launch []string
-	// daemons start the names of the processes that fork its ranks.
+	// daemons are prefixes of the names of the processes that fork the launcher's ranks.
 	daemons []string
-	// started, if set, is false where the variables are there but describe no launch of its own.
+	// started, if set, reports whether the launcher really started this rank, since its variables may be set without
+	// that.
 	started func(environment) bool
-	// count, if set, works out the number of local ranks, which localSize does not hold as such.
+	// count, if set, works out the number of local ranks, for a launcher whose localSize does not hold that number.
 	count func(environment) int
 }
 
-// launchers lists first those that are usually started by the later ones.
+// launchers are in order from the inside out: an earlier one is usually started by a later one, as mpirun is by srun.
 var launchers = []launcher{
 	{
 		name: gorun, rank: "GORUN_RANK", size: "GORUN_SIZE",
@@ -53,7 +56,7 @@ var launchers = []launcher{
 	{
 		name: "Open MPI", rank: "OMPI_COMM_WORLD_RANK", size: "OMPI_COMM_WORLD_SIZE",
 		localRank: "OMPI_COMM_WORLD_LOCAL_RANK", localSize: "OMPI_COMM_WORLD_LOCAL_SIZE",
-		// Version 4 has only 16 bits of its own in a namespace, so the server's address is needed too.
+		// In Open MPI 4, only 16 bits of a namespace differ between launches, so the server's address is needed too.
 		launch: []string{"PMIX_NAMESPACE", "PMIX_SERVER_URI2"}, daemons: []string{"mpirun", "mpiexec", "orte", "prte"},
 	},
 	{
@@ -81,14 +84,15 @@ var launchers = []launcher{
 	},
 }
 
-// palsShare falls back on the count of Cray's PMI, since older versions of PALS export none of their own.
+// palsShare returns the number of local ranks under PALS. It falls back on the count of Cray's PMI, since older
+// versions of PALS export none of their own.
 func palsShare(env environment) int {
-	count, _ := strconv.Atoi(cmp.Or(env.get("PALS_LOCAL_SIZE"), env.get("PMI_LOCAL_SIZE"))) // 0 is refused
+	count, _ := strconv.Atoi(cmp.Or(env.get("PALS_LOCAL_SIZE"), env.get("PMI_LOCAL_SIZE"))) // the caller refuses 0
 	return count
 }
 
-// fluxShare takes Flux, which exports no count per node, to share ranks out in even blocks, the
-// larger first.
+// fluxShare returns the number of local ranks under Flux, which exports no such count. It assumes that Flux deals ranks
+// to the nodes in blocks that are as even as possible, with the larger blocks first.
 func fluxShare(env environment) int {
 	value := func(name string) int { n, _ := strconv.Atoi(env.get(name)); return n }
 	size, nodes := value("FLUX_JOB_SIZE"), max(value("FLUX_JOB_NNODES"), 1)
@@ -100,7 +104,7 @@ func fluxShare(env environment) int {
 	return max(share, localRank+1)
 }
 
-// Find returns this process's task. With no launcher, it is the only rank.
+// Find returns this process's task. A process that no launcher started is the only rank of its job.
 func Find(environ []string) (Task, error) { return find(environ, os.Getppid(), readProcess) }
 
 func find(env environment, parent int, read func(pid int) (process, error)) (Task, error) {
@@ -113,13 +117,13 @@ func find(env environment, parent int, read func(pid int) (process, error)) (Tas
 	if len(present) == 1 && present[0].identity(env) != "" {
 		return present[0].task(env, "")
 	}
-	// Ranks inherit the variables of every launcher around their own, which is the nearest ancestor.
+	// A rank inherits the variables of every outer launcher too. Its own launcher is the nearest among its ancestors.
 	for p, err := read(parent); err == nil; p, err = read(p.parent) {
 		if i := slices.IndexFunc(present, func(l launcher) bool { return l.forks(p) }); i >= 0 {
 			return present[i].task(env, p.identity)
 		}
 	}
-	// The daemon has another name, then, but it is the first ancestor that is no part of the rank.
+	// The daemon has an unknown name. It is then the first ancestor that does not have this rank's variables.
 	l := present[0]
 	p, err := read(parent)
 	for err == nil && p.environ().get(l.localRank) == env.get(l.localRank) {
@@ -158,7 +162,8 @@ func (l launcher) task(env environment, daemon string) (Task, error) {
 	if err != nil {
 		return task, err
 	}
-	// These only label the rank, and Hydra leaves them out when it serves PMI on a port.
+	// The rank and size only label the rank, so they may be missing. Hydra leaves them out when it serves PMI on a
+	// port.
 	if task.Rank, err = number(l.rank, env.get(l.rank), 0, placement.MaxRanks); err != nil {
 		task.Rank = task.LocalRank
 	}
@@ -180,9 +185,9 @@ func number(variable, text string, least, most int) (int, error) {
 type process struct {
 	name   string
 	parent int
-	// identity is never used again, unlike a process id alone.
+	// identity tells the process from any other, even from a later one with the same process id.
 	identity string
-	// environ is empty for another user's process.
+	// environ returns the process's environment, which is empty for another user's process.
 	environ func() environment
 }
 

@@ -5,19 +5,20 @@ import (
 	"gorun/placement/cpuset"
 )
 
-// A rankInfo is what a rank was given, and what it means to do with it.
+// A rankInfo is what a rank tells the others on its node: what its launcher gave it, and what it asks for.
 type rankInfo struct {
 	LocalRank int
 	Mask      cpuset.CPUs
 	Threads   int `json:",omitzero"`
-	// GPUs are those that it can use, if it wants any.
+	// GPUs are the devices that the rank can use, if it wants any.
 	GPUs      []placement.GPU     `json:",omitzero"`
 	GPUVendor placement.GPUVendor `json:",omitzero"`
-	// Flags is a digest of the rest of its request.
+	// Flags is a digest of the rest of the rank's request.
 	Flags string
 }
 
-// A nodeInfo is what all the ranks plan from. The leader alone pays for reading the topology.
+// A nodeInfo is what all of a node's ranks plan from. It includes the topology, so that only the leader pays for
+// discovering that.
 type nodeInfo struct {
 	Topology *placement.Topology
 	CPUQuota float64
@@ -25,8 +26,8 @@ type nodeInfo struct {
 	Ranks []rankInfo
 }
 
-// assumeAbsent counts the ranks that did not come. Beside a rank that is unbound they are taken
-// to be unbound too, so that one who comes late still finds its part free.
+// assumeAbsent counts the ranks that did not come to the rendezvous. If this rank is unbound, it fills them in as
+// unbound too, so that a rank that comes late still finds its part of the node free.
 func (r nodeInfo) assumeAbsent(localRank int) (absent int) {
 	own := r.Ranks[localRank]
 	unbound := r.Topology.All().Within(own.Mask)

@@ -22,13 +22,13 @@ import (
 // A Request is a running rank to place.
 type Request struct {
 	Task Task
-	// Mask is what its launcher gave it.
+	// Mask is the affinity mask that the rank's launcher gave it.
 	Mask cpuset.CPUs
 	// Job has one program, and no nodes or rank count.
 	Job planner.Job
 	// Wait bounds the wait for the node's other ranks.
 	Wait time.Duration
-	// Warn and Refuse are called by one rank of the node, with the messages of all.
+	// Warn and Refuse are called in only one rank of the node, with the messages of all its ranks.
 	Warn, Refuse func(message string)
 }
 
@@ -37,15 +37,15 @@ type Place struct {
 	Node   placement.PlannedNode
 	Rank   placement.Rank
 	OpenMP omp.Settings
-	// JobCPUs are all that the launcher gave the node's ranks.
+	// JobCPUs are all the CPUs that the launcher gave to the node's ranks.
 	JobCPUs cpuset.CPUs
 }
 
-// ErrRefused is a refusal that some rank of the node has already put into words.
+// ErrRefused says that the ranks cannot be placed, and that one rank of the node has already told the user why.
 var ErrRefused = errors.New("refused")
 
-// Place works out a rank's own part of what it was given. If any rank of the node cannot be
-// placed, all get ErrRefused.
+// Place works out which part of its mask is the rank's own. If any rank of the node cannot be placed, all of them get
+// ErrRefused.
 func (q Request) Place() (place Place, err error) {
 	r := nodeInfo{Ranks: make([]rankInfo, q.Task.LocalSize)}
 	r.Ranks[q.Task.LocalRank], err = q.rankInfo()
@@ -109,7 +109,7 @@ func (q Request) plan(r nodeInfo) (Place, []string, error) {
 	}
 	job.Request = share.request
 	job.Warnings = slices.Concat(job.Warnings, share.warnings)
-	// The node's other ranks count as a second program, whose OpenMP variables are their own affair.
+	// The node's other ranks count as a second program, which gets no OpenMP settings here: each works out its own.
 	job.Programs = slices.Repeat(job.Programs, 2)
 	job.OpenMP = []*omp.Preferences{job.OpenMP[0], nil}
 	var index int
@@ -126,8 +126,8 @@ func (q Request) plan(r nodeInfo) (Place, []string, error) {
 	return Place{layout.Plan.Nodes[0], layout.Plan.Ranks[index], layout.OpenMP[index], all}, layout.Warnings, nil
 }
 
-// extendToNode adds a rank for each of the node's other masks to the plan for one, so that warnings
-// can be about the node as a whole. It returns the index of this rank.
+// extendToNode takes the plan for this rank's mask, and adds a rank for each of the node's other masks, so that
+// warnings can be about the node as a whole. It returns the index of this rank in the plan.
 func (r nodeInfo) extendToNode(plan *placement.Plan, own rankInfo) (index int) {
 	planned := plan.Ranks
 	plan.Ranks = nil

@@ -14,24 +14,24 @@ import (
 	"gorun/internal/sys/environ"
 )
 
-// A rendezvous is how a node's ranks learn of each other. The first to arrive is the leader. Each of
-// the others connects to it, sends its rankInfo and gets the nodeInfo; then it reports how its planning
-// went, and gets the decision. The leader stops listening before it answers anyone, so a rank that comes
-// again finds the next rendezvous, and a socket holds nothing that could outlive its leader.
+// A rendezvous is how a node's ranks learn of each other. The first rank to arrive is the leader. Each of the others
+// connects to it, sends its rankInfo and gets the nodeInfo; then it reports how its planning went, and gets the
+// decision. The leader stops listening before it answers anyone. So a rank that runs gorun a second time finds the next
+// rendezvous and not this one, and no state outlives the leader.
 type rendezvous struct {
-	// leader is nil for the leader itself, which has followers instead.
+	// leader is nil in the leader itself, which has followers instead.
 	leader    *peer
 	followers []*peer
 }
 
-// An outcome is what some ranks have to say of their plans.
+// An outcome is the warnings and the refusal, if any, that came of one or more ranks' planning.
 type outcome struct {
 	Warnings []string
 	Refusal  string
 }
 
 const (
-	// stepTimeout bounds the steps in which the other side has nobody to wait for.
+	// stepTimeout bounds each step in which the other side should answer at once, since it waits for no other rank.
 	stepTimeout = 10 * time.Second
 	// maxPeerBytes is the most bytes read from one peer.
 	maxPeerBytes = 64 << 20
@@ -50,7 +50,8 @@ func (p *peer) receive(message any, deadline time.Time) error {
 	return errors.Join(p.SetReadDeadline(deadline), p.decoder.Decode(message))
 }
 
-// send tells every peer the same thing. One that has gone shows when it is next read from.
+// send sends the same message to every peer. It ignores errors, since a peer that has gone is noticed when it is next
+// read from.
 func send(message any, peers ...*peer) {
 	if len(peers) == 0 {
 		return
@@ -63,8 +64,8 @@ func send(message any, peers ...*peer) {
 	}
 }
 
-// exchange fills in the nodeInfo, which comes with the caller's own rankInfo. Only a follower gets a topology;
-// for the leader, prepare is called once it listens.
+// exchange fills in r, which the caller passes with only its own rankInfo. A follower gets the topology from the
+// leader. In the leader, exchange calls prepare to add the topology, once it is listening.
 func (m *rendezvous) exchange(task Task, r *nodeInfo, wait time.Duration, prepare func()) error {
 	name := environ.Digest(fmt.Sprint(task.Launch, " ", task.LocalSize))
 	deadline := time.Now().Add(wait)
@@ -85,7 +86,7 @@ func (m *rendezvous) exchange(task Task, r *nodeInfo, wait time.Duration, prepar
 		case !errors.Is(err, fs.ErrNotExist) && !errors.Is(err, syscall.EAGAIN):
 			return err
 		}
-		// The leader or the directory went away under us, or the leader's queue is full.
+		// The leader or the directory has just gone away, or the leader's queue of connections is full, so try again.
 		if time.Now().After(deadline.Add(stepTimeout)) {
 			return err
 		}
@@ -103,7 +104,7 @@ func (m *rendezvous) collect(listener *net.UnixListener, r *nodeInfo, deadline t
 		follower := newPeer(conn)
 		var c rankInfo
 		if follower.receive(&c, deadline) != nil || c.LocalRank < 0 || c.LocalRank >= len(r.Ranks) {
-			conn.Close() // such as the search for dead sockets, after another rendezvous
+			conn.Close() // it is no rank: another rendezvous may be searching for dead sockets
 			continue
 		}
 		m.followers = append(m.followers, follower)
@@ -125,8 +126,8 @@ func (m *rendezvous) follow(leader *peer, task Task, r *nodeInfo, deadline time.
 	return nil
 }
 
-// conclude ends the rendezvous. One rank gets to announce what all have to say, before any goes on.
-// It reports whether no rank refused.
+// conclude ends the rendezvous. The leader announces the outcome of all the ranks before any of them goes on; a
+// follower that has lost its leader announces its own. It reports whether every rank could be placed.
 func (m *rendezvous) conclude(own outcome, announce func(outcome)) (agreed bool) {
 	deadline := time.Now().Add(stepTimeout)
 	if m.leader != nil {

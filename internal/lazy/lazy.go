@@ -1,4 +1,5 @@
-// Package lazy puts off work that most launches never need. Every copy of gorun pays for what packages initialize.
+// Package lazy puts off work that most launches never need, since every gorun process, agents and helpers included,
+// pays for whatever packages do when they are initialized.
 package lazy
 
 import (

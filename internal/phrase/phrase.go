@@ -39,7 +39,7 @@ func Numbers[N ~int](numbers iter.Seq[N]) string {
 // Ranges returns ascending numbers as in "0,2-127".
 func Ranges(numbers []int) string { return strings.Join(rangesOf(numbers), ",") }
 
-// FirstRanges is Ranges, abridged.
+// FirstRanges is like Ranges, but ends in "..." after the first most ranges.
 func FirstRanges(numbers []int, most int) string { return Abridged(rangesOf(numbers), most) }
 
 // Abridged returns "a,b", or "a,b,..." if there are more than most.

@@ -11,7 +11,7 @@ import (
 	"gorun/placement/cpuset"
 )
 
-// Binding describes the mask that the kernel gave a rank, as ids and as mpirun's picture.
+// Binding describes the mask that the kernel gave a rank, both as a list of ids and as a picture like mpirun's.
 func Binding(plan *placement.Plan, id placement.RankID, mask cpuset.CPUs) string {
 	rank := plan.Ranks[id]
 	node := plan.Nodes[rank.Node]
@@ -27,7 +27,8 @@ func Binding(plan *placement.Plan, id placement.RankID, mask cpuset.CPUs) string
 	return text
 }
 
-// brackets has a bracket per package, a slash between cores, and a letter per hardware thread.
+// brackets draws a mask as in "[BB/..][../..]", with brackets round each package, a slash between cores, and a
+// character for each hardware thread.
 func brackets(topology *placement.Topology, mask cpuset.CPUs) string {
 	packages, all := topology.Packages, topology.All()
 	if cpuset.Join(packages...) != all {

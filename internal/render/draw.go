@@ -60,7 +60,7 @@ func (g nodeGroup) draw(page *picture.Page) {
 	page.Node(node)
 }
 
-// others names the nodes that the first one stands for.
+// others returns a sentence that names the nodes for which the group's first node stands.
 func (g nodeGroup) others() string {
 	names := lists.Map(g[1:], func(h host) string { return h.Name })
 	text := fmt.Sprintf("%d nodes are alike: the same on %s", len(g), phrase.List(names))
@@ -70,7 +70,7 @@ func (g nodeGroup) others() string {
 	return text + "."
 }
 
-// table has columns for GPUs and memory only if some rank has those.
+// table returns the table of some ranks. It has columns for GPUs and memory only if the ranks have those.
 func (l *Layout) table(ranks []*placement.Rank) (headers []string, rows []picture.Row) {
 	hasGPUs := slices.ContainsFunc(ranks, func(r *placement.Rank) bool { return !r.GPUs.Empty() })
 	hasMemory := ranks[0].Memory.Policy != placement.InheritMemory

@@ -7,7 +7,7 @@ import (
 	"gorun/placement/cpuset"
 )
 
-// A nodeGroup is nodes that have the same hardware and use it in the same way. The first stands for all.
+// A nodeGroup is nodes that have the same hardware and use it in the same way. Only the first of them is drawn.
 type nodeGroup []host
 
 type host struct {
@@ -15,7 +15,7 @@ type host struct {
 	ranks []*placement.Rank
 }
 
-// groups groups the nodes, in the order of each group's first.
+// groups groups the nodes that are alike. The groups are in the order of their first nodes.
 func (l *Layout) groups() []nodeGroup {
 	hosts := make([]host, len(l.Plan.Nodes))
 	for i := range hosts {
@@ -39,7 +39,7 @@ func (l *Layout) groups() []nodeGroup {
 	return groups
 }
 
-// An outline is the same for nodes that are alike, and spares comparing most of those that are not.
+// An outline is a cheap key that is equal for nodes that are alike, which spares comparing most of those that are not.
 type outline struct {
 	ranks int
 	app   placement.AppID
@@ -53,7 +53,8 @@ func (h host) outline() outline {
 	return outline{len(h.ranks), h.ranks[0].App, h.ranks[0].Mask}
 }
 
-// alike compares topologies by their contents, since real nodes each report their own.
+// alike reports whether two nodes can share a picture. It compares topologies by their contents, since each real node
+// reports its own.
 func (l *Layout) alike(first, second host) bool {
 	s, t := first.Topology, second.Topology
 	return slices.EqualFunc(first.ranks, second.ranks, l.placedAlike) &&

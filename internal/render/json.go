@@ -33,7 +33,8 @@ type jsonLease struct {
 	GPUs cpuset.GPUs `json:"gpus,omitzero"`
 }
 
-// jsonBinding holds the fields of a rank that follow its number, program and host. They are the same on like nodes.
+// jsonBinding holds the fields of a rank that come after its number, program and host. They repeat from node to node
+// where nodes are alike, and so are encoded only once.
 type jsonBinding struct {
 	LocalRank int                    `json:"local_rank"`
 	Bound     bool                   `json:"bound"`
@@ -50,7 +51,7 @@ type jsonBinding struct {
 // a large one is never held in memory as text, and two can be compared by diff.
 func WriteJSON(w io.Writer, layout *Layout) error {
 	const bufferBytes = 64 << 10
-	out := bufio.NewWriterSize(w, bufferBytes) // it keeps the first error for Flush
+	out := bufio.NewWriterSize(w, bufferBytes) // it keeps the first error, which Flush returns
 	fmt.Fprintf(out, `{"version": %d`, planVersion)
 	err := cmp.Or(
 		writeArray(out, "nodes", layout.Plan.Nodes, appendNode),
@@ -77,7 +78,8 @@ func appendNode(line []byte, node placement.PlannedNode) ([]byte, error) {
 // A rankEncoder puts a rank's line together from parts that it encodes once for many ranks.
 type rankEncoder struct {
 	variables func(placement.Rank) map[string]string
-	// names and kinds have an entry for each node.
+	// names and kinds hold, for each node, its encoded name and the topology that stands for all nodes with its
+	// hardware.
 	names    [][]byte
 	kinds    []*placement.Topology
 	bindings map[bindingKey][]byte
@@ -113,7 +115,8 @@ func (e *rankEncoder) appendRank(line []byte, rank placement.Rank) ([]byte, erro
 
 // binding returns the rest of a rank's line.
 func (e *rankEncoder) binding(rank placement.Rank) ([]byte, error) {
-	const mostKept = 1 << 15 // or nodes that all differ would have the whole plan kept as text
+	// The cache is bounded, or a plan whose nodes all differ would be held whole as text.
+	const mostKept = 1 << 15
 	key := bindingKey{e.kinds[rank.Node], rank}
 	key.rank.ID, key.rank.Node = 0, 0
 	if text, known := e.bindings[key]; known {
@@ -127,7 +130,7 @@ func (e *rankEncoder) binding(rank placement.Rank) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	text[0] = ',' // to follow on from the first fields
+	text[0] = ',' // in place of the brace, since the text continues the rank's object
 	if len(e.bindings) == mostKept {
 		clear(e.bindings)
 	}

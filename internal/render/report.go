@@ -11,7 +11,7 @@ import (
 	"gorun/placement"
 )
 
-// Layout is what there is to render.
+// A Layout is a plan with its programs, OpenMP settings and warnings: all that there is to render.
 type Layout planner.Layout
 
 // variables returns a function that gives the OpenMP and GPU variables that a rank will see.

@@ -1,8 +1,11 @@
-// Package cpuset holds immutable sets of CPU and NUMA ids.
+// Package cpuset provides immutable sets of CPUs, NUMA nodes and GPUs.
 //
-// A kernel's CPU id and a position in hardware order look alike and are not,
-// and mixing them up misplaces ranks. Here they are different types, so the
-// compiler refuses the mix.
+// Most programs need only [CPUs], a set of the kernel's CPU ids such as an affinity mask. [Of] makes a set from ids,
+// [Parse] reads Linux's list format, such as "0-3,8", and [Set.String] writes it. Sets are values: every operation
+// returns a new set, and == compares two.
+//
+// The kernel's id of a CPU and its position in hardware order are both small integers, and mixing them up misplaces
+// ranks. Here they are the different types [CPU] and [Index], so the compiler refuses the mix.
 package cpuset
 
 import (
@@ -13,30 +16,29 @@ import (
 	"slices"
 )
 
-// MaxID is the largest id in a set: eight times the most CPUs that Linux supports.
+// MaxID is the largest id that a set can hold. It allows for eight times the most CPUs that Linux supports.
 const MaxID = 1<<16 - 1
 
 type (
-	// CPU is the kernel's id of a hardware thread.
+	// A CPU is the kernel's id of a hardware thread.
 	CPU int
-	// NUMANode is the kernel's id of a NUMA node.
+	// A NUMANode is the kernel's id of a NUMA node.
 	NUMANode int
-	// Index counts a node's allowed CPUs from 0 in hardware order.
+	// An Index is a position among a node's allowed cores or hardware threads, counted from 0 in hardware order.
 	Index int
-	// GPU is a device's number, as its vendor's runtime counts.
+	// A GPU is the number that the vendor's runtime gives a device.
 	GPU int
 )
 
 // ID is any kind of id that a set can hold.
 type ID interface{ CPU | NUMANode | Index | GPU }
 
-// Set is an immutable set of ids. The zero value is empty. Sets compare with
-// == and can be map keys.
+// A Set is an immutable set of ids. The zero value is the empty set. Sets can be compared with == and used as map keys.
 type Set[T ID] struct {
-	// A bitmap, lowest id first. It has no zero byte at either end, so that equal sets
-	// are ==, and a few CPUs of a large node cost as little as those of a small one.
+	// bits is a bitmap, lowest id first. It has no zero byte at either end, so that equal sets are ==, and a few CPUs
+	// of a large node cost as little as a few of a small node.
 	bits string
-	// start is the number of zero bytes that are left out before it.
+	// start is the number of zero bytes that are left out before bits.
 	start int
 }
 
@@ -173,7 +175,7 @@ func Join[T ID](sets ...Set[T]) (all Set[T]) {
 
 func (s Set[T]) end() int { return s.start + len(s.bits) }
 
-// alignedWith returns the bytes of each set in the span that both have, and where that starts.
+// alignedWith returns each set's bytes in the range that both bitmaps cover, and the offset at which that range starts.
 func (s Set[T]) alignedWith(other Set[T]) (ours, theirs string, start int) {
 	start, end := max(s.start, other.start), min(s.end(), other.end())
 	if start >= end {
@@ -182,7 +184,7 @@ func (s Set[T]) alignedWith(other Set[T]) (ours, theirs string, start int) {
 	return s.bits[start-s.start : end-s.start], other.bits[start-other.start : end-other.start], start
 }
 
-// trimmed returns the set of a bitmap that lacks its first start bytes.
+// trimmed returns the set of a bitmap whose first start bytes, all zero, have been left out.
 func trimmed[T ID](bitmap []byte, start int) Set[T] {
 	rest := bytes.TrimLeft(bitmap, "\x00")
 	if len(rest) == 0 {

@@ -7,22 +7,22 @@ import (
 	"strings"
 )
 
-// ParseList reads a list in Linux's format, such as "8,0-3", and keeps the
-// order in which it is written. An id that is written again counts once.
+// ParseList reads a list in Linux's format, such as "8,0-3", and returns the ids in the order in which they are
+// written. An id that is written more than once is returned only the first time.
 func ParseList[T ID](list string) ([]T, error) {
 	if strings.TrimSpace(list) == "" {
 		return nil, nil
 	}
 	var ids []T
-	if !strings.Contains(list, ",") { // nothing can repeat
+	if !strings.Contains(list, ",") { // a single range cannot repeat an id
 		first, last, err := parseRange(list)
 		for id := first; err == nil && id <= last; id++ {
 			ids = append(ids, T(id))
 		}
 		return ids, err
 	}
-	// skip[id] is a later id with no unseen one in between, so that a long
-	// list of repeated wide ranges costs no more than its text.
+	// For an id that has been seen, skip holds a later id before which all have been seen too. So a long list of wide
+	// ranges that repeat each other takes time in proportion to its text.
 	skip := map[int]int{}
 	for item := range strings.SplitSeq(list, ",") {
 		first, last, err := parseRange(item)

@@ -20,10 +20,10 @@ func permittedIn(root string) Cpuset {
 	dirs, isV1 := levels(root, "cpuset")
 	names := []string{"cpuset.%s.effective"}
 	if isV1 {
-		// Old kernels lack the first, and the mount option noprefix gives the last.
+		// Old kernels lack the first of these files, and the mount option noprefix gives the last its name.
 		names = []string{"cpuset.effective_%s", "cpuset.%s", "%s"}
 	}
-	// In version 2, a group without the controller is bound by the nearest above that has it.
+	// In cgroup version 2, a group without the controller is limited by the nearest group above it that has it.
 	for _, dir := range dirs {
 		for _, name := range names {
 			if cpus := setIn[cpuset.CPU](dir, fmt.Sprintf(name, "cpus")); !cpus.Empty() {
@@ -35,6 +35,6 @@ func permittedIn(root string) Cpuset {
 }
 
 func setIn[T cpuset.ID](path ...string) cpuset.Set[T] {
-	set, _ := cpuset.Parse[T](strings.TrimSpace(read(path...))) // the kernel writes no other form
+	set, _ := cpuset.Parse[T](strings.TrimSpace(read(path...))) // the kernel writes only valid lists
 	return set
 }

@@ -14,7 +14,7 @@ type MemoryGroup struct {
 	useFile string
 }
 
-// TightestMemory returns the cgroup with the lowest limit, of this process's own and those above it.
+// TightestMemory returns the cgroup with the lowest memory limit, among this process's own and those above it.
 func TightestMemory() MemoryGroup { return tightestMemoryIn("/") }
 
 func tightestMemoryIn(root string) MemoryGroup {
@@ -22,9 +22,10 @@ func tightestMemoryIn(root string) MemoryGroup {
 	return tightestMemory(dirs, isV1, "memory.max", "memory.high")
 }
 
-// tightestMemory takes the names of version 2's limits. Version 1 has only one.
+// tightestMemory returns the group with the lowest limit among dirs. limitFiles are the files to read under cgroup
+// version 2; version 1 has only one such file.
 func tightestMemory(dirs []string, isV1 bool, limitFiles ...string) (tightest MemoryGroup) {
-	const unlimited = 1 << 62 // version 1 has a huge number for "max"
+	const unlimited = 1 << 62 // version 1 writes a huge number where version 2 writes "max"
 	useFile := "memory.current"
 	if isV1 {
 		limitFiles, useFile = []string{"memory.limit_in_bytes"}, "memory.usage_in_bytes"
@@ -43,6 +44,6 @@ func tightestMemory(dirs []string, isV1 bool, limitFiles ...string) (tightest Me
 func (g MemoryGroup) Use() int64 { return bytesIn(g.useFile) }
 
 func bytesIn(path ...string) int64 {
-	bytes, _ := strconv.ParseInt(strings.TrimSpace(read(path...)), 10, 64) // "max" is no number
+	bytes, _ := strconv.ParseInt(strings.TrimSpace(read(path...)), 10, 64) // "max" gives 0, for no limit
 	return bytes
 }

@@ -12,7 +12,7 @@ type OOM struct {
 	isV1 bool
 }
 
-// OwnOOM returns this process's.
+// OwnOOM returns the OOM of this process's cgroups.
 func OwnOOM() OOM { return oomIn("/") }
 
 func oomIn(root string) OOM {
@@ -20,10 +20,11 @@ func oomIn(root string) OOM {
 	return OOM{root, dirs, isV1}
 }
 
-// Limit returns the tightest limit at which the kernel kills, in bytes, or 0 if there is none.
+// Limit returns the lowest memory limit at which the kernel kills processes, in bytes, or 0 if there is none.
 func (o OOM) Limit() int64 { return tightestMemory(o.dirs, o.isV1, "memory.max").Limit }
 
-// Kills returns how many there have been in the nearest cgroup that counts them, or else on the whole node.
+// Kills returns how many processes the kernel has killed for lack of memory, in the nearest cgroup that counts them or
+// else on the whole node.
 func (o OOM) Kills() int64 {
 	file := "memory.events"
 	if o.isV1 {

@@ -11,7 +11,8 @@ import (
 	"gorun/internal/sys/procfs"
 )
 
-// Quota returns the tightest limit of this process's cgroup and those above it, in CPUs, or 0 if there is none.
+// Quota returns the lowest limit on CPU time among this process's cgroup and those above it, as a number of CPUs, or 0
+// if there is none.
 func Quota() float64 { return quotaIn("/") }
 
 func quotaIn(root string) (tightest float64) {
@@ -22,7 +23,7 @@ func quotaIn(root string) (tightest float64) {
 			words = strings.Fields(read(dir, "cpu.cfs_quota_us") + read(dir, "cpu.cfs_period_us"))
 		}
 		if len(words) == 2 {
-			time, _ := strconv.ParseFloat(words[0], 64) // "max" is no number
+			time, _ := strconv.ParseFloat(words[0], 64) // "max" gives 0, for no limit
 			if period, _ := strconv.ParseFloat(words[1], 64); time > 0 && period > 0 {
 				tightest = min(cmp.Or(tightest, time/period), time/period)
 			}
@@ -31,7 +32,7 @@ func quotaIn(root string) (tightest float64) {
 	return tightest
 }
 
-// read returns "" for a missing file: most levels have no limit.
+// read returns a file's text, or "" for a missing file, since most cgroups have no file for a given limit.
 func read(path ...string) string { return procfs.Text(filepath.Join(path...)) }
 
 // levels returns the directories of this process's cgroup and of those above it, for a controller.
@@ -47,7 +48,8 @@ func levels(root, controller string) (dirs []string, isV1 bool) {
 	return append(dirs, filepath.Join(root, top)), isV1
 }
 
-// groupOf reads lines of "ID:CONTROLLERS:PATH". A controller that version 1 has is not in version 2.
+// groupOf returns the path of this process's cgroup for a controller, from the "ID:CONTROLLERS:PATH" lines of
+// /proc/self/cgroup. A controller that is attached to a version 1 hierarchy is not available in version 2.
 func groupOf(memberships, controller string) (path string, isV1 bool) {
 	for line := range strings.Lines(memberships) {
 		switch fields := strings.SplitN(strings.TrimSuffix(line, "\n"), ":", 3); {
@@ -63,11 +65,12 @@ func groupOf(memberships, controller string) (path string, isV1 bool) {
 
 func has(list, controller string) bool { return slices.Contains(strings.Split(list, ","), controller) }
 
-// mountOf finds a cgroup's directory below a mount point. In a container, that shows only a subtree.
+// mountOf returns the mount point under which a cgroup is visible, and the cgroup's path below that point. In a
+// container, a mount may show only a subtree of the hierarchy.
 func mountOf(mounts, group, controller string, isV1 bool) (top, below string) {
 	for _, m := range procfs.Mounts(mounts, " - cgroup") {
 		controls := isV1 && m.FSType == "cgroup" && has(m.VFSOptions, controller) || !isV1 && m.FSType == "cgroup2"
-		// A group outside the cgroup namespace starts with "/..", which Rel would drop.
+		// The path of a group outside the cgroup namespace starts with "/..", which filepath.Rel would drop.
 		reaches := strings.Count(group+"/", "../") <= strings.Count(m.Root+"/", "../")
 		if path, err := filepath.Rel(m.Root, group); controls && reaches && err == nil && filepath.IsLocal(path) {
 			top, below = m.Mountpoint, path // a later mount hides an earlier one

@@ -46,7 +46,7 @@ func (t fileSystem) withGPUs(topology placement.Topology) *placement.Topology {
 			break
 		}
 	}
-	// Runtimes count only the devices that they may open.
+	// Ids are given out here, since the vendors' runtimes number only the devices that they may open.
 	for i := range topology.GPUs {
 		gpu := &topology.GPUs[i]
 		local, _ := cpuset.Parse[cpuset.CPU](t.read("sys/bus/pci/devices", gpu.Bus, "local_cpulist"))
@@ -73,7 +73,7 @@ func (t fileSystem) nvidia() (gpus []placement.GPU) {
 	return gpus
 }
 
-// amd goes by the compute driver's nodes, whose order is not that of the PCI addresses.
+// amd lists the GPUs in the order of the compute driver's nodes, which is not the order of their PCI addresses.
 func (t fileSystem) amd() (gpus []placement.GPU) {
 	const dir = "sys/class/kfd/kfd/topology/nodes"
 	for node := range len(t.list(dir)) {
@@ -105,7 +105,7 @@ func (t fileSystem) intel() (gpus []placement.GPU) {
 	return gpus
 }
 
-// read and list return nothing where a driver is absent.
+// read returns a file's text, or "" where a driver is absent. Likewise, list returns no names there.
 func (t fileSystem) read(path ...string) string {
 	return strings.TrimSpace(procfs.Text(filepath.Join(string(t), filepath.Join(path...))))
 }
@@ -115,7 +115,8 @@ func (t fileSystem) list(dir string) []string {
 	return lists.Map(entries, os.DirEntry.Name)
 }
 
-// canOpen also obeys the device cgroup, by which schedulers hide other jobs' devices.
+// canOpen reports whether this process may open a device. The check includes the device cgroup, by which schedulers
+// hide other jobs' devices.
 func (t fileSystem) canOpen(device string) bool {
 	return unix.Access(filepath.Join(string(t), device), unix.R_OK|unix.W_OK) == nil
 }

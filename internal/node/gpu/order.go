@@ -11,14 +11,15 @@ import (
 	"gorun/placement"
 )
 
-// checkCUDAOrder refuses a list whose numbers may mean other cards than gorun would take them for. By default CUDA
-// puts the fastest first, by a rule that it does not publish, and only cards of one model are in PCI order.
+// checkCUDAOrder refuses a CUDA_VISIBLE_DEVICES whose numbers may mean other cards to CUDA than to gorun. By default
+// CUDA numbers the fastest card first, by a rule that it does not publish, so only cards of one model are sure to be in
+// PCI order.
 func (t fileSystem) checkCUDAOrder(all, picked *placement.Topology, env []string) error {
 	name := runtimes[placement.NVIDIA].visible
 	list := environ.Get(env, name)
 	items := strings.Split(list, ",")
 	isNumber := func(item string) bool { n, err := strconv.Atoi(strings.TrimSpace(item)); return err == nil && n >= 0 }
-	// Slurm counts in PCI order.
+	// A list that Slurm set is not ambiguous, since Slurm numbers cards in PCI order.
 	isSlurms := hasAny(env, slurmMarks) &&
 		(!slices.Contains(env, usersMark) || environ.Get(env, "SLURM_GPUS_ON_NODE") == strconv.Itoa(len(items)))
 	if all.GPUVendor != placement.NVIDIA || len(picked.GPUs) == len(all.GPUs) || len(picked.GPUs) == 0 || isSlurms ||
@@ -35,7 +36,8 @@ func (t fileSystem) checkCUDAOrder(all, picked *placement.Topology, env []string
 		name, list, strings.Join(models, ", "))
 }
 
-// InAnyOrder returns an environment for counting GPUs, where it does not matter which cards a list means.
+// InAnyOrder returns an environment whose list of GPUs is never refused as ambiguous. It is for callers that only count
+// GPUs, to whom it does not matter which cards the list means.
 func InAnyOrder(env []string) []string {
 	return environ.Set(env, runtimes[placement.NVIDIA].ordering...)
 }

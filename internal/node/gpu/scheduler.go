@@ -13,17 +13,18 @@ import (
 	"gorun/placement/cpuset"
 )
 
-// slurmMarks are set whenever Slurm sets a vendor's list.
+// slurmMarks are the variables that show that Slurm has set a vendor's list of GPUs.
 var slurmMarks = []string{"SLURM_JOB_GPUS=", "SLURM_STEP_GPUS=", "SLURM_GPUS_ON_NODE="}
 
-// usersMark is added to an environment whose list of GPUs is the user's own.
+// usersMark is added to an environment to show that its list of GPUs is the user's own, and not the scheduler's.
 const usersMark = "GORUN_USERS_GPUS="
 
 func hasAny(env, marks []string) bool {
 	return slices.ContainsFunc(env, func(variable string) bool { return environ.StartsWith(variable, marks...) })
 }
 
-// ListIsForOneHost reports whether an environment is a batch job's, where the scheduler lists each host's own GPUs.
+// ListIsForOneHost reports whether an environment is a batch job's. There the scheduler sets the list of GPUs, which
+// holds only for the host on which it was set.
 func ListIsForOneHost(env []string) bool { return hasAny(env, scheduler.JobMarks) }
 
 // ForAllHosts returns an environment whose list of GPUs counts as the user's, and so holds on every host.
@@ -37,13 +38,14 @@ func UsersVariables(env []string) []string {
 	return lists.Map(lists.Filter(env, IsVariable), environ.Name)
 }
 
-// namesParts reports whether a list has MIG instances or tiles.
+// namesParts reports whether a list of devices names parts of cards: NVIDIA's MIG instances, or Intel's tiles.
 func namesParts(list string) bool {
 	return strings.Contains(list, "MIG-") || strings.Contains(list, ".")
 }
 
-// slurmsDevices returns the devices of a list that Slurm set, if the drivers' files cannot confirm it: it names
-// parts of cards, which are numbered by their places in it, or no driver was found. Their locality is unknown.
+// slurmsDevices returns the devices in a list that Slurm set, for the cases in which the drivers' files cannot confirm
+// the list: no driver was found, or the list names parts of cards. Such parts get their positions in the list as ids.
+// Which CPUs the devices are local to is unknown, so they count as local to all.
 func slurmsDevices(topology *placement.Topology, env []string) (placement.GPUVendor, []placement.GPU) {
 	if !hasAny(env, slurmMarks) {
 		return "", nil
@@ -74,7 +76,8 @@ func slurmsDevices(topology *placement.Topology, env []string) (placement.GPUVen
 	return "", nil
 }
 
-// narrowSlurmsLists cuts the lists that Slurm sets beside the vendor's, which is given, as that one is to be cut.
+// narrowSlurmsLists narrows the other lists of GPUs that Slurm sets, so that they still match the vendor's list once
+// that has been narrowed to devices. list is the vendor's list before it is narrowed.
 func narrowSlurmsLists(env []string, list string, devices cpuset.GPUs) []string {
 	if !hasAny(env, slurmMarks) {
 		return env
@@ -90,13 +93,14 @@ func narrowSlurmsLists(env []string, list string, devices cpuset.GPUs) []string 
 	return env
 }
 
-// itemsOf returns the items of one list at the places where a vendor's list, which is as long, has these devices.
+// itemsOf returns the items of twin that are at the positions where list has one of the devices. The two lists must be
+// equally long.
 func itemsOf(twin, list string, devices cpuset.GPUs) string {
 	var kept []string
 	items, parts := strings.Split(twin, ","), namesParts(list)
 	for place, item := range strings.Split(list, ",") {
 		number, err := strconv.Atoi(item)
-		if parts { // as in slurmsDevices
+		if parts { // a part's id is its position, as in slurmsDevices
 			number, err = place, nil
 		}
 		if err == nil && number >= 0 && devices.Has(cpuset.GPU(number)) {

@@ -16,13 +16,13 @@ import (
 	"gorun/placement/cpuset"
 )
 
-// A runtime is a vendor's variables.
+// A runtime holds the variables by which one vendor's runtime is told which GPUs to use.
 type runtime struct {
-	// visible lists the devices to use.
+	// visible is the variable that lists the devices to use.
 	visible string
-	// within count inside visible's list. The first that is set holds.
+	// within are variables whose numbers are positions in the list of visible. Only the first that is set counts.
 	within []string
-	// ordering makes the runtime number whole cards in the order of their PCI addresses.
+	// ordering holds the settings that make the runtime number whole cards in the order of their PCI addresses.
 	ordering []string
 }
 
@@ -38,7 +38,8 @@ var runtimes = map[placement.GPUVendor]runtime{
 	},
 }
 
-// Vendors is in the order of preference on a node that has several, such as a card beside integrated graphics.
+// Vendors lists the vendors in the order of preference, for a node that has GPUs of several, such as a card beside
+// integrated graphics.
 var Vendors = []placement.GPUVendor{placement.NVIDIA, placement.AMD, placement.Intel}
 
 func (r runtime) names() []string {
@@ -65,7 +66,7 @@ func Variables(env []string) []string {
 	return lists.Filter(env, func(v string) bool { return IsVariable(v) || environ.StartsWith(v, marks...) })
 }
 
-// Apply returns an environment in which just these devices are visible. With none, it changes nothing.
+// Apply returns an environment in which only the given devices are visible. With no devices, it changes nothing.
 func Apply(env []string, vendor placement.GPUVendor, devices cpuset.GPUs) []string {
 	if devices.Empty() {
 		return env
@@ -98,7 +99,7 @@ func Restrict(topology *placement.Topology, env []string) (*placement.Topology, 
 	intel := topology.GPUVendor == placement.Intel
 	countsCards := environ.Get(env, "ZE_FLAT_DEVICE_HIERARCHY") == "COMPOSITE" || hasAny(env, slurmMarks)
 	if intel && outer != "" && !countsCards {
-		// By default the numbers count tiles. Taken for cards, they would name another job's.
+		// By default Intel's numbers count tiles. If they were taken for cards, they could name another job's cards.
 		return nil, fmt.Errorf("%s=%.80s may count tiles, and only whole GPUs can be assigned; "+
 			"if it counts cards, set ZE_FLAT_DEVICE_HIERARCHY=COMPOSITE", r.visible, outer)
 	}
@@ -109,7 +110,7 @@ func Restrict(topology *placement.Topology, env []string) (*placement.Topology, 
 		}
 	}
 	for _, name := range r.within {
-		// Slurm gives every vendor's variable the same list, which is then meant only once.
+		// Slurm gives every vendor's variable the same list, which must then be applied only once.
 		if inner, ok := environ.Lookup(env, name); ok && inner != "" && (!set || inner != outer) {
 			restricted.GPUs, err = pick(restricted.GPUs, name, inner, set)
 			break
@@ -120,7 +121,8 @@ func Restrict(topology *placement.Topology, env []string) (*placement.Topology, 
 	return &restricted, err
 }
 
-// pick ends at the first item that names no device, as the runtimes do.
+// pick returns the GPUs that a variable's list names. As the runtimes do, it stops at the first item that names no
+// device.
 func pick(gpus []placement.GPU, variable, list string, byPosition bool) (picked []placement.GPU, err error) {
 	if namesParts(list) {
 		return nil, fmt.Errorf("%s=%.80s names parts of GPUs, and only whole ones can be assigned", variable, list)

@@ -18,14 +18,15 @@ import (
 	"gorun/placement/cpuset"
 )
 
-// libhwloc trusts its input: a damaged one can crash it, or make it run or grow without end.
-// So what a user wrote is read by a child process, under the kernel's limits.
+// libhwloc trusts its input, and a damaged topology can crash it, or make it run or grow without end. So a topology
+// that a user wrote is read by a child process, under the kernel's limits on time and memory.
 var reader = reexec.Define("topology", serve)
 
 const (
 	maxMemoryBytes = 176 << 20
 	maxStackBytes  = 8 << 20
-	// replyFD is not standard output, to which the init functions of an embedding program may write.
+	// replyFD carries the child's reply. Standard output cannot, since an embedding program's init functions may write
+	// to it.
 	replyFD = 3
 )
 
@@ -49,14 +50,14 @@ var (
 	errCPUTime = errors.New("reading it takes CPU time past the limit")
 )
 
-// copyToMemory returns a copy in a file that has no name, and so is never left behind.
+// copyToMemory copies source into a file that has no name, and so can never be left behind.
 func copyToMemory(source io.Reader) (file *os.File, size int64, err error) {
 	fd, err := unix.MemfdCreate("topology", unix.MFD_CLOEXEC)
 	if err != nil {
 		return nil, 0, os.NewSyscallError("memfd_create", err)
 	}
 	file = os.NewFile(uintptr(fd), "topology")
-	// A plain writer makes a failure to read name the source, and not the copy.
+	// Hiding the file's ReadFrom method makes an error in reading name the source, and not the copy.
 	if size, err = io.Copy(struct{ io.Writer }{file}, source); err != nil {
 		file.Close()
 		return nil, 0, err
@@ -64,7 +65,8 @@ func copyToMemory(source io.Reader) (file *os.File, size int64, err error) {
 	return file, size, nil
 }
 
-// readInChild has a child read the input. Its limit is on CPU time, so that a busy machine refuses no more.
+// readInChild has a child process read a topology from input. The child's limit is on CPU time and not on elapsed time,
+// so that a busy machine accepts the same topologies as an idle one.
 func readInChild(f format, input *os.File, cpuSeconds int) (*placement.Topology, cpuset.CPUs, error) {
 	replies, replyEnd, err := os.Pipe()
 	if err != nil {
@@ -84,7 +86,7 @@ func readInChild(f format, input *os.File, cpuSeconds int) (*placement.Topology,
 	var r reply
 	unanswered := gob.NewDecoder(replies).Decode(&r)
 	replies.Close()
-	_ = child.Wait() // a whole reply is good however the child ended
+	_ = child.Wait() // a complete reply is valid however the child ended
 	switch {
 	case unanswered != nil && wasKilled(child.ProcessState):
 		err = fmt.Errorf("%w of %d s", errCPUTime, cpuSeconds)
@@ -109,7 +111,7 @@ func wasKilled(state *os.ProcessState) bool {
 	return ok && status.Signal() == syscall.SIGKILL
 }
 
-// serve is the child. Its arguments are the format and the seconds of CPU time.
+// serve is the main function of the child. Its arguments are the format, and its limit in seconds of CPU time.
 func serve(args []string) error {
 	if len(args) != 2 {
 		return errors.New("the topology reader takes a format and a time")
@@ -127,7 +129,7 @@ func serve(args []string) error {
 	return gob.NewEncoder(os.NewFile(replyFD, "reply")).Encode(r)
 }
 
-// inputPath opens the child's standard input from its start.
+// inputPath names the child's standard input. Opening it reads that file from the start.
 const inputPath = "/proc/self/fd/0"
 
 func limitSelf(cpuSeconds string) error {
@@ -145,7 +147,8 @@ func limitSelf(cpuSeconds string) error {
 	)
 }
 
-// dataBytes returns what already counts towards RLIMIT_DATA, most of which Go has mapped and never touched.
+// dataBytes returns how much memory already counts towards RLIMIT_DATA. Go's runtime has mapped most of it without ever
+// touching it.
 func dataBytes() (uint64, error) {
 	const dataField = 5
 	statm, err := os.ReadFile("/proc/self/statm")
@@ -160,7 +163,7 @@ func dataBytes() (uint64, error) {
 	return pages * uint64(os.Getpagesize()), err
 }
 
-// lower sets both limits of a resource, unless they are lower already.
+// lower sets both the soft and the hard limit of a resource to most, or to the hard limit if that is lower already.
 func lower(resource int, most uint64) error {
 	var limit unix.Rlimit
 	if err := unix.Getrlimit(resource, &limit); err != nil {

@@ -22,8 +22,8 @@ import (
 	"gorun/placement/cpuset"
 )
 
-// Discover returns this machine's topology, and the CPUs that its cgroup permits.
-// The hardware is kept from one process to the next, and the cgroup is read each time.
+// Discover returns this machine's topology, and the CPUs that this process's cgroup permits. The hardware comes from
+// the cache of package kept if possible, but the cgroup is read each time.
 func Discover() (*placement.Topology, cpuset.CPUs, error) {
 	topology, err := kept.Topology(discoverHardware, C.GoString(C.library_file()))
 	if err != nil {
@@ -41,7 +41,7 @@ func Discover() (*placement.Topology, cpuset.CPUs, error) {
 	return topology, topology.All().Intersect(permitted.CPUs), nil
 }
 
-// discoverHardware gives the same in every cgroup.
+// discoverHardware returns a topology that is the same in every cgroup, so that it can be cached.
 func discoverHardware() (*placement.Topology, error) {
 	thisMachine := func(C.hwloc_topology_t) error { return nil }
 	allowingAll := func(t C.hwloc_topology_t) (*placement.Topology, cpuset.CPUs, error) {
@@ -50,7 +50,7 @@ func discoverHardware() (*placement.Topology, error) {
 		}
 		return flatten(t)
 	}
-	// Left alone, discovery moves the calling thread from CPU to CPU.
+	// Without this flag, discovery moves the calling thread from CPU to CPU.
 	topology, _, err := load(C.HWLOC_TOPOLOGY_FLAG_DONT_CHANGE_BINDING, thisMachine, allowingAll)
 	return topology, err
 }

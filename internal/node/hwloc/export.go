@@ -9,12 +9,12 @@ import (
 	"gorun/placement"
 )
 
-// ErrGPUs is Export's refusal of a machine with GPUs. Only libhwloc's plugins find the devices that their
-// drivers show, and gorun loads none, so it would see less than an MPI library does.
+// ErrGPUs is the error of Export on a machine with GPUs. Only libhwloc's plugins find the devices that the GPUs'
+// drivers show, and gorun loads no plugins, so the XML would lack devices that an MPI library finds by itself.
 var ErrGPUs = errors.New("the node has GPUs")
 
-// Export returns, as XML, what a process in this cgroup would discover, with all I/O devices. It is never kept,
-// because devices come and go, and network interfaces differ from one container to the next.
+// Export returns, as XML, the topology that a process in this cgroup would discover, with all I/O devices. It is never
+// cached, because devices come and go, and network interfaces differ from one container to the next.
 func Export() (xml string, err error) {
 	withDevices := func(t C.hwloc_topology_t) error {
 		C.hwloc_topology_set_io_types_filter(t, C.HWLOC_TYPE_FILTER_KEEP_ALL)

@@ -12,7 +12,7 @@ import (
 	"gorun/placement/cpuset"
 )
 
-// flatten turns hwloc's tree into the planner's lists.
+// flatten turns hwloc's tree into the lists of a placement.Topology. It also returns the CPUs that the tree allows.
 func flatten(t C.hwloc_topology_t) (*placement.Topology, cpuset.CPUs, error) {
 	topology := &placement.Topology{}
 	var lastCore C.hwloc_obj_t
@@ -21,7 +21,7 @@ func flatten(t C.hwloc_topology_t) (*placement.Topology, cpuset.CPUs, error) {
 			return nil, cpuset.CPUs{}, errTooLarge("a CPU id", cpuset.MaxID)
 		}
 		topology.HWThreads = append(topology.HWThreads, cpuset.CPU(pu.os_index))
-		// A kernel that reports no cores leaves each hardware thread to stand for one.
+		// If the kernel reports no cores, each hardware thread stands for a core.
 		core := C.hwloc_get_ancestor_obj_by_type(t, C.HWLOC_OBJ_CORE, pu)
 		if core == nil {
 			core = pu
@@ -51,8 +51,9 @@ func flatten(t C.hwloc_topology_t) (*placement.Topology, cpuset.CPUs, error) {
 	return topology, cpusOf(C.hwloc_topology_get_allowed_cpuset(t)).Intersect(all), nil
 }
 
-// numaNodes gives each CPU to one NUMA node, as the kernel does. hwloc also
-// lists it under nearby CPU-less memory, which comes later or spans more.
+// numaNodes gives each CPU to only one NUMA node, as the kernel does. hwloc also lists a CPU under nearby memory that
+// has no CPUs of its own. Such memory comes later in hwloc's order or spans more CPUs, and the first node to list a CPU
+// gets it.
 func numaNodes(t C.hwloc_topology_t) ([]placement.NUMANode, error) {
 	var nodes []placement.NUMANode
 	var claimed cpuset.CPUs
@@ -62,7 +63,7 @@ func numaNodes(t C.hwloc_topology_t) ([]placement.NUMANode, error) {
 		}
 		cpus := cpusOf(node.cpuset).Minus(claimed)
 		claimed = claimed.Union(cpus)
-		// Some files record no sizes at all.
+		// A NUMA node of size 0 is not empty if the XML file records no sizes at all.
 		empty := node.total_memory == 0 && C.hwloc_get_root_obj(t).total_memory > 0
 		denied := C.hwloc_bitmap_isset(C.hwloc_topology_get_allowed_nodeset(t), node.os_index) == 0
 		id := cpuset.NUMANode(node.os_index)

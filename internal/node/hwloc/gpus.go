@@ -19,17 +19,17 @@ import (
 	"gorun/placement/cpuset"
 )
 
-// A card is one GPU, whatever drivers show it.
+// A card is one GPU, however many drivers show it.
 type card struct {
 	placement.GPU
-	// numbers holds what each driver calls it. A partitioned AMD card has a number for each partition.
+	// numbers holds each driver's numbers for the card. A partitioned AMD card has a number for each partition.
 	numbers map[string][]int
 }
 
-// drivers are those whose device names carry the vendor's number, the most reliable first.
+// drivers are the drivers whose device names hold the vendor's number for a GPU, with the most reliable first.
 var drivers = []string{"nvml", "rsmi", "ze", "cuda", "opencl"}
 
-// addGPUs adds those that an XML file records.
+// addGPUs adds the GPUs in hwloc's tree to a topology. The tree has them if it was loaded with I/O devices.
 func addGPUs(t C.hwloc_topology_t, topology *placement.Topology) {
 	vendors := map[uint]placement.GPUVendor{0x10de: placement.NVIDIA, 0x1002: placement.AMD, 0x8086: placement.Intel}
 	cards := map[placement.GPUVendor][]card{}
@@ -58,7 +58,7 @@ func readCard(device C.hwloc_obj_t) card {
 	for child := device.io_first_child; child != nil; child = child.next_sibling {
 		name := C.GoString(child.name)
 		for _, driver := range drivers {
-			// OpenCL's names have a platform too: opencl0d3.
+			// OpenCL's names also number the platform, as in opencl0d3.
 			rest, ok := strings.CutPrefix(name, driver)
 			if number, err := strconv.ParseUint(rest[strings.IndexByte(rest, 'd')+1:], 10, 16); ok && err == nil {
 				if driver == "opencl" { // each platform shows the same card
@@ -76,7 +76,8 @@ func readCard(device C.hwloc_obj_t) card {
 	return c
 }
 
-// numbered goes by the best driver that knows any of the cards, or else by their PCI addresses.
+// numbered gives the cards the ids of the most reliable driver that knows any of them, or else numbers them in the
+// order of their PCI addresses.
 func numbered(cards []card) (gpus []placement.GPU) {
 	for _, driver := range drivers {
 		for _, c := range cards {

@@ -25,7 +25,7 @@ import (
 const (
 	// maxXMLBytes is some twenty times the XML of the largest machines.
 	maxXMLBytes = 64 << 20
-	// xmlBytesPerSecond is far less than libhwloc reads of a sound file.
+	// xmlBytesPerSecond is far less than libhwloc reads of an undamaged file in a second.
 	xmlBytesPerSecond = 2 << 20
 )
 
@@ -80,7 +80,7 @@ func load(
 	return topology, cgroup, err
 }
 
-// withTree has libhwloc load a tree, which lasts until use returns.
+// withTree has libhwloc load a tree, and calls use with it. The tree is destroyed when use returns.
 func withTree(flags C.ulong, configure, use func(C.hwloc_topology_t) error) error {
 	defer cenv.Isolate()()
 	var t C.hwloc_topology_t

@@ -12,8 +12,8 @@ import (
 	"gorun/placement/cpuset"
 )
 
-// efficiencyCores returns the CPUs that are markedly slower than the best. hwloc also makes kinds
-// of like cores of which a few boost a little higher, as on most recent servers.
+// efficiencyCores returns the CPUs that are markedly slower than the fastest. hwloc's kinds of CPU do not say that by
+// themselves: hwloc also tells apart identical cores of which a few boost a little higher, as on most recent servers.
 func efficiencyCores(t C.hwloc_topology_t) cpuset.CPUs {
 	const markedly = 0.85
 	kinds := map[cpuset.CPUs]map[string]string{}

@@ -11,10 +11,11 @@ import (
 	"gorun/internal/sys/userdir"
 )
 
-// maxBytes is several times what the most CPUs that Linux supports take.
+// maxBytes is several times the size of the file for the most CPUs that Linux supports.
 const maxBytes = 4 << 20
 
-// readPrivate reads a file that only this user can have written. Anyone can have put anything at the path.
+// readPrivate reads a file, provided that only this user can have written it. The path is in a public directory, where
+// anyone can have put anything.
 func readPrivate(path string) ([]byte, error) {
 	file, err := os.OpenFile(path, os.O_RDONLY|unix.O_NOFOLLOW|unix.O_NONBLOCK, 0)
 	if err != nil {
@@ -33,8 +34,8 @@ func readPrivate(path string) ([]byte, error) {
 	return contents, err
 }
 
-// replace gives the new file a name only once it is whole, so a process that is killed leaves no part of one.
-// A reader may find no file for a moment, and of several writers any may win.
+// replace writes a file, and gives it its name only once it is complete, so that a process that is killed leaves no
+// partial file. A reader may find no file for a moment, and if several processes write at once, any of them may win.
 func replace(path string, contents []byte) error {
 	file, err := os.OpenFile(filepath.Dir(path), os.O_WRONLY|unix.O_TMPFILE, 0o600)
 	if err != nil {
@@ -44,7 +45,7 @@ func replace(path string, contents []byte) error {
 	if _, err := file.Write(contents); err != nil {
 		return err
 	}
-	_ = os.Remove(path) // if anything stays, linking fails
+	_ = os.Remove(path) // if the old file stays, linking reports the failure
 	unnamed := fmt.Sprint("/proc/self/fd/", file.Fd())
 	if err := unix.Linkat(unix.AT_FDCWD, unnamed, unix.AT_FDCWD, path, unix.AT_SYMLINK_FOLLOW); err != nil {
 		return fmt.Errorf("%s: %w", path, err)

@@ -1,5 +1,5 @@
-// Package kept keeps this machine's topology from one launch to the next, since discovering it
-// takes some fifty calls to the file system for each hardware thread.
+// Package kept caches this machine's topology from one launch to the next, since discovering it takes some fifty calls
+// to the file system for each hardware thread.
 package kept
 
 import (
@@ -17,14 +17,15 @@ import (
 	"gorun/placement/cpuset"
 )
 
-// A Discoverer describes the hardware alone. What depends on the process or on GPUs' drivers is not to be kept.
+// A Discoverer returns the topology of the hardware alone. It must leave out whatever depends on the calling process or
+// on the GPUs' drivers, since its result is cached.
 type Discoverer func() (*placement.Topology, error)
 
-// Topology returns what discover returned before, if nothing that it depends on has changed, and otherwise calls it.
-// The library is the file that discover's code is in, if that is not the executable.
+// Topology returns the cached result of discover, or calls discover if anything that the result depends on has changed.
+// library is the path of the shared library that does the discovering, or "" if that code is in the executable.
 func Topology(discover Discoverer, library string) (*placement.Topology, error) {
 	s := store{
-		// Like the directories of package userdir, it is in the one place that is the node's own. A reboot empties it.
+		// /dev/shm is the one place that is sure to be the node's own, and a reboot empties it.
 		path:     fmt.Sprint("/dev/shm/gorun-topology-", os.Geteuid()),
 		root:     "/",
 		programs: []string{"/proc/self/exe", library},
@@ -32,10 +33,10 @@ func Topology(discover Discoverer, library string) (*placement.Topology, error) 
 	return s.topology(discover)
 }
 
-// A store is the file, and what its contents depend on.
+// A store is the cache file, together with the files that its contents depend on.
 type store struct {
 	path string
-	// root holds proc and sys.
+	// root is the directory that holds proc and sys.
 	root     string
 	programs []string
 }
@@ -84,7 +85,8 @@ func (s store) save(before state, topology *placement.Topology) error {
 	return replace(s.path, fmt.Appendf(nil, "%s\n%s", checksum(after, text), text))
 }
 
-// checksum covers the state too, so a file from another state fails as a damaged one does.
+// checksum covers the machine's state as well as the text, so that a file from another state is rejected just as a
+// damaged file is.
 func checksum(s state, text []byte) string {
 	hash := fnv.New128a()
 	hash.Write([]byte(s.description))
@@ -92,19 +94,19 @@ func checksum(s state, text []byte) string {
 	return fmt.Sprintf("%x", hash.Sum(nil))
 }
 
-// isWhole notices what discovery has missed, of which libhwloc says nothing. Linux lists a CPU as online for longer
-// than it describes it, and a sandbox may deny some of the files.
+// isWhole reports whether discovery found all the hardware. libhwloc does not say when it has missed some, as it may:
+// Linux lists a CPU as online for longer than it describes the CPU, and a sandbox may deny some of the files.
 func (s store) isWhole(t *placement.Topology, online cpuset.CPUs) bool {
 	covers := func(level []cpuset.CPUs) bool { return cpuset.Join(level...) == online }
 	if t.All() != online || !covers(t.Packages) {
 		return false
 	}
-	// Some cores have no L3 cache, and some kernels describe no caches at all.
+	// L3 caches are not checked, since some cores have none. Some kernels describe no caches at all.
 	_, err := os.Stat(filepath.Join(s.root, cacheDir))
 	if !errors.Is(err, fs.ErrNotExist) && !covers(t.L1Caches) && !covers(t.L2Caches) {
 		return false
 	}
 	found := lists.Map(t.NUMANodes, func(node placement.NUMANode) cpuset.NUMANode { return node.ID })
-	withCPUs, _ := cpuset.Parse[cpuset.NUMANode](s.read(nodesWithCPUsFile)) // a kernel without NUMA has none
+	withCPUs, _ := cpuset.Parse[cpuset.NUMANode](s.read(nodesWithCPUsFile)) // a kernel without NUMA lacks the file
 	return withCPUs.Within(cpuset.Of(found...))
 }

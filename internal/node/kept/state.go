@@ -11,7 +11,7 @@ import (
 	"gorun/placement/cpuset"
 )
 
-// A state is all that can make one discovery differ from another.
+// A state describes everything that can make one discovery differ from another.
 type state struct {
 	description string
 	online      cpuset.CPUs
@@ -19,7 +19,7 @@ type state struct {
 
 const (
 	bootFile   = "proc/sys/kernel/random/boot_id"
-	onlineFile = "sys/devices/system/cpu/online" // switching SMT shows here too
+	onlineFile = "sys/devices/system/cpu/online" // this also changes when SMT is switched on or off
 
 	cacheDir          = "sys/devices/system/cpu/cpu0/cache/index0"
 	nodesWithCPUsFile = "sys/devices/system/node/has_cpu"
@@ -46,7 +46,7 @@ func (s store) state() (state, error) {
 	for _, name := range optionalFiles {
 		facts = append(facts, s.read(name))
 	}
-	// Another build may read the machine, or this package's file, in another way.
+	// Another build of gorun or libhwloc may read the machine, or the cache file, in another way.
 	for _, program := range s.programs {
 		if program == "" {
 			continue
@@ -60,13 +60,13 @@ func (s store) state() (state, error) {
 	return state{description: strings.Join(facts, "\n") + "\n", online: online}, nil
 }
 
-// read returns "" for a missing file, which is a fact like any other.
+// read returns a file's text, or "" for a missing file, whose absence is then a part of the state.
 func (s store) read(name string) string {
 	return strings.TrimSpace(procfs.Text(filepath.Join(s.root, name)))
 }
 
-// showsTheKernelsOwn reports whether sysfs is mounted, with nothing over its CPUs and NUMA nodes. A container
-// that hides or rewrites them may share /dev/shm with the host, and neither must get the other's topology.
+// showsTheKernelsOwn reports whether sysfs is mounted at /sys, with no other mount over its CPUs and NUMA nodes. A
+// container that hides or rewrites those may share /dev/shm with the host, and neither must get the other's topology.
 func showsTheKernelsOwn(mounts string) (own bool) {
 	for _, m := range procfs.Mounts(mounts, " /sys") {
 		switch {

@@ -11,10 +11,10 @@ import (
 	"gorun/placement/cpuset"
 )
 
-// A topology is written as a line for each object, such as "core 0,12" or "numa 0-5,12-17 0". The general
-// encodings spend longer on setting up than a small machine's launch gains.
+// A topology is written as a line for each object, such as "core 0,12" or "numa 0-5,12-17 0". General encodings such as
+// gob and JSON take longer to set themselves up than the cache saves on a small machine.
 
-// levels names the lists of plain sets.
+// levels returns, by their names in the file, the topology's levels whose objects are plain sets of CPUs.
 func levels(t *placement.Topology) map[string]*[]cpuset.CPUs {
 	return map[string]*[]cpuset.CPUs{
 		"core": &t.Cores, "l1": &t.L1Caches, "l2": &t.L2Caches, "l3": &t.L3Caches, "package": &t.Packages,

@@ -13,16 +13,17 @@ import (
 	"gorun/internal/sys/userdir"
 )
 
-// A directory carries the locks. No other user may be able to open it: anyone who can could hold up
-// every launch with a lock, or make up leases.
+// A directory is the directory on which the locks are taken. No other user may be able to open it, since anyone who can
+// could hold up every launch with a lock, or make up leases.
 type directory struct {
 	userdir.Dir
-	// made says that it is gorun's own, to be removed with the last lease.
+	// made says that gorun made the directory, which is therefore to be removed when the last lease ends.
 	made bool
 }
 
 func openDirectory() (*directory, error) {
-	// Under slurmd that variable is left from some login. Its directory comes and goes with the user's sessions.
+	// Under slurmd, XDG_RUNTIME_DIR is left over from some login, and its directory comes and goes with the user's
+	// sessions.
 	underSlurmd := os.Getenv("SLURMD_NODENAME") != "" && os.Getenv("SLURM_JOB_UID") != ""
 	if path := os.Getenv("XDG_RUNTIME_DIR"); !underSlurmd && isPrivate(path) {
 		if file, err := os.OpenFile(path, os.O_RDONLY|unix.O_DIRECTORY, 0); err == nil {
@@ -47,8 +48,8 @@ func isPrivate(path string) bool {
 	return false
 }
 
-// lock keeps simultaneous launches from trying for the same CPUs. It goes on without the lock if its holder
-// is stopped, and does not wait for ever.
+// lock locks the whole directory, which keeps simultaneous launches from trying for the same CPUs. It goes on without
+// the lock if the process that holds it is stopped, and returns an error after a few seconds of waiting.
 func (d *directory) lock() error {
 	const timeout, triesPerLook = 5 * time.Second, 100
 	deadline := time.Now().Add(timeout)
@@ -70,8 +71,8 @@ func (d *directory) lock() error {
 
 func (d *directory) unlock() { _ = unix.Flock(int(d.Fd()), unix.LOCK_UN) }
 
-// scan visits others' locks in a range, for as long as visit returns true. The kernel names any one of them,
-// so it looks on both sides of that.
+// scan visits other processes' locks in a range of bytes, for as long as visit returns true. The kernel names an
+// arbitrary one of the locks in a range, so scan then searches on both sides of that lock.
 func (d *directory) scan(start, end int64, visit func(first, past int64) bool) (finished bool) {
 	found := unix.Flock_t{Type: unix.F_WRLCK, Start: start, Len: end - start}
 	if start >= end || unix.FcntlFlock(d.Fd(), unix.F_OFD_GETLK, &found) != nil || found.Type == unix.F_UNLCK {
@@ -88,7 +89,8 @@ func (d *directory) anyLocked(start, end int64) bool {
 // close ends this process's leases.
 func (d *directory) close() {
 	defer d.Close()
-	// Closing comes too late for a job that waits, and for the next process that looks whether it is the last.
+	// The locks are released now, since closing the file would come too late for a job that is waiting, and for another
+	// process that is checking whether it is the last to use the directory.
 	_ = unix.FcntlFlock(d.Fd(), unix.F_OFD_SETLK, &unix.Flock_t{Type: unix.F_UNLCK})
 	if !d.made || d.lock() != nil {
 		return

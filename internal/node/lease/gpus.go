@@ -8,15 +8,15 @@ import (
 	"gorun/placement/cpuset"
 )
 
-// deviceNumbers has the number under which each GPU is leased. Ids would not do: they count only the devices
-// that a process may open, so each of two batch jobs on a node has a GPU 0.
+// deviceNumbers maps each GPU's id to the number under which it is leased. The ids themselves would not do: they count
+// only the devices that a process may open, so each of two batch jobs on a node has a GPU 0.
 type deviceNumbers map[cpuset.GPU]number
 
 func numberDevices(gpus []placement.GPU) deviceNumbers {
 	devices, parts := deviceNumbers{}, map[string]int{}
 	for _, gpu := range gpus {
 		name := gpu.Bus + gpu.UUID
-		if name == "" { // it is known only from Slurm's list
+		if name == "" { // the GPU is known only from Slurm's list
 			name = fmt.Sprint(os.Getenv("SLURM_JOB_ID"), "/", gpu.ID)
 		}
 		devices[gpu.ID] = number(hash(numberBits, name, parts[name]))

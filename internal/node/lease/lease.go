@@ -32,7 +32,7 @@ const (
 	sectionBytes = 1 << (depthBits + pidBits + numberBits)
 )
 
-// A section holds one kind of fact.
+// A section is a range of the directory's bytes that holds one kind of fact.
 type section int64
 
 const (
@@ -40,10 +40,11 @@ const (
 	heldGPUs
 	awaitedCPUs
 	waitingTimes
-	lines // of [Place], which divides it in its own way
+	lines // the queues of [Place], which divides this section in its own way
 )
 
-// start returns where the section of this user and host begins. That of the CPUs is where older versions look.
+// start returns the offset at which a section begins for an owner, which stands for a user on a host. Jobs of different
+// releases of gorun may share a node, so the offsets must not change.
 func (s section) start(owner int64) int64 {
 	const sectionBits = 3
 	if s == heldCPUs {
@@ -52,7 +53,7 @@ func (s section) start(owner int64) int64 {
 	return (1<<ownerBits + int64(s)<<(ownerBits-sectionBits) + owner>>sectionBits) * sectionBytes
 }
 
-// A number is an item of a section. It is a CPU, or another fact in that form.
+// A number is an item of a section: a CPU, or another fact that is encoded in the same range of values.
 type (
 	number  = cpuset.CPU
 	numbers = cpuset.CPUs
@@ -60,22 +61,22 @@ type (
 
 type holder struct{ depth, pid int }
 
-// A Table is this process's view of the leases. The zero value is ready. Where no directory can be
-// locked it sees none and grants all, since a lack of leases must not stop a job; see [Table.Err].
+// A Table is this process's view of the leases. The zero value is ready to use. If no directory can be locked, it sees
+// no leases and grants every claim, since a job must be able to run without leases; see [Table.Err].
 type Table struct {
 	dir     *directory // nil while nothing is held
 	claimed bool
 	depth   int
 	owner   int64
 	err     error
-	// seen is the others' locks at the last claim that awaited something.
+	// seen holds the bounds of the other jobs' locks, as they were at the last claim that awaited something.
 	seen []int64
 }
 
-// Err returns the first reason why this job and the user's others may not know of each other's CPUs.
+// Err returns the first error that may have kept this job and the user's other jobs from seeing each other's leases.
 func (l *Table) Err() error { return l.err }
 
-// enter locks the directory, if there is one. The caller must then leave.
+// enter opens and locks the directory, and reports whether there is one. If so, the caller must call leave.
 func (l *Table) enter() bool {
 	for {
 		if l.dir == nil {
@@ -95,7 +96,8 @@ func (l *Table) enter() bool {
 	}
 }
 
-// leave keeps the directory only for a lease, so that a job that is killed while it waits leaves none.
+// leave unlocks the directory, and closes it unless this process holds something there. So a job that is killed while
+// it waits leaves no directory behind.
 func (l *Table) leave(holds bool) {
 	l.dir.unlock()
 	if !holds {
@@ -105,7 +107,7 @@ func (l *Table) leave(holds bool) {
 }
 
 func owner() int64 {
-	host, _ := os.Hostname() // it only tells apart hosts that share a directory
+	host, _ := os.Hostname() // the name only tells apart hosts that share a directory, so it may be missing
 	return hash(ownerBits, os.Geteuid(), host)
 }
 
@@ -119,19 +121,19 @@ func hash(bits int, parts ...any) int64 {
 type Claim struct {
 	CPUs cpuset.CPUs
 	GPUs cpuset.GPUs
-	// Devices says which GPU each id stands for, in the claim and in its answer.
+	// Devices says which GPU each id stands for, both in the claim and in the leases that are returned for it.
 	Devices []placement.GPU
-	// Force has it granted whatever others hold.
+	// Force grants the claim whatever other jobs hold.
 	Force bool
-	// Arrival, if set, makes it give way to the jobs that have waited since before then.
+	// Arrival, if set, is when the job began to wait. The claim then gives way to the jobs that have waited for longer.
 	Arrival time.Time
-	// Awaited is what later jobs are to leave to this one, whether or not the claim is granted.
+	// Awaited is the CPUs that later jobs are to leave to this one, whether or not the claim is granted.
 	Awaited cpuset.CPUs
 }
 
-// Claim gives up what this table holds, and leases what is claimed unless another job has some of it.
-// It returns the others' leases. A job inside a rank runs on its parent's CPUs and GPUs by
-// right, so there it ignores the parent and the jobs beside the parent, which may be waiting for it.
+// Claim gives up what this table holds, and leases what is claimed unless another job has some of it. It also returns
+// the other jobs' leases. A job that runs inside another job's rank has a right to that parent's CPUs and GPUs. On
+// those, it ignores the parent's lease and the leases of the jobs beside the parent, which may be waiting for it.
 func (l *Table) Claim(claim Claim) (granted bool, others []placement.Lease) {
 	l.claimed, l.owner = true, owner()
 	if !l.enter() {
@@ -157,7 +159,8 @@ func (l *Table) Claim(claim Claim) (granted bool, others []placement.Lease) {
 	if claim.Force || claim.empty() {
 		return true, others
 	}
-	// If either of two processes went without the directory's lock, the later to get here sees the other.
+	// Two processes can claim at once if either went without the directory's lock. The later to get here sees the
+	// other.
 	if now, _ := l.others(devices); claim.overlaps(now) {
 		l.lock(unix.F_UNLCK, heldCPUs.start(l.owner), sectionBytes)
 		l.lock(unix.F_UNLCK, heldGPUs.start(l.owner), sectionBytes)
@@ -174,7 +177,7 @@ func (c Claim) overlaps(others []placement.Lease) bool {
 	})
 }
 
-// others returns the leases that this process must respect, and its depth.
+// others returns the leases that this process must respect, and this process's depth.
 func (l *Table) others(devices deviceNumbers) (others []placement.Lease, depth int) {
 	cpus, gpus := l.read(heldCPUs), l.read(heldGPUs)
 	holders := lists.Unique(slices.AppendSeq(slices.Collect(maps.Keys(cpus)), maps.Keys(gpus)))
@@ -212,7 +215,7 @@ func (l *Table) hold(s section, set numbers) {
 	}
 }
 
-// Extend adds to a lease, if one was claimed, whatever others hold.
+// Extend adds CPUs to this table's lease, whatever other jobs hold. It does nothing if no claim was made.
 func (l *Table) Extend(cpus cpuset.CPUs) {
 	if l.claimed && !cpus.Empty() && l.enter() {
 		l.hold(heldCPUs, cpus)
@@ -239,7 +242,7 @@ func (l *Table) lock(kind int16, start, length int64) {
 func (l *Table) read(s section) map[holder]numbers {
 	held, start := map[holder]numbers{}, s.start(l.owner)
 	l.dir.scan(start, start+sectionBytes, func(first, past int64) bool {
-		if name := first >> numberBits; name == (past-1)>>numberBits { // or it is another program's lock
+		if name := first >> numberBits; name == (past-1)>>numberBits { // a lock that spans holders is another program's
 			h := holder{depth: int((name >> pidBits) % (1 << depthBits)), pid: int(name % (1 << pidBits))}
 			var run []number
 			for offset := first; offset < past; offset++ {

@@ -8,25 +8,25 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// The bytes of the section of lines are:
+// In the section of the lines, a byte's offset is made of these parts:
 //
 //	line (17 bits) | ticket (20 bits) | process id (22 bits)
 //
-// Ticket 0 is nobody's. A job locks its byte there to say that the nodes are full.
+// No job gets ticket 0. A job locks its byte under that ticket to say that it has found the nodes full.
 const lineBits, ticketBits = 17, 20
 
-// A Place is in a line of the jobs that were started on this host for the same nodes. There they can wait
-// without an agent. Where no directory can be locked, every job is the first of its line.
+// A Place is a job's place in a line, which is a queue of the jobs that were started on this host for the same nodes. A
+// job can wait in line without starting any agent. If no directory can be locked, every job is the first of its line.
 type Place struct {
-	// Arrival is when the job joined. It is zero for a job inside another's rank, which must not give way
-	// to those that wait for the outer job.
+	// Arrival is when the job joined the line. It is zero for a job inside another job's rank, which must not give way
+	// to the jobs that wait for that outer job.
 	Arrival time.Time
 
 	table         Table
 	start, ticket int64
 }
 
-// Join takes the last place in the line of some name.
+// Join takes the last place in the line with the given name.
 func Join(name string) *Place {
 	p := &Place{table: Table{owner: owner()}, Arrival: time.Now()}
 	if !p.table.enter() {
@@ -38,7 +38,7 @@ func Join(name string) *Place {
 		p.Arrival = time.Time{}
 	}
 	p.start = lines.start(0) + hash(lineBits, p.table.owner, name, depth)<<(ticketBits+pidBits)
-	// Tickets start again whenever the line is empty. Past the last, process ids give the order.
+	// Tickets start again from 1 whenever the line is empty. If they run out, process ids decide the order.
 	p.ticket = 1 + int64(sort.Search(1<<ticketBits-2, func(taken int) bool {
 		return !p.table.dir.anyLocked(p.offset(int64(taken)+1, 0), p.offset(1<<ticketBits, 0))
 	}))
@@ -48,17 +48,20 @@ func Join(name string) *Place {
 
 func (p *Place) offset(ticket int64, pid int) int64 { return p.start + ticket<<pidBits + int64(pid) }
 
-// Ahead describes the jobs before a place. Those that are stopped do not count until they continue.
+// Ahead describes the jobs that are before a place in its line. A job that is stopped does not count until it
+// continues.
 type Ahead struct {
-	// Jobs counts them, up to a limit. Span is the most that there can be, from the first one found.
+	// Jobs is how many were found, up to a limit. Span is the most jobs that there can be between the foremost of those
+	// and this place, to judge by their tickets.
 	Jobs, Span int
-	// PID is one near the front.
+	// PID is the process of the foremost job that was found.
 	PID int
-	// Full says that one of them has found no room.
+	// Full says that one of the jobs has found no room on the nodes.
 	Full bool
 }
 
-// Ahead looks at no more than so many jobs, so that a look costs the same in a line of any length.
+// Ahead describes the jobs before this place. It looks at no more than most of them, so that a call costs the same in a
+// line of any length.
 func (p *Place) Ahead(most int) (ahead Ahead) {
 	if p.table.dir == nil {
 		return ahead
@@ -78,7 +81,8 @@ func (p *Place) Ahead(most int) (ahead Ahead) {
 	return ahead
 }
 
-// FoundNoRoom tells the jobs behind this one that it waits for more than its agents.
+// FoundNoRoom tells the jobs behind this one that it is waiting for room on the nodes, and not just for its agents to
+// start.
 func (p *Place) FoundNoRoom() {
 	if p.table.dir != nil {
 		p.table.lock(unix.F_RDLCK, p.offset(0, os.Getpid()), 1)

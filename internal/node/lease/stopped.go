@@ -10,7 +10,8 @@ import (
 	"gorun/internal/sys/procfs"
 )
 
-// isStopped reports whether a signal or a debugger has stopped a process. One that is out of sight counts as running.
+// isStopped reports whether a signal or a debugger has stopped a process. A process that /proc does not show counts as
+// running.
 func isStopped(pid int) bool {
 	stat, _ := procfs.ProcessStat(pid)
 	return stat.State == 'T' || stat.State == 't'
@@ -22,7 +23,7 @@ func (d *directory) lockedByStopped() bool {
 	if unix.Fstat(int(d.Fd()), &stat) != nil {
 		return false
 	}
-	locks := procfs.Text("/proc/locks") // without it, the wait runs its course
+	locks := procfs.Text("/proc/locks") // if this cannot be read, the caller waits until its timeout
 	for line := range strings.Lines(locks) {
 		// A line is like "1: FLOCK ADVISORY WRITE pid major:minor:inode 0 EOF".
 		fields := strings.Fields(line)

@@ -11,13 +11,15 @@ import (
 	"gorun/placement/cpuset"
 )
 
-// This file orders the jobs that wait for a node, wherever they were started. A job brings the same time of
-// arrival to all its nodes, so no two jobs each give way to the other.
+// This file orders the jobs that wait for a node, on whichever host they were started. A job brings the same time of
+// arrival to all its nodes, so two jobs can never each give way to the other.
 
-// lapse is how long a job counts as waiting after its last claim. One that is stopped makes no more.
+// lapse is how long a job counts as waiting after its last claim. A job that is stopped makes no more claims, and so
+// soon ceases to hold up the others.
 const lapse = 3 * time.Second
 
-// A time in microseconds is held as digits, each with its position in the upper bits of its number.
+// A section holds only sets of numbers. So a time, in microseconds, is cut into digits, and each digit becomes a number
+// whose upper bits give the digit's position.
 const digitBits, digitsPerTime = 13, 4
 
 type times struct{ arrival, lapse int64 }
@@ -48,7 +50,7 @@ func (l *Table) await(cpus cpuset.CPUs, arrival time.Time) {
 	}
 }
 
-// waitingBefore returns what is awaited by the jobs that came before some time.
+// waitingBefore returns the CPUs that are awaited by the jobs that began to wait before arrival.
 func (l *Table) waitingBefore(arrival time.Time) (earlier []placement.Lease) {
 	awaited := l.read(awaitedCPUs)
 	for h, digits := range l.read(waitingTimes) {
@@ -60,15 +62,15 @@ func (l *Table) waitingBefore(arrival time.Time) (earlier []placement.Lease) {
 	return earlier
 }
 
-// StopWaiting lets later jobs have what this one awaited and has not leased.
+// StopWaiting lets later jobs have the CPUs that this job awaited and has not leased.
 func (l *Table) StopWaiting() {
 	if l.dir != nil {
 		l.lock(unix.F_UNLCK, waitingTimes.start(l.owner), sectionBytes)
 	}
 }
 
-// Changed reports whether what others hold or await differs from what it was at the last claim, which must
-// have awaited something. It takes a few system calls, and no lock.
+// Changed reports whether what other jobs hold or await has changed since the last claim, which must have awaited
+// something. It costs only a few system calls, and does not lock the directory.
 func (l *Table) Changed() bool { return l.dir != nil && !slices.Equal(l.seen, l.locks()) }
 
 func (l *Table) locks() (bounds []int64) {

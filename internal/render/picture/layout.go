@@ -22,7 +22,7 @@ type grid struct {
 	marks map[cpuset.CPU]mark
 	// tile is the width of a core, without the space after it.
 	tile int
-	// split is true if some core's threads differ in use, so that each needs its own label.
+	// split is true if the hardware threads of some core differ in use, so that each thread needs its own label.
 	split bool
 }
 
@@ -49,7 +49,8 @@ func (p *Page) Node(n Node) {
 	p.legend(n, g.marks)
 }
 
-// perStrip is how many cores stand side by side: they wrap into strips of even length.
+// perStrip returns how many cores stand side by side. Cores that do not fit on one line wrap into strips of even
+// length.
 func (g grid) perStrip(s section) int {
 	room := (columns - gutter - margin) / (g.tile + 1)
 	strips := (len(s.cores) + room - 1) / room

@@ -27,10 +27,10 @@ func (n Node) Title(name string) string {
 		phrase.Count(len(n.Topology.Cores), "core"), phrase.Count(len(n.Topology.HWThreads), "hwthread"))
 }
 
-// Rank is a rank on a node.
+// Rank is the CPUs of one rank on a node.
 type Rank struct {
 	ID placement.RankID
-	// Mask is where the rank may run, and Owned the part that is its own: none, if it is unbound.
+	// Mask is where the rank may run, and Owned is the part of it that is the rank's own. An unbound rank owns nothing.
 	Mask, Owned cpuset.CPUs
 }
 
@@ -127,7 +127,8 @@ type section struct {
 	cores [][]cpuset.CPU
 }
 
-// packages divides a node's cores by package, then by memory. Cores in no package come as if in one.
+// packages divides a node's cores by package, and then by their local memory. The cores that are in no package are
+// grouped as if they were in one.
 func packages(t *placement.Topology) (packages [][]section) {
 	packageOf := cpuindex.New(t.Packages).First
 	cpusOf := func(core cpuset.CPUs) []cpuset.CPU { return slices.Collect(core.All()) }

@@ -15,7 +15,7 @@ const columns = 80
 
 // A Page is text, nodes and tables, one below another. The zero value is empty.
 type Page struct {
-	// Title names an SVG image that is not of ranks and their CPUs.
+	// Title is the title of the SVG image. The default is "Ranks and their CPUs".
 	Title string
 	lines [][]span
 	boxes []box
@@ -30,7 +30,8 @@ type span struct {
 
 func (s span) width() int { return utf8.RuneCountInString(s.text) }
 
-// A box is the outline of a package. Its rules are the lines that have a title, from its top edge on.
+// A box is the outline of a package. Its rules are the horizontal lines that carry a title, the first of which is its
+// top edge.
 type box struct {
 	left, right, bottom int
 	rules               []rule
@@ -63,8 +64,8 @@ const (
 	rankTile
 )
 
-// palette is light enough for black text. Its length is prime, so that the ranks
-// of a node still differ when they are distributed round-robin over the nodes.
+// palette holds the ranks' colours, which are light enough for black text. Its length is prime, so that the ranks of a
+// node still differ in colour when ranks are distributed round-robin over the nodes.
 var palette = [...]struct {
 	index int // among a terminal's 256
 	hex   string
@@ -129,7 +130,8 @@ func printable(text string) string {
 
 var unescapeQuoting = strings.NewReplacer(`\"`, `"`, `\\`, `\`)
 
-// wrap breaks text after a place, else after a word or an item of a list, else at the width.
+// wrap breaks text into lines of at most width bytes. It breaks after an OpenMP place such as "{0,1}," if it can, else
+// after a word or an item of a list, else at the width.
 func wrap(text string, width int) []string {
 	var lines []string
 	for len(text) > width {

@@ -27,7 +27,7 @@ func y(line int) int   { return padding + line*lineHeight }
 
 // WriteSVG writes the page as an image on white, which reads the same on light and dark pages.
 func (p *Page) WriteSVG(w io.Writer) error {
-	out := bufio.NewWriter(w) // it keeps the first error for Flush
+	out := bufio.NewWriter(w) // it keeps the first error, which Flush returns
 	used := 0
 	for _, line := range p.lines {
 		for _, s := range line {

@@ -57,7 +57,7 @@ func (p *Page) WriteColoured(w io.Writer) error {
 }
 
 func (p *Page) writeText(w io.Writer, paint func(span) string) error {
-	out := bufio.NewWriter(w) // it keeps the first error for Flush
+	out := bufio.NewWriter(w) // it keeps the first error, which Flush returns
 	for _, line := range p.lines {
 		slices.SortFunc(line, func(a, b span) int { return a.column - b.column })
 		column := 0

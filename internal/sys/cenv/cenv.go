@@ -13,7 +13,8 @@ import (
 	"gorun/internal/sys/environ"
 )
 
-// hidden start the variables that could make libhwloc describe another machine, or lead libpmix to another server.
+// hidden are the prefixes of the variables that could make libhwloc describe another machine, or lead libpmix to
+// another server.
 var hidden = append([]string{"HWLOC_"}, environ.PMIxServer...)
 
 var settings = []string{
@@ -27,8 +28,9 @@ var (
 	users int
 )
 
-// Isolate gives both libraries gorun's settings in place of the user's, until restore is called.
-// One set of settings lets the two start at the same time: a change must not overlap a read.
+// Isolate gives libhwloc and libpmix gorun's settings in place of the user's, until restore is called. Both libraries
+// get the same environment so that they can start at the same time, since one thread must not change the environment
+// while another reads it.
 func Isolate() (restore func()) {
 	mu.Lock()
 	defer mu.Unlock()

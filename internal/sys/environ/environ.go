@@ -27,7 +27,7 @@ func Lookup(env []string, name string) (value string, set bool) {
 	return "", false
 }
 
-// Get returns "" for a variable that is not set.
+// Get returns a variable's last value, or "" if it is not set.
 func Get(env []string, name string) string {
 	value, _ := Lookup(env, name)
 	return value
@@ -39,7 +39,7 @@ func Has(env []string, name string) bool {
 	return set
 }
 
-// StartsWith reports whether a variable has one of the prefixes. One that ends in "=" is a whole name.
+// StartsWith reports whether a variable has one of the prefixes. A prefix that ends in "=" matches a whole name.
 func StartsWith(variable string, prefixes ...string) bool {
 	return slices.ContainsFunc(prefixes, func(prefix string) bool { return strings.HasPrefix(variable, prefix) })
 }
@@ -49,7 +49,7 @@ func Without(env []string, unwanted func(variable string) bool) []string {
 	return slices.DeleteFunc(slices.Clone(env), unwanted)
 }
 
-// WithoutPrefixes removes the variables that StartsWith finds.
+// WithoutPrefixes removes the variables that have one of the prefixes.
 func WithoutPrefixes(env []string, prefixes ...string) []string {
 	return Without(env, func(variable string) bool { return StartsWith(variable, prefixes...) })
 }
@@ -61,7 +61,7 @@ func Unset(env []string, names ...string) []string {
 	})
 }
 
-// Set adds variables in place of any older values, since programs disagree on which of two counts.
+// Set adds variables and removes any older values of them, since programs disagree on which of two values counts.
 func Set(env []string, variables ...string) []string {
 	names := make([]string, len(variables))
 	for i, variable := range variables {
@@ -70,7 +70,7 @@ func Set(env []string, variables ...string) []string {
 	return append(Unset(env, names...), variables...)
 }
 
-// Default adds those of the variables that are not set.
+// Default adds each of the variables unless it is already set.
 func Default(env []string, variables ...string) []string {
 	return slices.Concat(env, Without(variables, func(variable string) bool { return Has(env, Name(variable)) }))
 }

@@ -8,7 +8,7 @@ import (
 	"strings"
 )
 
-// historyVariable holds what gorun did to a rank's variables, and to which rank.
+// historyVariable holds the note that says which variables gorun changed, and for which rank.
 const historyVariable = "GORUN_CHANGES"
 
 const historyVersion = 1
@@ -51,14 +51,15 @@ func valueOf(env []string, name string) *string {
 
 type history struct {
 	Version int    `json:"version"`
-	Rank    string `json:"seat,omitempty"` // released builds read this key
+	Rank    string `json:"seat,omitempty"` // the key is part of the stored format, and must not change
 	Undo    []undo `json:"undo"`
 }
 
 type undo struct {
 	Name string  `json:"name"`
 	Was  *string `json:"was,omitempty"`
-	// Became is a digest, since Slurm limits the length of what a prolog exports.
+	// Became is a digest of the new value and not the value itself, since Slurm limits the length of what a prolog
+	// exports.
 	Became string `json:"became,omitempty"`
 }
 
@@ -85,13 +86,13 @@ func readHistory(env []string) history {
 	return h
 }
 
-// Note returns a variable that says how after differs from before, so that a later gorun can tell
-// its own settings from the user's. rank may name the rank that they are for.
+// Note returns a variable that records how after differs from before, so that a later gorun can tell gorun's settings
+// from the user's. rank, if it is not empty, names the rank that the settings are for.
 func Note(before, after []string, rank string) (variable string) {
 	return history{Version: historyVersion, Rank: rank}.with(Changes(before, after))
 }
 
-// NoteAlso returns after, with a note that also covers some variables that were set since it was made.
+// NoteAlso returns after with its note extended to the named variables, which were set since the note was made.
 func NoteAlso(before, after []string, names ...string) []string {
 	others := func(change Change) bool { return !slices.Contains(names, change.Name) }
 	return Set(after, readHistory(after).with(slices.DeleteFunc(Changes(before, after), others)))
@@ -108,7 +109,8 @@ func (h history) with(changes []Change) (variable string) {
 // NotedRank returns the rank that an environment's note names.
 func NotedRank(env []string) string { return readHistory(env).Rank }
 
-// Forget returns the environment as the user had it before its note. What was set since then stays.
+// Forget undoes the changes that an environment's note records, and removes the note. A variable that the user has
+// changed since then keeps its new value.
 func Forget(env []string) []string {
 	for _, u := range readHistory(env).Undo {
 		switch {

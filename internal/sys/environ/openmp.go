@@ -9,15 +9,16 @@ const (
 	KMPAffinity = "KMP_AFFINITY"
 )
 
-// OwnPrefix goes before the name of one of those that gorun chose, and the user did not. The value is the one that
-// libgorun.so has given it since to follow another mask, or else empty.
+// OwnPrefix, before the name of an OpenMP variable, makes the name of a marker which says that gorun chose that
+// variable and the user did not. The marker is empty until libgorun.so changes the variable to follow another mask, and
+// then holds the new value.
 const OwnPrefix = "GORUN_OWN_"
 
-// Followed reports whether libgorun.so has given a variable its value.
+// Followed reports whether a variable has the value that libgorun.so gave it to follow another mask.
 func Followed(env []string, name string) bool {
 	value := Get(env, OwnPrefix+name)
 	return value != "" && value == Get(env, name)
 }
 
-// VendorPlacing are those that beat OMP_PLACES in some runtime.
+// VendorPlacing lists the vendors' variables that override OMP_PLACES in some OpenMP runtime.
 var VendorPlacing = []string{KMPAffinity, "GOMP_CPU_AFFINITY", "KMP_HW_SUBSET", "KMP_PLACE_THREADS"}

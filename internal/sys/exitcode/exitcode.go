@@ -9,7 +9,7 @@ import (
 	"gorun/internal/sys/process"
 )
 
-// The statuses that are not a rank's own.
+// These are the statuses that gorun gives, as opposed to those that it passes on from a rank.
 const (
 	Failed        = 1
 	Misplaced     = 123
@@ -20,10 +20,12 @@ const (
 	SignalBase    = 128
 )
 
-// Crashes are the signals that no program ends itself with on purpose, as it may with SIGABRT.
+// Crashes are the signals with which no program ends itself on purpose. SIGABRT is not among them, since abort raises
+// it.
 var Crashes = []syscall.Signal{syscall.SIGSEGV, syscall.SIGBUS, syscall.SIGFPE, syscall.SIGILL, syscall.SIGKILL}
 
-// EndedBy reports whether one of some signals has killed a process, or, to judge by its status, a shell's command.
+// EndedBy reports whether a process was killed by one of the signals anyOf. killer is the signal that killed it, if
+// any. Its exit status counts too, since a shell exits with SignalBase plus the signal that killed its command.
 func EndedBy(killer syscall.Signal, status int, anyOf ...syscall.Signal) bool {
 	return slices.ContainsFunc(anyOf, func(sig syscall.Signal) bool {
 		return killer == sig || status == SignalBase+int(sig)

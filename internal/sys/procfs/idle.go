@@ -15,7 +15,7 @@ func IdleTimes() map[cpuset.CPU]time.Duration {
 		var cpu cpuset.CPU
 		var other, idle, waiting int64
 		_, err := fmt.Sscanf(line, "cpu%d %d %d %d %d %d", &cpu, &other, &other, &other, &idle, &waiting)
-		if err == nil && !strings.HasPrefix(line, "cpu ") { // that line has the sums
+		if err == nil && !strings.HasPrefix(line, "cpu ") { // the line "cpu" has the sums over all CPUs
 			times[cpu] = time.Duration(idle+waiting) * Tick
 		}
 	}

@@ -1,4 +1,5 @@
-// Package procfs reads what /proc says of processes and threads, any of which may end meanwhile.
+// Package procfs reads what /proc says of the machine, and of processes and threads, any of which may end while they
+// are being read.
 package procfs
 
 import (
@@ -17,7 +18,7 @@ import (
 // Tick is the unit of the times in /proc, whatever the kernel's own clock.
 const Tick = 10 * time.Millisecond
 
-// Stat is a part of a task's stat file.
+// Stat holds some fields of the stat file of a process or thread.
 type Stat struct {
 	Name            string
 	State           byte
@@ -26,19 +27,20 @@ type Stat struct {
 	Worked          time.Duration
 	Born            int // in ticks since the machine started
 	Last            cpuset.CPU
-	// ending is set from when the task exits or takes a fatal signal, which is before it closes its files.
+	// ending is set as soon as the task exits or takes a fatal signal, which is before it closes its files.
 	ending bool
 }
 
-// ProcessStat reports false for a process that is gone.
+// ProcessStat returns a process's stat file, or false if the process is gone.
 func ProcessStat(pid int) (Stat, bool) { return readStat(Path(pid, "stat")) }
 
-// ThreadStat reports false for a thread that is gone.
+// ThreadStat returns a thread's stat file, or false if the thread is gone.
 func ThreadStat(pid, tid int) (Stat, bool) {
 	return readStat(Path(pid, "task/"+strconv.Itoa(tid)+"/stat"))
 }
 
-// IsEnding reports whether a process is gone or going. Its first thread may end long before the others.
+// IsEnding reports whether a process is gone or is exiting. It may have to look at every thread, since a process's
+// first thread can end long before the others.
 func IsEnding(pid int) bool {
 	lives := func(tid int) bool {
 		stat, exists := ThreadStat(pid, tid)
@@ -47,7 +49,8 @@ func IsEnding(pid int) bool {
 	return !lives(pid) && !slices.ContainsFunc(Threads(pid), lives)
 }
 
-// readStat is called for every thread in every sample, so it spares the system calls that an os.File would add.
+// readStat reads a stat file. It is called for every thread in every sample, so it avoids the system calls that an
+// os.File would add.
 func readStat(path string) (Stat, bool) {
 	fd, err := unix.Open(path, unix.O_RDONLY|unix.O_CLOEXEC, 0)
 	if err != nil {
@@ -107,7 +110,7 @@ func Path(pid int, name string) string { return "/proc/" + strconv.Itoa(pid) + "
 // Processes lists the node's processes.
 func Processes() []int { return listIDs("/proc") }
 
-// Threads lists a process's threads: none, if it is gone.
+// Threads lists a process's threads, or none if the process is gone.
 func Threads(pid int) []int { return listIDs(Path(pid, "task")) }
 
 func listIDs(directory string) (ids []int) {

@@ -5,8 +5,8 @@ import (
 	"syscall"
 )
 
-// Text returns one of the kernel's files, or "" if it cannot be read. It takes half the system calls of
-// os.ReadFile, which also hands such a file to the poller, and every launch reads a dozen.
+// Text returns the contents of one of the kernel's files, or "" if it cannot be read. Every launch reads a dozen such
+// files, and Text takes half the system calls of os.ReadFile, which also registers each with Go's poller.
 func Text(path string) string {
 	fd, err := syscall.Open(path, syscall.O_RDONLY|syscall.O_CLOEXEC, 0)
 	if err != nil {

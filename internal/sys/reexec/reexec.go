@@ -14,9 +14,9 @@ import (
 // Its value is the first argument that such a copy gets.
 type Role string
 
-// Define names a role. If this process was started for it, Define calls run and exits. So call it while
-// the package is initialised: run is then on the main thread, and the program's own main never starts.
-// C code cannot call back into Go at that time.
+// Define names a role. If this process was started in that role, Define calls run and exits. Call Define while a
+// package is being initialised, so that run is on the main thread and the program's own main never starts. C code
+// cannot call back into Go at that time.
 func Define(name string, run func(args []string) error) Role {
 	role := Role("--gorun-role=" + name)
 	if len(os.Args) < 2 || Role(os.Args[1]) != role {
@@ -30,7 +30,7 @@ func Define(name string, run func(args []string) error) Role {
 	return role
 }
 
-// Command returns a child process in the role. It runs even if the executable's file has been replaced.
+// Command returns a command that runs this executable in the role, even if the executable's file has been replaced.
 func (r Role) Command(args ...string) *exec.Cmd {
 	return &exec.Cmd{Path: "/proc/self/exe", Args: append([]string{os.Args[0], string(r)}, args...)}
 }

@@ -37,13 +37,15 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// intercepted are beyond os/signal, which does not say who sent a signal. Go's runtime keeps SIGPROF and SIGRTMIN to
-// itself and sends itself SIGURG, and the kernel sends the others when this process reaches a limit of its own.
+// intercepted are the signals for which os/signal will not do, since it does not say who sent a signal. Go's runtime
+// keeps SIGPROF and SIGRTMIN to itself and sends itself SIGURG, and the kernel sends the other two when this process
+// reaches a limit of its own.
 var intercepted = []syscall.Signal{unix.SIGPROF, rtMin, unix.SIGURG, unix.SIGXCPU, unix.SIGXFSZ}
 
 var (
 	mutex sync.Mutex
-	// subscribers has a key for each signal whose handler is in place. That stays, and calls the runtime's.
+	// subscribers has a key for each signal whose C handler has been installed. A handler is never removed, and passes
+	// every signal on to the handler of Go's runtime.
 	subscribers = map[syscall.Signal][]chan<- os.Signal{}
 )
 

@@ -16,16 +16,17 @@ import (
 // The real-time signals, as glibc numbers them.
 const rtMin, rtMax = syscall.Signal(34), syscall.Signal(64)
 
-// Ending ask a job to end.
+// Ending are the signals that ask a job to end.
 var Ending = []syscall.Signal{unix.SIGINT, unix.SIGTERM, unix.SIGHUP, unix.SIGQUIT}
 
-// Forwarded are passed on to ranks that go on running, as by Open MPI's mpirun.
+// Forwarded are the signals that are passed on to the ranks without ending the job, as Open MPI's mpirun does.
 var Forwarded = []syscall.Signal{
 	unix.SIGUSR1, unix.SIGUSR2, unix.SIGABRT, unix.SIGALRM, unix.SIGXCPU, unix.SIGXFSZ,
 	unix.SIGVTALRM, unix.SIGPROF, unix.SIGPWR, unix.SIGURG, unix.SIGTRAP, unix.SIGSYS,
 }
 
-// unusable cannot be caught, or are about a launcher's own children, pipes, terminal or C library.
+// unusable are the signals that cannot be passed on: they cannot be caught, or they concern the launcher's own
+// children, pipes, terminal or C library.
 var unusable = []syscall.Signal{
 	unix.SIGKILL, unix.SIGSTOP, unix.SIGCHLD, unix.SIGPIPE, unix.SIGTTIN, unix.SIGTTOU, rtMin - 2, rtMin - 1,
 }
@@ -59,13 +60,14 @@ func Parse(text string) (syscall.Signal, error) {
 	return 0, fmt.Errorf("%.40q is no signal that can be forwarded", text)
 }
 
-// Subscribe delivers the signals that end, stop or continue a job, and some more, until stop is called.
-// Meanwhile a closed standard output is a write error, and none of Forwarded harms this process.
+// Subscribe delivers the signals that end, stop or continue a job, and the signals in more, until stop is called. Until
+// then, writing to a closed standard output gives an error instead of SIGPIPE, and no signal in Forwarded harms this
+// process.
 func Subscribe(more []syscall.Signal) (signals chan os.Signal, stop func()) {
 	wanted := slices.Concat(Ending, []syscall.Signal{unix.SIGTSTP, unix.SIGCONT}, more)
 	received := make(chan os.Signal, len(wanted))
 	stopReceiving := Notify(received, wanted...)
-	// Caught and dropped, since the ranks would inherit an ignored signal.
+	// These are caught and dropped instead of ignored, since the ranks would inherit an ignored signal.
 	stopDropping := Notify(make(chan os.Signal), append(slices.Clone(Forwarded), unix.SIGPIPE)...)
 	return received, func() {
 		stopReceiving()
@@ -73,7 +75,8 @@ func Subscribe(more []syscall.Signal) (signals chan os.Signal, stop func()) {
 	}
 }
 
-// Notify is signal.Notify for any signal that another process may send.
+// Notify is like signal.Notify, but works for any signal that another process may send, even one that Go's runtime
+// uses.
 func Notify(to chan<- os.Signal, signals ...syscall.Signal) (stop func()) {
 	for _, sig := range signals {
 		switch {

@@ -8,8 +8,8 @@ import (
 	"time"
 )
 
-// RemoveDeadSockets removes the sockets that nobody listens on, and then the directory if that empties it.
-// Whoever makes a socket there must hold the lock until it listens.
+// RemoveDeadSockets removes the sockets that nobody listens on, and then the directory if that empties it. A process
+// that makes a socket there must hold the directory's lock until it listens, or its socket could be taken for dead.
 func (n Name) RemoveDeadSockets(deadline time.Time) {
 	dir, err := n.FindLocked(deadline)
 	if err != nil {

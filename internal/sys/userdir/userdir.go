@@ -1,5 +1,5 @@
-// Package userdir gives one user's processes on a node directories that no other user can open, and so cannot lock.
-// Each exists only while it is in use.
+// Package userdir gives one user's processes on a node directories that no other user can open, and so none can lock. A
+// directory exists only while it is in use.
 package userdir
 
 import (
@@ -11,7 +11,7 @@ import (
 	"time"
 )
 
-// A Name is a directory's path, up to the user's id.
+// A Name is the start of a directory's path, to which the user's id is added.
 type Name string
 
 // /dev/shm is the one place on a node that all processes can name, and that is the node's own. Under a scheduler,
@@ -22,7 +22,8 @@ const (
 	Ranks  Name = "/dev/shm/gorun-ranks"
 )
 
-// mostPaths bounds the paths that are tried, since anyone can take one first.
+// mostPaths bounds how many paths are tried for a directory. Several may be needed, since any user can take a path
+// first.
 const mostPaths = 100
 
 // A Dir is an open directory. Another process may remove it unless it is locked.
@@ -87,10 +88,10 @@ func IsOwn(info fs.FileInfo) bool {
 // IsPrivate reports whether a file is this user's, and closed to all others.
 func IsPrivate(info fs.FileInfo) bool { return IsOwn(info) && info.Mode()&0o077 == 0 }
 
-// MakeLocked is Make for a directory that is locked until it is closed.
+// MakeLocked is like Make, and also locks the directory until it is closed.
 func (n Name) MakeLocked(deadline time.Time) (Dir, error) { return locked(n.Make, deadline) }
 
-// FindLocked is Find for a directory that is locked until it is closed.
+// FindLocked is like Find, and also locks the directory until it is closed.
 func (n Name) FindLocked(deadline time.Time) (Dir, error) { return locked(n.Find, deadline) }
 
 func locked(open func() (Dir, error), deadline time.Time) (Dir, error) {
@@ -109,7 +110,7 @@ func locked(open func() (Dir, error), deadline time.Time) (Dir, error) {
 	}
 }
 
-// lock gives up at the deadline, since the holder could be a stopped process.
+// lock locks the directory. It gives up at the deadline, since the lock's holder could be a stopped process.
 func (d Dir) lock(deadline time.Time) error {
 	raw, err := d.SyscallConn()
 	if err != nil {
@@ -134,8 +135,9 @@ func (d Dir) Removed() bool {
 	return err == nil && (errors.Is(missing, fs.ErrNotExist) || missing == nil && !os.SameFile(opened, named))
 }
 
-// Path names an entry through the descriptor, and so in the very directory that was checked.
+// Path returns a path to an entry that goes through the open descriptor, and so leads into the very directory that was
+// checked.
 func (d Dir) Path(name string) string { return fmt.Sprintf("/proc/self/fd/%d/%s", d.Fd(), name) }
 
-// RemoveIfEmpty leaves a directory with entries to whoever removes the last.
+// RemoveIfEmpty removes the directory unless it has entries. Whoever removes the last entry must call it again.
 func (d Dir) RemoveIfEmpty() { _ = syscall.Rmdir(d.Name()) }

@@ -27,7 +27,8 @@ func Read(path string, limit int64) ([]byte, error) {
 	return data, err
 }
 
-// readAll reads at most so many bytes. Where the size is known it allocates once, which halves the memory.
+// readAll reads a file up to most bytes. Where the file's size is known it allocates only once, which halves the
+// memory.
 func readAll(file *os.File, most int64) ([]byte, error) {
 	info, err := file.Stat()
 	if err != nil || info.Size() == 0 {
@@ -38,8 +39,8 @@ func readAll(file *os.File, most int64) ([]byte, error) {
 	return buffer.Bytes(), err
 }
 
-// Text is Read for a file of text: UTF-8, unless a byte-order mark says otherwise.
-// Its lines end in "\n", however they were saved. The limit also holds for its size as UTF-8.
+// Text is like Read, for a file of text. The file is UTF-8 unless a byte-order mark says otherwise. The result's lines
+// end in "\n", however they were saved. The limit also holds for the text's size as UTF-8.
 func Text(path string, limit int64) (string, error) {
 	data, err := Read(path, limit)
 	if err != nil {
@@ -47,7 +48,7 @@ func Text(path string, limit int64) (string, error) {
 	}
 	size := len(data)
 	var source io.Reader = bytes.NewReader(data)
-	if size > 0 && data[0] >= utf8.RuneSelf { // it may be a mark
+	if size > 0 && data[0] >= utf8.RuneSelf { // the file may start with a byte-order mark
 		source = transform.NewReader(source, unicode.BOMOverride(transform.Nop))
 		size += size / 2 // the most that UTF-16 grows by
 	}

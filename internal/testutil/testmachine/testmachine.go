@@ -81,7 +81,7 @@ func Irregular(t *rapid.T) placement.Node {
 	return node
 }
 
-// groups cuts the cores into runs, and now and then leaves one out.
+// groups cuts the cores into runs of neighbours, to be the objects of a level, and now and then leaves a run out.
 func groups(t *rapid.T, topology *placement.Topology) []cpuset.CPUs {
 	var groups []cpuset.CPUs
 	for cores := topology.Cores; len(cores) > 0; {
