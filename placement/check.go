@@ -7,10 +7,10 @@ import (
 	"gorun/placement/cpuset"
 )
 
-// Check returns an error if the plan is inconsistent: if ranks are out of order, a mask is not within its node's usable
-// CPUs, a rank owns CPUs outside its mask, or ranks own the same CPUs without a warning. [Map] checks every plan that
-// it returns, so Check is for a plan that a program has built or edited itself.
-func (p *Plan) Check() error {
+// check returns an error if the plan is inconsistent: if ranks are out of order, a mask is not within its node's usable
+// CPUs, a rank owns CPUs outside its mask, or ranks own the same CPUs without a warning. Map checks every plan that it
+// returns, so that a bug here cannot misplace ranks unnoticed.
+func (p *Plan) check() error {
 	if p == nil || len(p.Ranks) == 0 {
 		return errors.New("it has no ranks")
 	}

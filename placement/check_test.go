@@ -27,7 +27,7 @@ func TestCheckFindsABrokenPlan(t *testing.T) {
 			t.Fatal(err)
 		}
 		spoil(plan)
-		if err := plan.Check(); err == nil || !strings.Contains(err.Error(), want) {
+		if err := placement.Check(plan); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, want %q", err, want)
 		}
 	}

@@ -3,4 +3,5 @@ package placement
 var (
 	ErrInvalidPlan  = errInvalidPlan
 	ConflictingJobs = (*Plan).conflictingJobs
+	Check           = (*Plan).check
 )

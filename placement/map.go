@@ -64,7 +64,7 @@ func (m *mapper) run() (*Plan, error) {
 		}
 	}
 	plan := m.plan()
-	if err := plan.Check(); err != nil {
+	if err := plan.check(); err != nil {
 		return nil, fmt.Errorf("%w: %w", errInvalidPlan, err)
 	}
 	return plan, nil
@@ -158,7 +158,7 @@ func (h *host) taken() cpuset.CPUs {
 // it has.
 func (m *mapper) place(id AppID) error {
 	app := &m.request.Apps[id]
-	shares, err := m.share(id)
+	shares, err := m.shareOut(id)
 	if err != nil {
 		return err
 	}

@@ -58,8 +58,8 @@ func anyInSlots(s *share) int     { return min(s.slots, s.most) }
 func boundPastSlots(s *share) int { return min(s.most, s.fit) }
 func anyPastSlots(s *share) int   { return s.most }
 
-// share decides how many of a program's ranks go to each node.
-func (m *mapper) share(id AppID) ([]*share, error) {
+// shareOut decides how many of a program's ranks go to each node.
+func (m *mapper) shareOut(id AppID) ([]*share, error) {
 	app := &m.request.Apps[id]
 	shares, err := m.capacities(app)
 	if err != nil {

@@ -38,9 +38,10 @@ func (m *mapper) shortage(id AppID, shares []*share, ranks int) error {
 	if m.placed > 0 {
 		asked += fmt.Sprintf(" beside the %d already placed", m.placed)
 	}
+	limit := m.whichLimit(p, shares, ranks)
 	return &ShortageError{
 		App: id, Ranks: ranks, Room: lists.Sum(shares, most),
-		message: fmt.Sprintf("cannot place %s: %s; %s", asked, m.limit(p, shares, ranks), describeHosts(shares, unit)),
+		message: fmt.Sprintf("cannot place %s: %s; %s", asked, limit, describeHosts(shares, unit)),
 	}
 }
 
@@ -58,7 +59,8 @@ func (p *Policy) rankSize() (int, Level) {
 	}
 }
 
-func (m *mapper) limit(p *Policy, shares []*share, ranks int) string {
+// whichLimit says, for a message, which limit leaves too little room for the ranks.
+func (m *mapper) whichLimit(p *Policy, shares []*share, ranks int) string {
 	if most := lists.Sum(shares, anyPastSlots); ranks > most {
 		withGPUs := lists.Sum(shares, func(s *share) int { return s.host.gpuCapacity(max(p.GPUs, 1)) })
 		if p.GPUs > 0 && ranks > withGPUs {

@@ -57,12 +57,12 @@ func TestLayoutsOnATopologyWithoutCores(t *testing.T) {
 }
 
 func TestEmptyPlansAreInvalidAndClaimNothing(t *testing.T) {
-	if (*placement.Plan)(nil).Check() == nil {
+	if placement.Check(nil) == nil {
 		t.Error("a nil plan is valid")
 	}
 	for _, plan := range []placement.Plan{{}, {Nodes: make([]placement.PlannedNode, 1)},
 		{Ranks: make([]placement.Rank, 1)}} {
-		if plan.Check() == nil || placement.ConflictingJobs(&plan) != "" ||
+		if placement.Check(&plan) == nil || placement.ConflictingJobs(&plan) != "" ||
 			!slices.Equal(plan.Claims(), make([]cpuset.CPUs, len(plan.Nodes))) {
 			t.Errorf("%+v is valid, or claims %v", plan, plan.Claims())
 		}
