@@ -12,7 +12,7 @@ import (
 type MemoryPolicy string
 
 const (
-	// InheritMemory, the default, leaves a rank the policy that it inherits from the launcher.
+	// InheritMemory (the default) leaves a rank the policy that it inherits from the launcher.
 	InheritMemory MemoryPolicy = ""
 	// LocalMemory takes pages only from the rank's NUMA nodes.
 	LocalMemory MemoryPolicy = "local"

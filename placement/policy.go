@@ -46,7 +46,7 @@ type Policy struct {
 type Sharing uint8
 
 const (
-	// InProportion, the default, gives each node ranks in proportion to its slots.
+	// InProportion (the default) gives each node ranks in proportion to its slots.
 	InProportion Sharing = iota
 	// FillNodes fills the slots of each node before it uses the next.
 	FillNodes
@@ -61,7 +61,7 @@ const (
 type BindMode uint8
 
 const (
-	// BindIfRoom, the default, binds a node's ranks unless they outnumber its CPUs.
+	// BindIfRoom (the default) binds a node's ranks unless they outnumber its CPUs.
 	BindIfRoom BindMode = iota
 	// BindAlways binds every rank, and makes it an error if no CPU is left for one.
 	BindAlways
@@ -76,7 +76,7 @@ const (
 type Order uint8
 
 const (
-	// AsPlaced, the default, numbers node by node, and a node's ranks in the order in which the layout placed them.
+	// AsPlaced (the default) numbers node by node, and a node's ranks in the order in which the layout placed them.
 	AsPlaced Order = iota
 	// ByObject numbers node by node and object by object, so that consecutive ranks share an object.
 	ByObject

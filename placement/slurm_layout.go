@@ -31,7 +31,7 @@ type SlurmLayout struct {
 type Cycle uint8
 
 const (
-	// EachRank, the default, goes on to the next package after every rank, like srun's cyclic distribution.
+	// EachRank (the default) goes on to the next package after every rank, like srun's cyclic distribution.
 	EachRank Cycle = iota
 	// EachHWThread goes on after every hardware thread, like srun's fcyclic distribution.
 	EachHWThread

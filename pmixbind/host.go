@@ -11,7 +11,7 @@ import (
 // A Rank is the number of a process within its job, counted from 0.
 type Rank uint32
 
-// AllRanks, as the rank of a [Proc], stands for every process of the namespace.
+// AllRanks is the rank of a [Proc] that stands for every process of the namespace.
 const AllRanks Rank = C.PMIX_RANK_WILDCARD
 
 // A Proc names a process by the namespace of its job, and its rank there.

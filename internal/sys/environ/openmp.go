@@ -9,9 +9,9 @@ const (
 	KMPAffinity = "KMP_AFFINITY"
 )
 
-// OwnPrefix, before the name of an OpenMP variable, makes the name of a marker which says that gorun chose that
-// variable and the user did not. The marker is empty until libgorun.so changes the variable to follow another mask, and
-// then holds the new value.
+// OwnPrefix is put before the name of an OpenMP variable to name a marker, which says that gorun chose that variable
+// and the user did not. The marker is empty until libgorun.so changes the variable to follow another mask, and then
+// holds the new value.
 const OwnPrefix = "GORUN_OWN_"
 
 // Followed reports whether a variable has the value that libgorun.so gave it to follow another mask.
