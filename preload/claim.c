@@ -1,5 +1,6 @@
 /* Two processes with the same places, such as a pool's workers, would pin their threads on top of each other. So only
- * the first may. It holds a name in the kernel's abstract socket namespace, which needs no file and ends with it. */
+ * the first process may pin. Its claim is a name in the kernel's abstract socket namespace, which needs no file and is
+ * released when the process ends. */
 #include <errno.h>
 #include <fcntl.h>
 #include <sys/mman.h>
@@ -12,7 +13,8 @@
 #define HIGH_DESCRIPTOR 200
 
 bool claim_places(void) {
-    /* A script may give several ranks one mask, so all of the job contend, by the CPU that their places start with. */
+    /* A script may give several ranks the same mask. So the name is made of the job and the first CPU of the places,
+     * and all the job's processes on the node contend for it, whatever their rank. */
     const char *places = value_of(environ, PLACES);
     struct sockaddr_un name = {.sun_family = AF_UNIX};
     snprintf(name.sun_path + 1, sizeof name.sun_path - 1, "gorun/%.64s/%d", value_of(environ, "GORUN_JOB_KEY"),
@@ -27,8 +29,8 @@ bool claim_places(void) {
 static pid_t announcer;
 static long page;
 
-/* Nothing else tells a team that has left its places from a pool that never had any. internal/observe/verify finds the name
- * among the process's mappings. */
+/* Maps a page named "gorun-team", which --verify looks for among the process's mappings. It has no other way to tell an
+ * OpenMP team that has left its places from a thread pool that never had any. */
 void announce_team(void) {
     if (announcer == getpid()) return;
     announcer = getpid();

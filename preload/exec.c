@@ -1,12 +1,12 @@
-/* Hooks on starting a program, which is where its binding is settled. It gets the process's mask and not a thread's
- * place, places that fit that mask, and either this library or no places at all.
- * They may run between vfork and exec, so they change no memory but their stack. */
+/* Hooks on starting a program, which is where its binding is settled. The program gets the process's mask and not the
+ * calling thread's place, OpenMP places that fit that mask, and either this library or no places at all. The hooks may
+ * run between vfork and exec, so they change no memory but their stack. */
 #include <errno.h>
 #include <stdarg.h>
 
 #include "preload.h"
 
-/* A launch is one way to start a program, less its environment. */
+/* The arguments of a call of exec or posix_spawn, except for the environment. */
 struct launch {
     enum { EXEC, EXEC_FD, SPAWN } kind;
     const char *name;
@@ -24,7 +24,8 @@ static int hand_over(const struct launch *l, char *const env[]) {
     return (l->search ? next.posix_spawnp : next.posix_spawn)(l->pid, l->name, l->actions, l->attributes, l->argv, env);
 }
 
-/* This and the next are not inlined because a signal handler, with little stack, may start a debugger. */
+/* hand_over_on and examine_program are not inlined, so that their large frames take up stack only while they run. A
+ * signal handler, with little stack, may start a debugger. */
 __attribute__((noinline)) static int hand_over_on(const struct mask *mask, const struct launch *launch, char *env[]) {
     struct mask before;
     read_mask(0, &before);
@@ -55,7 +56,8 @@ static int settle_and_start(const struct launch *launch, char *const given[]) {
     struct mask mask;
     read_mask(0, &mask);
     guard_program(env, &mask, &file, launch->argv);
-    /* A script that names a library of its own rarely means to lose ours. One that names none does. */
+    /* A script that sets LD_PRELOAD to a library of its own rarely means to lose ours, so ours is put back. A script
+     * that empties or unsets the variable does mean to. */
     bool listed = linkage != FOREIGN && (*value_of(env, PRELOAD) || is_wrapper());
     char libraries[preload_text(env)], variables[FOLLOW_TEXT(cpus_in(&mask))];
     if (!listed || find_variable(env, PLANNED_CPUS)) list_library(env, listed, libraries);
@@ -66,7 +68,8 @@ static int settle_and_start(const struct launch *launch, char *const given[]) {
 
 static int start_program(struct launch launch, char *const env[]) {
     look_up();
-    /* Only a rank's own environment is ours to change. */
+    /* An environment with neither gorun's variables nor LD_PRELOAD is not the rank's, and is left as it is, unless it
+     * comes from the command of --wrap. */
     bool ours = find_variable(env, PLANNED_CPUS) || find_variable(env, PRELOAD) || is_wrapper();
     bool unpinned = unpin();
     int result = ours && launch.name && launch.argv ? settle_and_start(&launch, env) : hand_over(&launch, env);
@@ -74,7 +77,7 @@ static int start_program(struct launch launch, char *const env[]) {
     return result;
 }
 
-/* glibc's own variants call none of the others by name, so each needs its hook. */
+/* glibc's variants of exec call each other internally, past any hook, so each needs a hook of its own. */
 
 EXPORT int execve(const char *path, char *const argv[], char *const env[]) {
     return start_program((struct launch){.kind = EXEC, .name = path, .argv = argv}, env);
@@ -133,7 +136,8 @@ EXPORT int posix_spawnp(pid_t *pid, const char *name, const posix_spawn_file_act
     return start_program((struct launch){SPAWN, name, true, -1, argv, pid, actions, attributes}, env);
 }
 
-/* These start a shell with the process's own variables. The library does the rest there, unless it has been removed. */
+/* system and popen start a shell with environ, past the hooks above. This library then loads into the shell and does
+ * the rest there. If the program has taken it out of LD_PRELOAD, the shell must get no places. */
 static bool before_shell(void) {
     look_up();
     if (!strstr(value_of(environ, PRELOAD), LIBRARY_NAME)) withdraw_places(environ);

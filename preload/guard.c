@@ -1,5 +1,6 @@
-/* Two kinds of command change a program's mask without anybody having asked: likwid-perfctr, and whatever the user
- * has given to --wrap. Each leaves a variable, so that the program gets its mask back at any depth of scripts. */
+/* Two kinds of command change a program's mask without anybody having asked: likwid-perfctr, and whatever the user has
+ * given to --wrap. For each, a variable is passed down, so that the program gets its mask back however many scripts lie
+ * between the command and the program. */
 #include <fcntl.h>
 #include <sys/auxv.h>
 
@@ -7,12 +8,12 @@
 
 /* The mask that likwid-perfctr started with. */
 #define PROFILED_CPUS "GORUN_PROFILED_CPUS"
-/* The program behind --wrap, as the number of its words, a blank and its path. */
+/* Identifies the program behind --wrap, as "ARGC PATH". */
 #define WRAPPED "GORUN_WRAPPED"
 
-/* Empty unless this process is likwid-perfctr. */
+/* The variable PROFILED_CPUS for this process's children. It is empty unless this process is likwid-perfctr. */
 static char profiled[sizeof PROFILED_CPUS "=" + CPU_TEXT * MAX_CPUS];
-/* gorun's variables, in case a wrapper clears its environment. */
+/* Copies of gorun's variables, in case a wrapper clears its environment. It is empty unless this is a wrapper. */
 static char *remembered[GUARD_VARIABLES - 8];
 
 bool is_wrapper(void) { return remembered[0] != NULL; }
@@ -33,21 +34,21 @@ void start_guard(int argc, char **argv) {
     }
 }
 
-/* A wrapper may be the same file as the program, as two shells are, but then has more words. */
+/* A wrapper may be the same file as the program, as when both are shells, but then it has more arguments. */
 static bool is_wrapped_program(char *const env[], const struct stat *file, int words) {
     const char *wrapped = value_of(env, WRAPPED), *path = strchr(wrapped, ' ');
     struct stat program;
     return path && words == atoi(wrapped) && stat(path + 1, &program) == 0 && same_file(&program, file);
 }
 
-/* It adds no more variables than it removes, unless the list has room. */
+/* Puts back the rank's planned mask and OpenMP variables. env grows by at most `room` variables. */
 static void restore_plan(char *env[], struct mask *mask, int room) {
     static const char *const planned[] = {
         PLANNED NUM_THREADS, PLANNED PLACES, PLANNED PROC_BIND, PLANNED "KMP_AFFINITY", PLANNED "GOMP_CPU_AFFINITY",
         PLANNED "KMP_HW_SUBSET", PLANNED "KMP_PLACE_THREADS",
     };
     parse_mask(mask, value_of(env, PLANNED_CPUS));
-    if (!find_variable(env, PLANNED NUM_THREADS)) return; /* they are the user's own business */
+    if (!find_variable(env, PLANNED NUM_THREADS)) return; /* gorun set no OpenMP variables */
     for (size_t i = 0; i < COUNT(planned); i++) {
         room += find_variable(env, planned[i] + strlen(PLANNED)) != NULL;
         remove_variable(env, planned[i] + strlen(PLANNED));
@@ -59,12 +60,14 @@ static void restore_plan(char *env[], struct mask *mask, int room) {
     replace_variable(env, WRITABLE(OWN PROC_BIND "="));
 }
 
-/* likwid's fault is to hand on the whole node. Any other mask is that of a command behind it. */
+/* likwid-perfctr's fault is to give its child the whole node. Any other mask that is found further down was set on
+ * purpose, by a command between likwid-perfctr and the program, and stays. */
 static void undo_widening(char *env[], struct mask *mask) {
     struct mask job;
     parse_mask(&job, value_of(env, JOB_CPUS));
     if (*profiled || is_within(&job, mask)) parse_mask(mask, value_of(env, PROFILED_CPUS));
-    /* With this, likwid's marker library would do the same from within the program. */
+    /* LIKWID_FILEPATH shows that likwid's marker library is in use. With LIKWID_IGNORE_CPUSET, that library would widen
+     * the mask again from within the program. */
     if (find_variable(env, "LIKWID_FILEPATH")) remove_variable(env, "LIKWID_IGNORE_CPUSET");
 }
 
@@ -90,7 +93,8 @@ void guard_program(char *env[], struct mask *mask, const struct stat *file, char
     guard(env, mask, file, words, GUARD_VARIABLES - COUNT(remembered) - 1);
 }
 
-/* A runtime may start before the constructor gets the arguments. A script's begin after its interpreter's. */
+/* Returns this process's argc from /proc, because an OpenMP runtime may call a hook before our constructor is given the
+ * arguments. For a script, the words of its interpreter are not counted. */
 static int count_own_words(const char *path) {
     char text[512] = "";
     long fd = KERNEL(SYS_openat, AT_FDCWD, (long)"/proc/self/cmdline", O_RDONLY | O_CLOEXEC);
@@ -106,7 +110,7 @@ static int count_own_words(const char *path) {
     return words;
 }
 
-/* For a program that was started past the hooks, as by one written in Go. */
+/* This is needed when the parent started the program without calling our exec hooks, as a parent written in Go does. */
 void guard_process(void) {
     if (!find_variable(environ, WRAPPED) && !find_variable(environ, PROFILED_CPUS)) return;
     const char *path = (const char *)getauxval(AT_EXECFN);

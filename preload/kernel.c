@@ -1,5 +1,5 @@
-/* An allocator makes system calls while it starts, with its lock held. Asking the dynamic loader for libc's syscall
- * then would allocate, and wait for that lock for ever. */
+/* System calls without libc. An allocator such as jemalloc calls our syscall hook while it starts, with its lock held.
+ * Asking the dynamic loader for libc's syscall then would allocate, and wait for that lock for ever. */
 #include <errno.h>
 
 #include "preload.h"

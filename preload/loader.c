@@ -4,7 +4,8 @@
 
 #include "preload.h"
 
-/* The paths by which this library and the dynamic loader were loaded. Another loader may mean another libc. */
+/* The paths by which this library and the dynamic loader were loaded. A program with another loader may have another
+ * libc, which this library was not built for. */
 static const char *library, *loader;
 static struct stat loader_file;
 
@@ -50,7 +51,7 @@ static bool changes_identity(int fd) {
            ((file.st_mode & S_ISUID && file.st_uid != getuid()) || (file.st_mode & S_ISGID && file.st_gid != getgid()));
 }
 
-/* What cannot be read is taken for an ordinary program. */
+/* A file that cannot be read is taken for an ordinary program, which loads the library. */
 static enum linkage examine(int fd, bool may_be_script) {
     union {
         ElfW(Ehdr) header;
@@ -78,7 +79,8 @@ static enum linkage examine(int fd, bool may_be_script) {
 }
 
 enum linkage linkage_of(int fd) {
-    /* Either fails once a container's tool has changed the root. */
+    /* Once a container tool has changed the root directory, the library's file may be missing, or the loader's path may
+     * lead to another loader. */
     if ((*library == '/' && access(library, R_OK) != 0) || !is_our_loader(loader)) return FOREIGN;
     return examine(fd, true);
 }
@@ -91,7 +93,7 @@ size_t preload_text(char *const env[]) {
 
 void list_library(char *env[], bool listed, char *text) {
     char *start = stpcpy(text, PRELOAD "="), *end = start;
-    bool found = false, has_other_copy = false; /* as an inner gorun may have put in the place of this one */
+    bool found = false, has_other_copy = false; /* an inner gorun may have listed its own copy instead */
     size_t length;
     for (const char *rest = value_of(env, PRELOAD); *rest; rest += length + (rest[length] != '\0')) {
         length = strcspn(rest, " :");

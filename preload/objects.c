@@ -10,14 +10,15 @@ struct found {
     const char *start, *end;
     struct link_map *map;
     const void *unwind_table;
-    const char *path; /* in the place of a reserved word */
+    const char *path; /* our addition, in the first word that glibc reserves */
     unsigned long long reserved[6];
 };
 
-/* This takes no lock, which the child of a fork may never get. */
+/* glibc's _dl_find_object, or NULL before 2.35. It takes no lock, whereas dl_iterate_phdr takes one that the child of a
+ * fork may never get. */
 static int (*libc_find_object)(const void *address, struct found *found);
 
-/* The start of a tracer or sanitizer that gets pthread_create before this library does, or NULL. */
+/* The start address of a tracer or sanitizer whose pthread_create is called before this library's, or NULL. */
 static const char *interposer;
 
 void start_objects(void) {
@@ -27,11 +28,12 @@ void start_objects(void) {
     Dl_info unused;
     const ElfW(Sym) *symbol = NULL;
     dladdr1(first, &unused, (void **)&symbol, RTLD_DL_SYMENT);
-    /* A program that only takes the function's address may have a stub for it. */
+    /* A program that only takes pthread_create's address may hold a stub for it, which is no interposer. The stub's
+     * symbol is undefined. */
     if (!symbol || symbol->st_shndx != SHN_UNDEF) interposer = object_at(first).start;
 }
 
-/* The address to look for is in "end". */
+/* A callback of dl_iterate_phdr. The caller passes the address to look for in the field "end" of a struct found. */
 static int match_object(struct dl_phdr_info *object, size_t size, void *data) {
     (void)size;
     struct found *found = data, candidate = {.path = object->dlpi_name};
@@ -45,7 +47,8 @@ static int match_object(struct dl_phdr_info *object, size_t size, void *data) {
     return candidate.end != NULL;
 }
 
-/* Also takes the unwinder's calls of _dl_find_object, which would keep the library from loading under older glibcs. */
+/* Finds the object that holds an address. The linker's --wrap also sends here the calls that libgcc's unwinder makes to
+ * _dl_find_object, since a reference to that symbol would keep this library from loading under an older glibc. */
 int __wrap__dl_find_object(const void *address, struct found *found) {
     if (libc_find_object) return libc_find_object(address, found);
     found->end = address;
@@ -63,7 +66,8 @@ struct walk {
     int frames_left;
 };
 
-/* Stops at the interposer's caller. One that is part of the program, whose path is empty, has a single frame. */
+/* A callback of _Unwind_Backtrace that stops at the interposer's caller. An interposer that is linked into the
+ * executable, whose path is empty, shares its object with that caller, and is taken to have a single frame. */
 static _Unwind_Reason_Code pass_interposer(struct _Unwind_Context *context, void *data) {
     struct walk *walk = data;
     struct object callee = walk->frame;
@@ -76,7 +80,7 @@ static _Unwind_Reason_Code pass_interposer(struct _Unwind_Context *context, void
 struct object thread_starter(const void *function) {
     struct object owner = object_at(function);
     if (!interposer || is_known_runtime(owner)) return owner;
-    /* The interposer may have passed on a function of its own. */
+    /* The interposer may have replaced the thread's function with one of its own, so the stack must tell who called. */
     struct walk walk = {.frames_left = 12};
     _Unwind_Backtrace(pass_interposer, &walk);
     return walk.frame;
@@ -93,7 +97,8 @@ bool is_known_runtime(struct object object) {
     return false;
 }
 
-/* AddressSanitizer's memmem and memcmp would stop the program, for reading the gaps between its constants. */
+/* A search by hand, since AddressSanitizer's memmem and memcmp would stop the program for reading the gaps between its
+ * constants. */
 static bool contains(const unsigned char *data, size_t size, const char *text) {
     bool in_text[256] = {false};
     size_t length = 0;
@@ -120,13 +125,13 @@ static bool holds_text(const ElfW(Ehdr) *header, const char *text) {
 }
 
 static enum runtime search_for_runtime(const void *header) {
-    /* The standard prescribes this text, so every runtime that knows of places holds it. */
+    /* The OpenMP standard prescribes this text for OMP_DISPLAY_ENV, so every runtime that knows of places holds it. */
     if (memcmp(header, ELFMAG, SELFMAG) != 0 || !holds_text(header, "OPENMP DISPLAY ENVIRONMENT BEGIN")) return NONE;
     return holds_text(header, "\nlibgomp: ") || holds_text(header, "__KMP_REGISTERED_LIB_") ? EMBEDDED : UNKNOWN;
 }
 
 enum runtime runtime_in(struct object object) {
-    /* Recent answers, each in the low bits of its object's start. */
+    /* A cache of recent results. Each entry is an object's start address, with its enum runtime in the two low bits. */
     static _Atomic uintptr_t answers[31];
     if (!object.start) return NONE;
     uintptr_t start = (uintptr_t)object.start, slot = start % COUNT(answers), answer = answers[slot];

@@ -1,5 +1,10 @@
-/* libgorun.so, which gorun preloads into ranks. docs/runtime.md says what it does and why each hook is there, and
- * internal/rank/preload sets its variables. It prints nothing, and links only libc.
+/* libgorun.so, which gorun preloads into ranks. It keeps threads and children off the one core to which OpenMP pins the
+ * main thread, fits the OpenMP variables to a mask that a script sets, undoes a profiler's changes, line-buffers output
+ * and records crashes. It prints nothing, and links only libc. internal/rank/preload and internal/rank/wrapper set most
+ * of its variables.
+ *
+ * A "mask" is a CPU affinity mask, a "place" is an entry of OMP_PLACES, and a "runtime" is an OpenMP runtime. A "hook"
+ * is a function that takes the place of libc's.
  *
  * A hook may be called before any constructor, from malloc, from a signal handler or in a child of vfork. Unless the
  * caller is an OpenMP runtime, it therefore allocates nothing, needs little stack, is no cancellation point, and
@@ -25,30 +30,31 @@
 /* Marks a function that takes the place of libc's. Nothing else is exported. */
 #define EXPORT __attribute__((visibility("default")))
 
-/* The other models of thread-local storage allocate, and malloc may be the caller. */
+/* With any other model of thread-local storage, an access may call malloc, which may itself be the hook's caller. */
 #define PER_THREAD static __thread __attribute__((tls_model("initial-exec")))
 
 #define COUNT(array) (sizeof(array) / sizeof *(array))
 
 /* ---- start.c ---- */
 
-/* C11's, which glibc has only from 2.28 on. */
+/* C11's thrd_create is declared here because glibc has it only from 2.28 on. */
 int thrd_create(pthread_t *thread, int (*function)(void *), void *argument);
 
 #define HOOKED(X)                                                                                                  \
     X(pthread_getaffinity_np) X(pthread_setaffinity_np) X(pthread_create) X(thrd_create) X(execve) X(execvpe)      \
     X(fexecve) X(posix_spawn) X(posix_spawnp) X(system) X(popen) X(sigaction) X(signal) X(__sysv_signal) X(syscall)
 
-/* The definitions that ours hide. Other libraries' constructors run before ours, so a hook that needs one calls
- * look_up first, unless start.c gives it a value from the beginning. */
+/* For each hook, the definition that it hides, which is usually libc's. Other libraries' constructors run before ours,
+ * so a hook calls look_up before it uses one of these pointers, unless start.c initializes that pointer statically. */
 #define DECLARE(name) __typeof__(name) *name;
 extern struct next { HOOKED(DECLARE) } next;
 
+/* Fills in `next`, and all else that has to come from the dynamic loader, once. */
 void look_up(void);
-/* Settles this process's binding, once. It stays out of the dynamic loader. */
+/* Settles this process's mask and OpenMP variables, once. Unlike look_up, it never calls the dynamic loader. */
 void start(void);
 
-/* Such a child runs on its parent's memory, and must change none of it. */
+/* A child of vfork runs on its parent's memory, and must change none of it. */
 bool is_child_of_vfork(void);
 
 /* ---- kernel.c ---- */
@@ -56,18 +62,19 @@ bool is_child_of_vfork(void);
 /* A system call that needs nothing of libc, and returns the negative of an error. */
 #define KERNEL(...) kernel((long[7]){__VA_ARGS__})
 long kernel(const long call[static 7]);
-/* Turns its result into that of a function of libc. */
+/* Converts a result of KERNEL to libc's convention, in which an error sets errno and returns -1. */
 long with_errno(long result);
 
 /* ---- environ.c ---- */
 
-/* What the rank started with: its mask, and after this prefix each of its OpenMP variables. */
+/* What gorun planned for the rank. PLANNED_CPUS holds its mask, and PLANNED followed by the name of an OpenMP variable
+ * holds the value that the rank started with. */
 #define PLANNED_CPUS "GORUN_PLACEMENT"
 #define PLANNED "GORUN_PLACEMENT_"
-/* After this prefix, the name of an OpenMP variable that gorun chose and the user did not. The value is the one that
- * this library has given it since, or empty for the planned one. */
+/* OWN followed by the name of an OpenMP variable is set if gorun chose that variable and the user did not. It holds the
+ * value that this library has given the variable since, or is empty while the planned value stands. */
 #define OWN "GORUN_OWN_"
-/* All that the job may use on this node. */
+/* All the CPUs that the job may use on this node. */
 #define JOB_CPUS "GORUN_JOB_CPUS"
 #define NO_GUARD "GORUN_NO_GUARD"
 
@@ -75,23 +82,24 @@ long with_errno(long result);
 #define NUM_THREADS "OMP_NUM_THREADS"
 #define PROC_BIND "OMP_PROC_BIND"
 
-/* These work in place, since setenv allocates and takes a lock, and bash has one of its own. */
+/* The functions below edit an environment in place, because setenv allocates and takes a lock, and because bash defines
+ * a setenv of its own. A `variable` is a "NAME=VALUE" string, which they store without copying it. */
 
-/* bash writes into the variables that it finds. */
+/* A writable copy of a string literal, since bash writes into the variables that it finds in its environment. */
 #define WRITABLE(literal) (__extension__({ static char copy[] = literal; copy; }))
 
-/* Perl copies its variables, and frees any that it finds later. Unless that has happened since note_environ, the
- * process's own may point to our memory. */
+/* Perl replaces the strings in environ with copies, and later frees whatever it finds there. may_edit_environ reports
+ * that no such copying has happened since note_environ, so that environ may point to this library's memory. */
 void note_environ(void);
 bool may_edit_environ(void);
 
-/* The slot of a variable, whose name may be followed by "=VALUE", or NULL. */
+/* Returns a variable's slot in env, or NULL. The name may be followed by "=VALUE", which is ignored. */
 char **find_variable(char *const env[], const char *name);
 /* Returns "" for a variable that is not set. */
 const char *value_of(char *const env[], const char *name);
 /* Does nothing unless the variable is set. */
 void replace_variable(char *env[], char *variable);
-/* The list must have room. */
+/* Replaces or adds a variable. env must have room for one more. */
 void put_variable(char *env[], char *variable);
 void remove_variable(char *env[], const char *name);
 /* Whether an OpenMP variable still has the value that gorun chose. */
@@ -112,7 +120,8 @@ struct mask {
 static inline bool has_cpu(const struct mask *mask, size_t cpu) { return CPU_ISSET_S(cpu, sizeof *mask, mask->sets); }
 static inline int cpus_in(const struct mask *mask) { return CPU_COUNT_S(sizeof *mask, mask->sets); }
 
-/* These ask the kernel, about the calling thread if tid is 0. Masks are large, and so never passed by value. */
+/* These three go straight to the kernel. A tid of 0 means the calling thread, and runs_on asks for exactly that mask.
+ * Masks are large, and so never passed by value. */
 void read_mask(pid_t tid, struct mask *mask);
 bool runs_on(pid_t tid, const struct mask *mask);
 void set_mask(pid_t tid, const struct mask *mask);
@@ -121,67 +130,72 @@ bool same_mask(const struct mask *a, const struct mask *b);
 bool is_within(const struct mask *part, const struct mask *whole);
 /* Reads a list such as 0-3,8. */
 void parse_mask(struct mask *mask, const char *list);
-/* These return the end of their text. */
+/* These two return the end of the text that they wrote. A mask is written without ranges, as in 0,1,2,3,8. */
 char *format_mask(char *text, const struct mask *mask);
 char *format_number(char *text, unsigned number);
 
 /* ---- follow.c ---- */
 
-/* The size of the text that follow_mask needs for a mask of so many CPUs. */
+/* The size of the buffer that follow_mask needs for a mask with this number of CPUs. */
 #define FOLLOW_TEXT(cpus) (128 + CPU_TEXT * (cpus))
 
-/* Fits gorun's places and thread count to a mask. The variables may point into the text afterwards. A program that
- * cannot load this library is unaided. */
+/* Fits OMP_PLACES and OMP_NUM_THREADS in env to a mask, as far as gorun chose them. env may point into the buffer
+ * `text` afterwards. `unaided` says that env is for a program that will run without this library. */
 void follow_mask(char *env[], const struct mask *mask, bool unaided, char *text);
-/* Whether a script has bound the threads by a runtime's own variable. */
+/* Whether a script has bound the threads by a runtime's own variable: GOMP_CPU_AFFINITY or KMP_AFFINITY. */
 bool has_vendors_binding(char *const env[]);
-/* Leaves a program as a launcher that sets no places would, unless the user has asked for binding. */
+/* Removes gorun's OMP_PLACES and OMP_PROC_BIND, so that the program's threads float within its mask, as under a
+ * launcher that sets no places. It does nothing if the user has asked for binding. */
 void withdraw_places(char *env[]);
 
 /* ---- objects.c ---- */
 
-/* A loaded executable or library. Its start is NULL if there is none at an address. */
+/* A loaded executable or library. object_at gives it a NULL start if no object holds the address. */
 struct object {
     const char *start, *path;
 };
 
 struct object object_at(const void *address);
 void start_objects(void);
-/* For the hook on pthread_create: the object that wants a function started in a new thread. */
+/* For the hook on pthread_create: returns the object that is asking to run `function` in a new thread. */
 struct object thread_starter(const void *function);
 
+/* The kind of OpenMP runtime that an object holds. */
 enum runtime {
     NONE,
     KNOWN,    /* libgomp, libomp or Intel's libiomp5, in a file of its own */
     EMBEDDED, /* one of those, in a file that may hold other code too */
-    UNKNOWN,
+    UNKNOWN,  /* any other runtime */
 };
 
 bool is_known_runtime(struct object object);
-/* For an object that is no known runtime. This may read all its constants. */
+/* Looks for a runtime inside an object that is_known_runtime has rejected. This may read all the object's constants. */
 enum runtime runtime_in(struct object object);
 
 /* ---- team.c ---- */
 
-/* Where a known runtime's new thread belongs. */
+/* What a known runtime's new thread needs from its creator: whether its team may be pinned to the places, and the
+ * creator's mask, not counting a runtime's pin. */
 struct worker {
     bool has_places;
     struct mask inherited;
 };
 
 void start_team(void);
+/* For the child of a fork, which has none of its parent's other threads. */
 void forget_team(void);
 /* If an OpenMP runtime has pinned the calling thread, gives it the process's mask until repin, and returns true. */
 bool unpin(void);
 void repin(bool unpinned);
-/* For a thread that is about to start a function in a new one. Reports whether that is a worker. */
+/* Called by a thread that is about to run `function` in a new thread. If the new thread is an OpenMP worker whose mask
+ * this library manages, it fills in `worker` and returns true. */
 bool enlist_worker(const void *function, struct worker *worker);
-/* For the new thread. */
+/* Called by that worker, before it runs the function. */
 void join_team(const struct worker *worker);
 
 /* ---- claim.c ---- */
 
-/* Reports whether this process may pin threads to its places, which no other that lives then may. */
+/* Reports whether this process may pin threads to its places. If so, no other may pin to them while this one lives. */
 bool claim_places(void);
 /* Tells --verify that this process's OpenMP threads should be on their places. */
 void announce_team(void);
@@ -192,10 +206,10 @@ void retract_team(void);
 /* How many variables guard_program may add. */
 #define GUARD_VARIABLES 32
 
-/* Does for this process what guard_program does for another. */
+/* Does for this process what guard_program does for a program that is about to start. */
 void guard_process(void);
 void start_guard(int argc, char **argv);
-/* Whether this process is part of the command of --wrap. */
+/* Whether this process belongs to the command given to --wrap, as opposed to the program behind that command. */
 bool is_wrapper(void);
 /* Undoes what a profiler or wrapper did to the mask and the variables of a program that is about to start. */
 void guard_program(char *env[], struct mask *mask, const struct stat *file, char *const argv[]);
@@ -205,7 +219,8 @@ void guard_program(char *env[], struct mask *mask, const struct stat *file, char
 #define PRELOAD "LD_PRELOAD"
 #define LIBRARY_NAME "libgorun.so"
 
-/* What a program's file means for this library. */
+/* Whether a program loads this library. A STATIC one ignores LD_PRELOAD, and hands it on. A FOREIGN one cannot load the
+ * library, for example because it is setuid or has another dynamic loader. */
 enum linkage { LOADS_LIBRARY, STATIC, FOREIGN };
 
 void start_loader(void);
@@ -214,10 +229,10 @@ bool same_file(const struct stat *a, const struct stat *b);
 int open_program(const char *name, bool search);
 enum linkage linkage_of(int fd);
 bool is_under_valgrind(void);
-/* The size of the text that list_library needs. */
+/* The size of the buffer that list_library needs. */
 size_t preload_text(char *const env[]);
-/* Has LD_PRELOAD name this library last, so that it hides no call from another, or not at all.
- * The variable may point into the text afterwards. */
+/* If `listed`, puts this library last in LD_PRELOAD, so that it hides no call from another preloaded library. Otherwise
+ * removes it from LD_PRELOAD. env may point into the buffer `text` afterwards. */
 void list_library(char *env[], bool listed, char *text);
 
 /* ---- programs.c ---- */
@@ -237,13 +252,14 @@ void start_signals(void);
 
 /* ---- threads.c ---- */
 
-/* From then on, new threads get one too. */
+/* Gives the main thread a stack for signal handlers. From then on, new workers and threads with large stacks get
+ * one. */
 void give_main_a_signal_stack(void);
 
 /* ---- unwind.c ---- */
 
 #define UNWIND_SECONDS 2
-/* Of a deep stack, so many frames are kept from each end. */
+/* How many frames are kept from each end of a deep stack. */
 #define KEPT_FRAMES 64
 
 struct trace {
@@ -251,11 +267,12 @@ struct trace {
     uintptr_t stack;
     size_t depth;
     uintptr_t frames[2 * KEPT_FRAMES];
-    /* Whether the thread is still at the earlier crash, or in its handler. */
+    /* Whether the thread is still at the crash that was recorded earlier, or in a handler for that crash. */
     bool repeats;
 };
 
-/* Where a trace has the frame with this number, counted from the innermost. */
+/* The index in trace.frames of the frame with this number, counted from the innermost. The second half of the array is
+ * a ring, which ends up with the outermost frames. */
 static inline size_t frame_slot(size_t number) {
     return number < KEPT_FRAMES ? number : KEPT_FRAMES + number % KEPT_FRAMES;
 }
@@ -266,7 +283,7 @@ void trace_crash(struct trace *trace, const struct trace *earlier, const siginfo
 
 /* Returns false for a path that is too long. */
 bool set_record_path(const char *path);
-/* For one thread at a time. A crash is fatal if no handler of the program's comes after. */
+/* Only one thread at a time may call this. `fatal` says that no handler of the program's will get the signal next. */
 void record_crash(const siginfo_t *info, ucontext_t *context, bool fatal);
 
 #endif

@@ -1,4 +1,5 @@
-/* What particular programs need. It is done here, and not by gorun, since they are often behind a script. */
+/* Workarounds for particular programs. They are here, and not in the launcher, since a script often hides from the
+ * launcher which program will run. */
 #include <ctype.h>
 #include <dlfcn.h>
 #include <sys/auxv.h>
@@ -19,7 +20,7 @@ static bool has_word(char **argv, const char *name) {
 
 /* ---- Programs that take OMP_NUM_THREADS for the user's wish ---- */
 
-/* Returns the script, module or text that this process runs as Python, or "". */
+/* If this process is Python, returns what it runs: the script's name, the module of -m or the code of -c. Else "". */
 static const char *python_target(char **argv) {
     if (strncmp(basename(argv[0]), "python", strlen("python")) != 0) return "";
     for (argv++; *argv && **argv == '-' && (*argv)[1]; argv++) {
@@ -30,7 +31,7 @@ static const char *python_target(char **argv) {
     return *argv ? basename(*argv) : "";
 }
 
-/* These choose their workers' thread count only if the variable is unset. */
+/* These programs choose their workers' thread count only if OMP_NUM_THREADS is unset. */
 static bool counts_threads_itself(int argc, char **argv) {
     static const char *const python_launchers[] = {
         "torchrun", "torch.distributed.run", "torch.distributed.launch", "accelerate",
@@ -42,8 +43,9 @@ static bool counts_threads_itself(int argc, char **argv) {
            (runs_command(argc, argv, "likwid-perfctr") && has_word(argv, "-C"));
 }
 
-/* joblib runs inside a program that may read the variable, and so is put right in its workers. It gives the same
- * count to every pool that the user has not sized, and nobody sizes Apple's on Linux. */
+/* joblib, too, sets its workers' OMP_NUM_THREADS only if it is unset. But it runs inside a program that may read the
+ * variable, so the variable is corrected in each worker instead of being hidden. joblib puts the same count into the
+ * variable of every thread pool that the user has not sized, and on Linux nobody sizes that of Apple's vecLib. */
 static void take_joblibs_count(char **argv) {
     static char count[64];
     const char *share = value_of(environ, "VECLIB_MAXIMUM_THREADS");
@@ -52,8 +54,9 @@ static void take_joblibs_count(char **argv) {
     replace_variable(environ, count);
 }
 
-/* In an MPI job MKL runs one thread unless it is given a count. With gorun's, each worker of a pool would fill the
- * rank, and under libgomp a forked one would hang. These two leave it at one in new workers and in forked ones. */
+/* In an MPI job MKL runs one thread unless it is given a count. With gorun's OMP_NUM_THREADS, each worker of a process
+ * pool would fill the rank, and under libgomp a forked worker would hang. So limit_mkl_in_pool keeps MKL at one thread
+ * in a worker that Python's multiprocessing spawns, and adapt_forked_child does so in the child of a fork. */
 static void limit_mkl_in_pool(char **argv) {
     if (strstr(python_target(argv), "from multiprocessing.")) setenv("MKL_NUM_THREADS", "1", false);
 }
@@ -62,7 +65,8 @@ void adapt_forked_child(void) {
     if (!IS_OURS(environ, NUM_THREADS) || find_variable(environ, "MKL_NUM_THREADS")) return;
     if (_r_debug.r_state != RT_CONSISTENT) return; /* another thread was loading a library, and dlopen would abort */
     for (const struct link_map *object = _r_debug.r_map; object; object = object->l_next) {
-        /* This is the interface layer. A call through libmkl_rt might have to load all the others first. */
+        /* Look for MKL's interface layer, such as libmkl_intel_lp64. A call through libmkl_rt might have to load all
+         * the other layers first. */
         if (!strstr(object->l_name, "/libmkl_") || !strstr(basename(object->l_name), "lp64")) continue;
         void *layer = dlopen(object->l_name, RTLD_LAZY | RTLD_NOLOAD);
         void (*set_threads)(int) = layer ? dlsym(layer, "MKL_Set_Num_Threads") : NULL;
@@ -74,7 +78,7 @@ void adapt_forked_child(void) {
 /* ---- GROMACS ---- */
 
 extern int omp_get_max_threads(void) __attribute__((weak));
-/* Only a build that starts ranks of its own, as threads, has this. Other builds refuse -nt. */
+/* Only a thread-MPI build of GROMACS, which starts its own ranks as threads, has this. Other builds refuse -nt. */
 extern int thread_mpi(void) __asm__("_Z13tMPI_Finalizev") __attribute__((weak));
 
 static bool is_flag(const char *word, const char *name) {
@@ -94,12 +98,12 @@ static bool is_mdrun(char **argv) {
     while (*command && (**command == '-' || isdigit(**command))) command++; /* as in "gmx -nice 0 mdrun" */
     bool is_program = strncmp(basename(*argv), "mdrun", strlen("mdrun")) == 0;
     bool is_command = *command && strcmp(*command, "mdrun") == 0;
-    return (is_program || is_command) && omp_get_max_threads; /* a wrapper may have the same words */
+    return (is_program || is_command) && omp_get_max_threads; /* a wrapper has the same words, but no OpenMP */
 }
 
 /* Starts the program again with "-nt THREADS", since a library cannot lengthen main's arguments. */
 static void restart_with_total(int argc, char **argv, long threads) {
-    if (is_under_valgrind()) return; /* the new program would escape from it */
+    if (is_under_valgrind()) return; /* the restarted program would run outside valgrind */
     char total[24], *words[argc + 3], **end = words;
     format_number(total, threads);
     for (int i = 0; i < argc; i++) {
@@ -110,8 +114,8 @@ static void restart_with_total(int argc, char **argv, long threads) {
     execve((const char *)getauxval(AT_EXECFN), words, environ);
 }
 
-/* GROMACS stops if OMP_NUM_THREADS contradicts its flags, and gives that many threads to each thread-MPI rank.
- * With or without the variable, it starts enough of those to fill the node, whatever its mask is. */
+/* GROMACS stops if OMP_NUM_THREADS contradicts its flags, and gives that many threads to each thread-MPI rank. With or
+ * without the variable, it starts enough thread-MPI ranks to fill the node, whatever its mask is. */
 static void fit_mdrun_to_rank(int argc, char **argv) {
     long threads = atol(value_of(environ, NUM_THREADS));
     long total = flag_value(argv, "nt"), ranks = flag_value(argv, "ntmpi"), team = flag_value(argv, "ntomp");
@@ -129,12 +133,13 @@ static void fit_mdrun_to_rank(int argc, char **argv) {
 
 /* ---- numactl ---- */
 
-/* libnuma's CPUs of this process, outside which it refuses a list. */
+/* The CPUs that libnuma takes this process to have. It refuses a list that names any other. */
 extern struct {
     unsigned long bits, *words;
 } *numa_all_cpus_ptr __attribute__((weak));
 
-/* Lists such as "all" and "+0-1" are meant within the present mask. */
+/* Whether numactl's -C or --physcpubind has absolute CPU numbers. Lists such as "all" and "+0-1" are relative to the
+ * present mask, which must then stay as libnuma found it. */
 static bool names_cpus_by_number(char **argv) {
     for (; *argv; argv++) {
         const char *letter = **argv == '-' && (*argv)[1] != '-' ? strchr(*argv, 'C') : NULL;
@@ -145,7 +150,7 @@ static bool names_cpus_by_number(char **argv) {
     return false;
 }
 
-/* Under a launcher that binds nothing, a script can give its rank any of the job's CPUs. */
+/* Lets numactl accept any of the job's CPUs, as it does under a launcher that binds nothing. */
 static void show_numactl_the_job(char **argv) {
     if (!&numa_all_cpus_ptr || !numa_all_cpus_ptr || !names_cpus_by_number(argv)) return;
     struct mask job;
@@ -157,7 +162,8 @@ static void show_numactl_the_job(char **argv) {
 
 /* ---- Containers ---- */
 
-/* These hand their environment to a container, and are written in Go, whose exec no library can hook. */
+/* These tools hand their environment to a container, where this library may not load. They are written in Go, whose
+ * exec no library can hook, so the environment is cleaned when the tool itself starts. */
 static bool starts_containers(int argc, char **argv) {
     return runs_command(argc, argv, "apptainer") || runs_command(argc, argv, "singularity") ||
            runs_command(argc, argv, "podman");

@@ -18,7 +18,7 @@ bool set_record_path(const char *to) {
     return true;
 }
 
-/* Nothing can be done about a full disk. */
+/* Errors are ignored, since nothing can be done about a full disk. */
 static void put(int fd, const char *text, ssize_t length) {
     if (length > 0) KERNEL(SYS_write, fd, (long)text, length);
 }
@@ -42,7 +42,7 @@ static void put_file(int fd, const char *name) {
     close(from);
 }
 
-/* Frame 0 stands for those that a deep stack has lost in the middle. */
+/* The line "frame 0" stands for the frames that were dropped from the middle of a deep stack. */
 static void put_frames(int fd, const struct trace *trace) {
     put_line(fd, "stack %jx\n", (uintmax_t)trace->stack);
     for (size_t i = 0; i < trace->depth; i++) {
@@ -54,7 +54,7 @@ static void put_frames(int fd, const struct trace *trace) {
     }
 }
 
-/* The record replaces that of an earlier crash in the rank, once it is whole. */
+/* The record is written to a draft, so that it replaces that of an earlier crash in the rank only once it is whole. */
 static void write_record(const siginfo_t *info, const struct trace *trace) {
     static char draft[sizeof path + 16];
     snprintf(draft, sizeof draft, "%s.%d", path, getpid());
@@ -73,7 +73,8 @@ static void write_record(const siginfo_t *info, const struct trace *trace) {
     rename(draft, path);
 }
 
-/* Wrappers such as strace and timeout end by sending themselves the signal that their program has died of. */
+/* Wrappers such as strace and timeout end by sending themselves the signal that their program has died of. This reports
+ * whether the signal was sent, not caused by a fault, and another process of the rank has recorded the same. */
 static bool echoes_child(const siginfo_t *info) {
     if (info->si_code > 0) return false;
     char found[32] = "";
@@ -90,7 +91,7 @@ void record_crash(const siginfo_t *info, ucontext_t *context, bool fatal) {
     static pid_t recorder;
     if (recorder != getpid()) recorded.stack = 0;
     trace_crash(&trace, &recorded, info, context);
-    /* A handler that passes a crash on knows less of it than the first record does. */
+    /* When a program's handler raises a recorded crash again, the first record says more about it, and stays. */
     if (!trace.repeats && !echoes_child(info)) {
         write_record(info, &trace);
         recorded = trace;

@@ -1,10 +1,11 @@
-/* Handlers that stand in for a signal's default action. Programs are not told of them, and may replace them.
+/* Two handlers that stand in for a signal's default action. Programs are not told of them, and may replace them.
  *
- * One records a crash for the agent, and then lets it take the course that it would have taken anyway. It also goes
- * once before a handler that only has last words to say. Any other handler, like a JVM's, may repair faults all day,
- * and is installed as it is. When such a one gives up, it asks for the default action, and so comes here.
+ * on_crash records a crash for the agent, and then lets the signal take the course that it would have taken anyway. It
+ * also runs once before a program's handler that only reports the crash (see has_last_words). Any other handler, like a
+ * JVM's, may repair faults as a matter of routine, and is installed as it is. When such a handler gives up, it asks for
+ * the default action, and so gets on_crash.
  *
- * The other keeps a rank in place while the agent reads its stack. */
+ * hold_sigterm keeps a rank alive and where it is while the agent reads its stack. */
 #include <errno.h>
 #include <stdatomic.h>
 #include <sys/prctl.h>
@@ -19,18 +20,18 @@
 typedef void handler(int number, siginfo_t *info, void *context);
 
 static struct {
-    /* NULL if the signal is left alone. */
+    /* Our handler for the signal, or NULL if the signal is left alone. */
     handler *ours;
-    /* What the program has asked for, while our handler has its place. */
+    /* The action that the program has asked for, while our handler is installed in its place. */
     struct sigaction wanted;
-    /* Whether a handler of the program's has had the signal. One that is then installed again is there to recover. */
+    /* Whether on_crash has passed the signal on. A handler that the program installs after that is there to recover. */
     bool handled;
 } signals[NSIG];
 
 /* ---- Crashes ---- */
 
-/* The threads of a team often crash together, and the second must not end the process under the first.
- * The wait is bounded, since the first may not have survived a fork. */
+/* The threads of a team often crash together, and the second must not end the process while the first is recording. The
+ * wait is bounded, since after a fork the thread that holds the flag may not exist. */
 static void record_in_turn(const siginfo_t *info, ucontext_t *context, bool fatal) {
     static atomic_flag busy = ATOMIC_FLAG_INIT;
     const struct timespec millisecond = {.tv_nsec = 1000000};
@@ -49,7 +50,8 @@ static void on_crash(int number, siginfo_t *info, void *context) {
     record_in_turn(info, context, fatal);
     signals[number].handled = true;
     next.sigaction(number, &signals[number].wanted, NULL);
-    /* A fault comes again by itself, with its address. The kernel also sends these signals for other reasons. */
+    /* A fault recurs, with its address, when the handler returns. Any other signal must be sent again, and the kernel
+     * too sends these signals for reasons other than a fault. */
     bool recurs = info->si_code > 0 && !(number == SIGBUS && info->si_code == BUS_MCEERR_AO);
     if (!recurs || (fatal && info->si_code == SI_KERNEL)) {
         /* Unlike raise, this tells the program's handler who sent the signal. */
@@ -59,8 +61,10 @@ static void on_crash(int number, siginfo_t *info, void *context) {
     errno = saved;
 }
 
-/* A handler that is for one use would end the process unrecorded by returning, as Open MPI's is. One without a stack
- * of its own cannot run after an overflow, as gfortran's; if it does not take the fault's context, it repairs none. */
+/* Whether a program's handler only reports a crash, so that on_crash must run before it. There are two kinds. A
+ * one-shot handler, such as Open MPI's, would end the process unrecorded by returning. A SIGSEGV handler without
+ * SA_ONSTACK, such as gfortran's, cannot run after a stack overflow; if it also lacks SA_SIGINFO, it does not get the
+ * fault's context, and so repairs no fault. */
 static bool has_last_words(int number, const struct sigaction *action) {
     if (signals[number].ours != on_crash || signals[number].handled || action->sa_handler == SIG_IGN) return false;
     return action->sa_flags & SA_RESETHAND || (number == SIGSEGV && !(action->sa_flags & (SA_SIGINFO | SA_ONSTACK)));
@@ -70,8 +74,9 @@ static bool has_last_words(int number, const struct sigaction *action) {
 
 static pid_t agent;
 
-/* A scheduler sends SIGTERM to every process of a job at once. The rank stays where it is until the agent has its
- * stack and sends the signal again, which runs this handler within itself. internal/observe/stack/unwind knows it by name. */
+/* A scheduler sends SIGTERM to every process of a job at once. The rank waits here until the agent has read its stack
+ * and sends SIGTERM too, which runs this handler nested within itself. internal/observe/stack/unwind recognizes this
+ * function's frame by its name. */
 static void hold_sigterm(int number, siginfo_t *info, void *context) {
     (void)context;
     bool from_within = info->si_pid > 0 && (info->si_pid == getppid() || getsid(info->si_pid) == getsid(0));
@@ -87,7 +92,7 @@ static void hold_sigterm(int number, siginfo_t *info, void *context) {
 
 static bool is_watched(int number) { return number > 0 && number < NSIG && signals[number].ours; }
 
-/* Puts our handler in the place of the present action, if that is one to go after it. */
+/* Installs our handler in place of the present action, if that action is the default or only reports a crash. */
 static void stand_in(int number) {
     struct sigaction present, ours = {.sa_sigaction = signals[number].ours, .sa_flags = SA_SIGINFO | SA_RESTART};
     if (is_child_of_vfork() || next.sigaction(number, NULL, &present) != 0) return;
@@ -107,7 +112,7 @@ EXPORT int sigaction(int number, const struct sigaction *action, struct sigactio
     return 0;
 }
 
-/* Follows a call that has set a handler, and returns the old one as the program knows it. */
+/* Runs after a variant of signal() has set a handler. Returns the old handler as the program knows it. */
 static sighandler_t after_signal(int number, sighandler_t old) {
     if (old == SIG_ERR || !is_watched(number)) return old;
     if ((void *)old == (void *)signals[number].ours) old = signals[number].wanted.sa_handler;
@@ -119,7 +124,7 @@ EXPORT sighandler_t signal(int number, sighandler_t action) {
     return after_signal(number, next.signal(number, action));
 }
 
-/* What signal is in strict ISO C. */
+/* In a program that is compiled as strict ISO C, glibc's headers turn signal() into this function. */
 EXPORT sighandler_t __sysv_signal(int number, sighandler_t action) {
     return after_signal(number, next.__sysv_signal(number, action));
 }
@@ -136,10 +141,11 @@ extern void __tsan_init(void) __attribute__((weak));
 /* Sanitizers and valgrind report crashes themselves, and manage the signals' stacks. */
 static bool is_under_tool(void) { return __asan_init || __msan_init || __tsan_init || is_under_valgrind(); }
 
-/* internal/agent sets the variables. */
+/* The rank's agent sets the variables that this reads. */
 void start_signals(void) {
     agent = atoi(value_of(environ, "GORUN_AGENT_PID"));
-    /* Yama lets only a process's ancestors trace it, and the unwinder is the agent's child. Without Yama this fails. */
+    /* The Yama security module lets only a process's ancestors trace it, and eu-stack, which reads the stacks, is a
+     * child of the agent. Without Yama the call fails, and is not needed. */
     if (agent > 0) prctl(PR_SET_PTRACER, (unsigned long)agent, 0, 0, 0);
     if (agent > 0 && find_variable(environ, "GORUN_HOLD_SIGTERM")) watch(SIGTERM, hold_sigterm);
 

@@ -1,9 +1,10 @@
-/* C holds back what a program prints into a pipe, and a crash loses it. Open MPI gives a rank a terminal, to which
- * libc writes each line. This does the same for the launcher's pipe, and leaves a script's own pipes as they are. */
+/* stdio buffers what a program prints into a pipe, and a crash loses it. Open MPI gives a rank a terminal, which stdio
+ * writes to after each line. This file makes the launcher's pipe line-buffered too, and leaves a script's own pipes as
+ * they are. */
 #include "preload.h"
 
 void start_streams(void) {
-    if (find_variable(environ, "_STDBUF_O")) return; /* stdbuf has chosen */
+    if (find_variable(environ, "_STDBUF_O")) return; /* stdbuf has chosen the buffering */
     /* 0, 1 or 2, as --stream-buffering takes them. */
     char chosen = *value_of(environ, "GORUN_STREAM_BUFFERING");
     if (chosen) {

@@ -1,8 +1,10 @@
-/* An OpenMP runtime pins the main thread to the first place, and all that the thread then starts would inherit that
- * place. So the library pins as little as it can: one team's workers, and the thread that leads them once it does.
+/* An OpenMP runtime pins the main thread to the first place, and every thread and process that it then starts would
+ * inherit that place. So this file lets the runtime pin as little as it can: one team's workers, and the team's leader
+ * (the thread that starts them) once it has started one. Other threads "float" on the process's whole mask, which is
+ * called "home".
  *
- * A thread counts as pinned for just as long as the kernel has it on the place that a runtime chose, so a library that
- * visits each CPU and comes back changes nothing. */
+ * A thread counts as pinned for just as long as the kernel has it on the place that a runtime chose. So a library that
+ * moves a thread to each CPU in turn, and then back, changes nothing. */
 #include <limits.h>
 #include <stdarg.h>
 
@@ -10,18 +12,22 @@
 
 #define CALLER __builtin_return_address(0)
 
-/* Not NULL if the program came with its runtime. An interpreter loads one later, and its main thread, which does
- * much besides OpenMP, is never pinned. */
+/* Not NULL if the program is linked with its OpenMP runtime. An interpreter loads the runtime later, and its main
+ * thread, which does much besides OpenMP, is never pinned. */
 extern int omp_get_level(void) __attribute__((weak));
 
 PER_THREAD struct thread {
-    /* Where a runtime wants the thread, the start of that runtime's object, and whether it may have its wish. */
+    /* The mask that a runtime wants for the thread, the start address of that runtime's object, and whether the thread
+     * may really be pinned there. */
     struct mask place;
     const char *runtime;
     bool may_pin;
-    /* Whether the program, or a runtime since its last wish, has been told the process's mask for the thread's. */
+    /* Whether a query for a thread's mask was answered with home, whatever the true mask was. `misled` is for a query
+     * by the program, and `runtime_misled` for one by a runtime since it last set the mask. */
     bool misled, runtime_misled;
-    /* A program that was never told the place cannot be restoring it: if it sets that mask, it has chosen it. */
+    /* Whether the program has read the thread's place as its mask, and whether it has set that mask without having read
+     * it. Then it cannot be restoring an earlier mask: it has chosen the place, and what the thread starts inherits
+     * it. */
     bool place_told, place_chosen;
     bool is_worker;
     pid_t tid;
@@ -31,14 +37,14 @@ PER_THREAD struct thread {
 } self;
 
 static struct {
-    /* Held only for a runtime's calls and the leader's. */
+    /* Taken only in calls by a runtime or its threads, or by the leader. */
     pthread_mutex_t lock;
-    /* The mask that the places are for. It follows the main thread's until a runtime has read them. */
+    /* The mask that the places were made for. It follows the main thread's mask until a runtime has read the places. */
     struct mask home;
     enum { NO_RUNTIME, OUR_PLACES, OTHER_PLACES } state;
     enum { UNCLAIMED, CLAIMED, FLOATS } claim;
     struct thread *main, *leader, *workers;
-    /* Home, or the mask to which the leader has taken its workers. */
+    /* Equal to home, unless the leader has moved to another mask and taken its workers along: then that mask. */
     struct mask shared;
     pthread_key_t member;
 } team = {.lock = PTHREAD_MUTEX_INITIALIZER};
@@ -96,10 +102,10 @@ void forget_team(void) {
     pthread_mutex_init(&team.lock, NULL);
     team.main = &self;
     team.leader = team.workers = NULL;
-    if (team.state == NO_RUNTIME) return; /* a shell or a profiler, which must hand the places on */
+    if (team.state == NO_RUNTIME) return; /* a shell or a profiler, which must hand the places on to its child */
     team.claim = FLOATS;
     make_home_here();
-    /* libomp reads its variables again, and versions 14 and 15 then crash on a list of places. */
+    /* In a forked child libomp reads its variables again, and versions 14 and 15 then crash on a list of places. */
     if (!find_variable(environ, OWN PLACES)) return;
     remove_variable(environ, PLACES);
     remove_variable(environ, PROC_BIND);
@@ -120,7 +126,8 @@ static void leave_team(void *unused) {
     pthread_mutex_unlock(&team.lock);
 }
 
-/* Reports whether the places are gorun's. The user's own are pinned as the runtime likes. */
+/* Notes that a runtime has started, and reports whether the places that it found are gorun's. With the user's own
+ * places, the runtime may pin as it likes. */
 static bool meet_runtime(void) {
     if (team.state != NO_RUNTIME) return team.state == OUR_PLACES;
     pthread_mutex_lock(&team.lock);
@@ -138,8 +145,8 @@ static bool has_claim(void) {
     return team.claim == CLAIMED;
 }
 
-/* Reports whether the calling thread's team has the places. They go to the first thread that asks, while it lives:
- * libgomp would put every team on the same ones. */
+/* Makes the calling thread the leader if there is none, and reports whether it is the leader. Only the first thread
+ * that asks gets the places for its team, until it ends, because libgomp would put every team on the same places. */
 static bool lead(void) {
     pthread_mutex_lock(&team.lock);
     if (!team.leader && has_claim()) {
@@ -184,12 +191,14 @@ void join_team(const struct worker *worker) {
     pthread_mutex_unlock(&team.lock);
 }
 
+/* Where a worker belongs while its team has the mask `shared`: on its place at home, and elsewhere on the whole
+ * mask. */
 static const struct mask *part_of(const struct mask *shared, const struct thread *worker) {
     return same_mask(shared, &team.home) ? &worker->place : shared;
 }
 
-/* A program that re-binds itself between phases takes its workers along. To a smaller mask it does not: that is a
- * visit, or the main thread's own pin. */
+/* When a program re-binds its leader between phases, the workers move too. They do not follow to a mask smaller than
+ * home, which is either a short visit or the program's way of pinning the main thread alone. */
 static void take_workers_along(void) {
     struct mask to;
     read_unpinned(&to);
@@ -215,7 +224,8 @@ static long pin(size_t size, const cpu_set_t *set) {
     return 0;
 }
 
-/* libomp visits each CPU to examine it. A thread that may not be pinned goes there too, and is freed again at once. */
+/* Handles a known runtime's wish to pin the calling thread. A thread that may not be pinned still goes there, because
+ * libomp visits each CPU to examine it, but gets its former mask back at once. */
 static long wish(size_t size, const cpu_set_t *set) {
     if (self.may_pin && is_unmoved()) return pin(size, set);
     struct mask before;
@@ -223,7 +233,7 @@ static long wish(size_t size, const cpu_set_t *set) {
     long result = set_own(size, set);
     read_mask(0, &self.place);
     set_mask(0, &before);
-    /* No worker will come to make a team of one thread known. */
+    /* A thread usually becomes the leader by starting a worker, which a team of one thread never does. */
     if (&self == team.main && strcmp(value_of(environ, PLANNED NUM_THREADS), "1") == 0) lead();
     return result;
 }
@@ -233,11 +243,12 @@ static bool is_binding_asked(void) {
     return has_vendors_binding(environ) || (*policy ? strcasecmp(policy, "false") : *value_of(environ, PLACES));
 }
 
-/* The ways to set a mask. */
+/* How a mask is set or read: by sched_*affinity, by pthread_*affinity_np, or by the bare syscall(). */
 enum call { SCHED_CALL, PTHREAD_CALL, BARE_CALL };
 
-/* A runtime that shares its file with other code pins a thread before that code does, or by the bare system call.
- * Neither libgomp nor libomp calls sched_setaffinity. */
+/* Tells which kind of runtime, if any, is setting the calling thread's mask. Where a runtime shares its file with other
+ * code, a call is taken for the runtime's if no runtime has set this thread's mask yet, or if it is the bare system
+ * call. Neither libgomp nor libomp calls sched_setaffinity. */
 static enum runtime pinning_runtime(struct object caller, enum call call) {
     if (is_known_runtime(caller)) return KNOWN;
     enum runtime runtime = is_binding_asked() && (!self.runtime || call == BARE_CALL) ? runtime_in(caller) : NONE;
@@ -245,7 +256,8 @@ static enum runtime pinning_runtime(struct object caller, enum call call) {
 }
 
 static long pin_for(enum runtime runtime, size_t size, const cpu_set_t *set) {
-    /* libomp saves the leader's mask while it starts a worker, and puts back what it was told. */
+    /* libomp saves the leader's mask while it starts a worker, and then puts it back. It was told home, which must not
+     * be taken for the leader's new place. */
     if (self.runtime_misled && size <= sizeof team.home && memcmp(set, &team.home, size) == 0) return 0;
     self.runtime_misled = false;
     bool ours = meet_runtime();
@@ -275,7 +287,7 @@ static long set_for(const void *caller, size_t size, const cpu_set_t *set, enum 
     long result = set_own(size, set);
     self.place_chosen = self.may_pin && !self.place_told && !self.is_worker && call != BARE_CALL &&
                         !is_in_parallel_region() && runs_on(0, &self.place);
-    /* hwloc and others put back the mask that they were told. */
+    /* hwloc and others save a mask and put it back later. They were told home, so the thread returns to its place. */
     if (self.misled && self.may_pin && runs_on(0, &team.home) && !is_in_parallel_region()) repin(true);
     if (&self == team.leader) take_workers_along();
     if (&self == team.main && team.state == NO_RUNTIME && may_edit_environ()) settle_home();
@@ -297,16 +309,17 @@ EXPORT int pthread_setaffinity_np(pthread_t thread, size_t size, const cpu_set_t
 
 /* ---- Reading a mask ---- */
 
+/* Whether a query for a thread's mask is answered with home, and not with the true mask. */
 static bool is_told_home(struct object caller, pid_t tid, enum call call) {
     bool own = is_self(tid);
-    /* A runtime finds the mask that its places are for, or it would complain of them. */
+    /* A runtime must find the mask that its places were made for, or it would complain of them. */
     if (own && is_known_runtime(caller)) {
         start();
         if (!team.main || (!meet_runtime() && !is_pinned(&self))) return false;
         self.runtime_misled = self.runtime != NULL;
         return true;
     }
-    /* Pools size themselves by the main thread's mask, which outside parallel regions therefore seems unpinned. */
+    /* Thread pools size themselves by the main thread's mask, so outside parallel regions it is reported unpinned. */
     if (team.state == NO_RUNTIME || call == BARE_CALL || caller.start == self.runtime) return false;
     const struct thread *asked = own ? &self : tid == team.main->tid ? team.main : NULL;
     if (!asked || (asked != team.main && asked != team.leader) || !is_pinned(asked)) return false;
@@ -339,7 +352,7 @@ EXPORT int pthread_getaffinity_np(pthread_t thread, size_t size, cpu_set_t *set)
     return result < 0 ? -result : 0;
 }
 
-/* libomp, MKL and libnuma make the system calls themselves. */
+/* libomp, MKL and libnuma set and read masks through syscall(), not through the functions above. */
 EXPORT long syscall(long number, ...) {
     long call[7] = {number};
     va_list list;
@@ -352,7 +365,7 @@ EXPORT long syscall(long number, ...) {
     cpu_set_t *set = (cpu_set_t *)call[3];
     if (number == SYS_sched_setaffinity && is_self(tid)) return with_errno(set_for(CALLER, size, set, BARE_CALL));
     if (number == SYS_sched_getaffinity) return with_errno(get_for(CALLER, tid, size, set, BARE_CALL));
-    /* Sanitizers come after this library, and watch some calls. */
+    /* A sanitizer may have a syscall() of its own behind ours, to watch some calls, so it must not be bypassed. */
     if (next.syscall) return next.syscall(number, call[1], call[2], call[3], call[4], call[5], call[6]);
     return with_errno(kernel(call));
 }

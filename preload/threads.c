@@ -1,20 +1,22 @@
-/* Hooks on starting a thread. It gets the process's mask and not its creator's place, and a stack on which the
- * overflow of its own can be recorded. */
+/* Hooks on starting a thread. The new thread gets the process's mask and not its creator's place. Most also get a
+ * signal stack, on which an overflow of the ordinary stack can be recorded. */
 #include <errno.h>
 #include <stdatomic.h>
 #include <sys/mman.h>
 
 #include "preload.h"
 
-/* Enough also for a program's handler that asks for such a stack, and brings none. Unused pages cost no memory. */
+/* This size is also enough for a program's handler that has SA_ONSTACK but sets up no signal stack. Unused pages cost
+ * no memory. */
 #define SIGNAL_STACK (128 << 10)
-/* A thread with a smaller stack may be one of thousands, for which the address space would run short. */
+/* A thread with a smaller stack than this gets no signal stack, unless it is an OpenMP worker. It may be one of
+ * thousands, for which the address space would run short. */
 #define LARGE_STACK (32 * SIGNAL_STACK)
 
-/* SS_AUTODISARM, from Linux 4.7 on: a handler that runs on the stack finds that the thread has none. */
+/* SS_AUTODISARM, from Linux 4.7 on: while a handler runs on the signal stack, the thread appears to have none. */
 #define AUTODISARM ((int)(1u << 31))
 
-/* A signal stack starts with what its thread is to do. */
+/* What a new thread is to run. Its creator passes this at the start of the memory that becomes its signal stack. */
 struct start {
     void *(*function)(void *);
     void *argument;
@@ -25,7 +27,7 @@ struct start {
 PER_THREAD void *signal_stack;
 static pthread_key_t owned;
 static bool gives_stacks;
-/* The stacks of threads that have ended, so that a new thread seldom needs a mapping. */
+/* The signal stacks of threads that have ended, so that a new thread seldom needs a mapping. */
 static void *_Atomic spares[8];
 
 static void *take_stack(void) {
@@ -57,7 +59,7 @@ static bool replace_stack(void *ours, void *with) {
     return true;
 }
 
-/* A program that finds none brings its own, of the size that it needs. */
+/* Hides our signal stack. A program that finds none sets up its own, of the size that it needs. */
 EXPORT int sigaltstack(const stack_t *new, stack_t *old) {
     int result = with_errno(KERNEL(SYS_sigaltstack, (long)new, (long)old));
     bool is_ours = result == 0 && old && old->ss_sp == signal_stack && !(old->ss_flags & SS_ONSTACK);
@@ -71,7 +73,7 @@ static void end_thread(void *stack) {
 
 void give_main_a_signal_stack(void) {
     static char stack[2 * SIGNAL_STACK];
-    replace_stack(NULL, stack + SIGNAL_STACK); /* a handler that needs more then overruns nothing of value */
+    replace_stack(NULL, stack + SIGNAL_STACK); /* a handler that overflows it runs into the unused lower half */
     gives_stacks = pthread_key_create(&owned, end_thread) == 0;
 }
 
@@ -96,7 +98,8 @@ static bool has_large_stack(const pthread_attr_t *attributes) {
     return size >= LARGE_STACK;
 }
 
-/* Setting the new thread's mask afterwards would race with the program, so it inherits the right one. */
+/* Setting the new thread's mask after it has started would race with the program. So the creator is unpinned for the
+ * call, and the new thread inherits the right mask. */
 EXPORT int pthread_create(pthread_t *thread, const pthread_attr_t *attributes, void *(*function)(void *),
                           void *argument) {
     look_up();

@@ -1,5 +1,5 @@
-/* Walks a crashed thread's stack. The unwinder is linked in: backtrace() would load it at the crash, with malloc,
- * which may be what has crashed. */
+/* Walks a crashed thread's stack. libgcc's unwinder is linked statically: backtrace() would load it at the crash, using
+ * malloc, which may be what has crashed. */
 #include <setjmp.h>
 #include <sys/uio.h>
 #include <time.h>
@@ -10,7 +10,7 @@
 static struct {
     struct trace *trace;
     const struct trace *earlier;
-    /* How many more signals' frames to leave out, with all that their handlers have called. */
+    /* How many more signal frames to leave out of the trace, along with all that their handlers have called. */
     int handlers;
     _Atomic time_t deadline;
     pthread_t thread;
@@ -29,12 +29,13 @@ static _Unwind_Reason_Code add_frame(struct _Unwind_Context *frame, void *unused
         trace->depth = 0;
         trace->stack = stack;
     }
-    /* A return address belongs to the line after the call. */
+    /* A return address points after the call, perhaps into the next line. One byte earlier is within the call. */
     if (trace->stack) trace->frames[frame_slot(trace->depth++)] = interrupted ? address : address - 1;
     return trace->repeats ? _URC_END_OF_STACK : _URC_NO_REASON;
 }
 
-/* Any other thread waits for the walk to end, and then gets its signal again. */
+/* Handles a fault during the walk. The walking thread jumps out of the unwinder. Any other thread waits for the walk to
+ * end, and then gets its signal again. */
 static void abandon_walk(int number, siginfo_t *info, void *context) {
     (void)context;
     if (pthread_equal(pthread_self(), walk.thread)) siglongjmp(walk.escape, number);
@@ -65,7 +66,8 @@ void trace_crash(struct trace *trace, const struct trace *earlier, const siginfo
     trace->depth = trace->stack = trace->repeats = 0;
     walk.trace = trace;
     walk.earlier = earlier;
-    /* A fault's signal that the process has sent comes from a handler, which passes on the real one. */
+    /* A signal such as SIGSEGV that was sent, and not caused by a fault, usually comes from a program's handler that is
+     * passing on the real fault. That handler's frames are then left out as well as ours. */
     walk.handlers = info->si_code <= 0 && info->si_signo != SIGABRT ? 2 : 1;
 #ifdef __x86_64__
     /* A call through a bad pointer arrives where there is no code. The walk then starts from the call. */

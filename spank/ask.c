@@ -14,13 +14,13 @@
 
 #include "plugin.h"
 
-/* Not standard output, on which a library that the user preloads may print. */
+/* gorun writes its answer here, and not to standard output, on which a library that the user preloads may print. */
 #define ANSWER_DESCRIPTOR 3
-/* gorun only looks at which file this is. */
+/* The task's standard output. gorun never writes to it, and only tells libgorun.so which pipe to line-buffer. */
 #define STDOUT_DESCRIPTOR 4
 /* Twice what the kernel usually allows an environment. Only the pages that are written cost anything. */
 #define MAX_ANSWER (4 << 20)
-/* A killed process can be stuck in a file system. The task must not wait for that. */
+/* How long to wait for a killed child. It can be stuck in a file system, and must not hold up the task. */
 #define REAP_MILLISECONDS 1000
 
 static long long milliseconds(void) {
@@ -56,7 +56,7 @@ static bool collect(struct answer *answer, int pipe, long long deadline) {
     return false;
 }
 
-/* Ends the child and what it started, and returns its wait status. The program must not inherit a child. */
+/* Ends the child and what it started, and returns its wait status. The task's program must not inherit a child. */
 static int reap(pid_t child) {
     kill(-child, SIGKILL);
     int status = 0;
@@ -73,7 +73,7 @@ static char verdict_of(const struct answer *answer) {
 }
 
 static void await(struct answer *answer, pid_t child, int pipe, int timeout_seconds) {
-    setpgid(child, child); /* in case the child has not come that far when it is killed */
+    setpgid(child, child); /* in case the child is killed before its own setpgid */
     bool ended = collect(answer, pipe, milliseconds() + 1000LL * timeout_seconds);
     int status = reap(child);
     answer->verdict = verdict_of(answer);

@@ -1,17 +1,17 @@
-/* Tells the steps that carry a launcher or its daemons. Their ranks would inherit a narrowed mask, and one
- * task's OpenMP places. */
+/* Recognizes the steps that run a launcher or its daemons. If the plugin placed such a step, the launcher's ranks would
+ * inherit a narrowed mask, and one task's OpenMP places. */
 #include <fnmatch.h>
 #include <string.h>
 
 #include "plugin.h"
 
-/* These count anywhere in a command, since they may start behind env or time, or in a container. */
+/* These names count as any word of a command, since they may be started behind env or time, or in a container. */
 static const char *const anywhere[] = {
     "mpirun", "mpiexec", "mpirun.openmpi", "mpiexec.openmpi", "mpirun.mpich", "mpiexec.mpich", "mpiexec.hydra",
     "orted", "prted", "hydra_pmi_proxy", "hydra_bstrap_proxy", "pmi_proxy", "mpispawn", "palsd", "flux-broker", NULL,
 };
 
-/* These count only as the program, since an application's file could have such a name. */
+/* These names count only as the first word, since an argument of an application could be a file with such a name. */
 static const char *const launchers[] = {
     "gorun", "mpirun.*", "mpirun_rsh", "mpiexec.*", "orterun", "prterun", "prte", "oshrun", "srun", "flux", NULL,
 };
@@ -25,7 +25,7 @@ static bool matches(const char *path, const char *const patterns[]) {
 
 bool is_launcher(int argc, char *const argv[]) {
     static const char role[] = "--gorun-role=";
-    /* gorun's agents have a role, whatever their file is called. */
+    /* gorun's agents are known by their first argument, whatever their executable is called. */
     if (argc > 1 && strncmp(argv[1], role, strlen(role)) == 0) return true;
     for (int i = 0; i < argc; i++) {
         if (matches(argv[i], anywhere)) return true;

@@ -82,8 +82,9 @@ int slurm_spank_init(spank_t spank, int argc, char *argv[]) {
     return ESPANK_SUCCESS;
 }
 
-/* Reports whether this step is srun --pty. Only its first task has the terminal, and the variable that all have is
- * inherited by the steps started from there, so a copy notes which port has been seen. */
+/* Reports whether this step is srun --pty. Only the step's first task has the terminal. All its tasks have
+ * SLURM_PTY_PORT, but so do the steps that are started from them. So the port is copied to GORUN_PTY_PORT, and a step
+ * that finds the two equal has only inherited the variable. */
 static bool note_terminal(spank_t spank) {
     char port[16], seen[16] = "";
     if (spank_getenv(spank, "SLURM_PTY_PORT", port, sizeof port) != ESPANK_SUCCESS) return false;
@@ -99,7 +100,7 @@ static bool is_wanted(spank_t spank) {
     return choice ? strcmp(choice, "off") != 0 : on_by_default && !terminal;
 }
 
-/* The plugin is PREFIX/lib/gorun/spank_gorun.so, behind any links. */
+/* Finds PREFIX/bin/gorun from the plugin's own path, which with links resolved is PREFIX/lib/gorun/spank_gorun.so. */
 static void find_gorun(char path[static PATH_MAX]) {
     Dl_info self;
     char prefix[PATH_MAX];
@@ -147,7 +148,7 @@ static void pass_on_messages(const struct answer *answer) {
 
 static bool is_first_to_report(void) { return !reported || !atomic_flag_test_and_set(reported); }
 
-/* Of what gorun said, only the first line is shown: a crash prints hundreds. */
+/* Only the first line of gorun's standard error is shown, since a crash prints hundreds. */
 static void warn(spank_t spank, const struct answer *answer, const char *gorun, const char *failure) {
     if (!is_first_to_report()) return;
     char node[HOST_NAME_MAX + 1] = "this node", said[512] = "";

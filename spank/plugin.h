@@ -1,4 +1,4 @@
-/* What the files of spank_gorun.so share. docs/slurm-plugin.md says what the plugin does. */
+/* What the files of spank_gorun.so, the Slurm plugin, share. plugin.c says what the plugin does. */
 #ifndef GORUN_SPANK_H
 #define GORUN_SPANK_H
 
@@ -12,7 +12,7 @@ enum record {
     RECORD_NODE = 'n',   /* a NUMA node of that policy */
     RECORD_SET = 's',    /* NAME=VALUE */
     RECORD_UNSET = 'u',  /* NAME */
-    /* One of these comes last, so that an answer that was cut short is not taken for whole. */
+    /* The verdict. One of these two comes last, so that an answer that was cut short is not taken for whole. */
     RECORD_PLACED = 'P',
     RECORD_REFUSED = 'R',
 };
@@ -27,11 +27,11 @@ struct answer {
     int messages;
 };
 
-/* Runs a command as a child that is gone when this returns. The answer must be discarded. */
+/* Runs a command as a child that is gone when this returns. The caller must pass the answer to discard. */
 struct answer ask(char *const command[], char *const env[], int timeout_seconds);
 void discard(struct answer *answer);
 
-/* Reports whether a command starts ranks itself, which it must be free to place. */
+/* Reports whether a command starts ranks itself. The plugin leaves such a command alone, free to place its ranks. */
 bool is_launcher(int argc, char *const argv[]);
 
 #endif

@@ -12,14 +12,14 @@
 
 enum { MiB = 1 << 20, STACK = MiB, TABLE = 512 * MiB, REFUSED = 125 };
 
-// Only on these does Go's runtime get its memory through C's mmap.
+// Only on these architectures does Go's runtime get its memory through C's mmap, so that the one below can save space.
 #if defined(__x86_64__) || defined(__aarch64__)
 #define LEAST_MIB 400
 #else
 #define LEAST_MIB 1500
 #endif
 
-// The next table goes here. It is 0 without a limit.
+// The address that mmap below hands out for the next table. It is 0 if there is no limit.
 static uintptr_t unused_addresses;
 
 __attribute__((constructor)) static void fit_into_limit(void) {
@@ -34,7 +34,7 @@ __attribute__((constructor)) static void fit_into_limit(void) {
         _exit(REFUSED);
     }
 
-    // By default each thread reserves the limit for stacks, which Grid Engine sets to all of h_vmem.
+    // By default each thread's stack is as large as `ulimit -s`, which Grid Engine sets to all of h_vmem.
     pthread_attr_t threads;
     pthread_attr_init(&threads);
     pthread_attr_setstacksize(&threads, STACK);
@@ -44,8 +44,9 @@ __attribute__((constructor)) static void fit_into_limit(void) {
     unused_addresses = (uintptr_t)&limit / 8 * 5 / TABLE * TABLE;
 }
 
-// Go's runtime reserves two tables of 512 MiB, and later maps the few pages that it uses. Addresses that nothing
-// else will take serve as well as a reservation, and do not count. Libraries keep libc's mmap.
+// Go's runtime reserves two tables of 512 MiB, and later maps the few pages that it uses. Addresses that nothing else
+// will take serve as well as a reservation, and do not count against the limit. The symbol is hidden, so shared
+// libraries keep libc's mmap.
 __attribute__((visibility("hidden"))) void *mmap(void *at, size_t size, int access, int flags, int fd, off_t offset) {
     if (unused_addresses != 0 && at == NULL && size == TABLE && access == PROT_NONE)
         return (void *)__atomic_fetch_add(&unused_addresses, TABLE, __ATOMIC_RELAXED);

@@ -1,4 +1,4 @@
-// The runtime would read the cgroup and name its mappings on every launch, and gorun gains from neither.
+// Go's runtime would read the cgroup's CPU limit and name its mappings on every launch; gorun gains from neither.
 //go:debug containermaxprocs=0
 //go:debug updatemaxprocs=0
 //go:debug decoratemappings=0
@@ -15,7 +15,8 @@ import (
 	"gorun/internal/cli"
 )
 
-// An exec from any thread but the first would lose the signal that ends a rank with its launcher.
+// main stays on the first thread, because an exec from any other would lose the parent-death signal (PR_SET_PDEATHSIG)
+// that ends a rank with its launcher.
 func init() { runtime.LockOSThread() }
 
 func main() {
