@@ -14,12 +14,12 @@ const separator = "\x00"
 var errInBarrier = errors.New("already_in_barrier")
 
 type barrier struct {
-	awaited  map[placement.RankID]bool // local ranks
+	awaited  map[placement.RankID]bool // the local ranks that have not entered yet
 	released chan struct{}
 }
 
-// Barrier returns at once, so that the rank can still abort. It calls done, on another goroutine,
-// once every living rank of the world has entered.
+// Barrier enters the rank into a barrier. It returns at once, so that the rank can still abort, and calls done, on
+// another goroutine, once every living rank of the world has entered.
 func (c *Client) Barrier(done func()) error {
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -43,7 +43,7 @@ func (c *Client) Barrier(done func()) error {
 	return nil
 }
 
-// Died takes a rank, on any node, that the job goes on without.
+// Died notes that a rank, on any node, has died and that the job goes on without it. Barriers no longer wait for it.
 func (w *World) Died(rank placement.RankID) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
@@ -87,7 +87,7 @@ func (w *World) merge(puts string) {
 
 // Ring is a Barrier in which each rank passes a value to the rank before it and the one after it.
 func (c *Client) Ring(value string, done func(left, right string)) error {
-	// Two sets of keys take turns, because a rank may enter the next ring while another still reads.
+	// Two sets of keys take turns, because a rank may enter the next ring while another still reads this one's values.
 	c.rings++
 	turn, size := c.rings%2, len(c.Nodes)
 	key := func(offset int) string { return fmt.Sprintf("PMI_ring_%d_%d", turn, (int(c.Rank)+size+offset)%size) }

@@ -2,10 +2,10 @@ package kvs
 
 import "strconv"
 
-// Fields are those of a request, by name. Both protocols send a list as fields with numbered names.
+// Fields holds a request's fields by name. PMI-1 and PMI-2 both send a list as fields with numbered names.
 type Fields map[string]string
 
-// Count returns 0 for a field that is missing or no number.
+// Count returns a field as a number, or 0 if the field is missing or is not a number.
 func (f Fields) Count(name string) int {
 	count, err := strconv.Atoi(f[name])
 	if err != nil {
@@ -14,7 +14,7 @@ func (f Fields) Count(name string) int {
 	return count
 }
 
-// List returns the values of the fields that are numbered from first on.
+// List returns the values of the fields named prefix and a number, from first up to the first number that is missing.
 func (f Fields) List(prefix string, first int) (values []string) {
 	for {
 		value, found := f[prefix+strconv.Itoa(first+len(values))]

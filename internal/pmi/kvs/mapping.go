@@ -7,7 +7,8 @@ import (
 	"gorun/placement"
 )
 
-// maxMapping leaves room for the rest of a reply in the 1024 bytes that MPICH 4.0 reads as a line.
+// maxMapping bounds the length of PMI_process_mapping. MPICH 4.0 reads lines of at most 1024 bytes, and the rest of the
+// reply needs room too.
 const maxMapping = 990
 
 // processMapping tells MPICH which ranks share a node. Each block, in rank order, is

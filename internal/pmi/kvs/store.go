@@ -8,7 +8,7 @@ import (
 	"strings"
 )
 
-// The lengths are in bytes, and are those of other launchers.
+// The longest name of a store, key and value, in bytes. Other launchers have the same limits.
 const (
 	MaxName  = 256
 	MaxKey   = 64
@@ -23,7 +23,8 @@ var (
 	errTooManyKeys = errors.New("too_many_keys")
 )
 
-// Put lets a key be written again, because a rank's next program uses the same keys.
+// Put stores a value, which other nodes see after the next barrier. A key may be written again, because a rank may run
+// several MPI programs in turn, which use the same keys.
 func (c *Client) Put(key, value string) error {
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -49,7 +50,7 @@ func (c *Client) store(values map[string]string, key, value string) error {
 	return nil
 }
 
-// Get finds what a local rank has put, or any rank before a barrier.
+// Get finds a value that a local rank has put, or that any rank put before the last barrier.
 func (w *World) Get(key string) (value string, found bool) {
 	if key == "PMI_hwloc_xmlfile" && w.TopologyFile != nil {
 		value = w.TopologyFile()
@@ -87,7 +88,7 @@ func (c *Client) PutOnNode(key, value string) error {
 	return c.store(c.nodeValues, key, value)
 }
 
-// GetOnNode finds what PutOnNode has stored, and can wait for it.
+// GetOnNode finds what PutOnNode has stored. If wait is set, it waits until the key is there or the world closes.
 func (w *World) GetOnNode(key string, wait bool) (string, bool) {
 	for {
 		w.mu.Lock()

@@ -28,27 +28,29 @@ type Job struct {
 // A Spawn is a request for a new world.
 type Spawn struct {
 	Programs []Program
-	Values   map[string]string // for its Job
+	Values   map[string]string // become the new world's Job.Values
 }
 
-// A Program is one of a Spawn's.
+// A Program is one of the commands that a Spawn starts, with its number of ranks and its MPI_Info.
 type Program struct {
 	Args  []string
 	Count int
 	Info  map[string]string
 }
 
-// Host hears what the ranks do, and serves what takes more than one node.
+// A Host is told what the ranks do, and serves the requests that involve more than one node.
 type Host interface {
 	Initialized(placement.RankID)
 	Finalized(placement.RankID)
 	Aborted(rank placement.RankID, code int, message string)
+	// Unserved is told of a request that gorun does not support, or cannot read.
 	Unserved(rank placement.RankID, request string)
+	// Stored is told each value that a rank puts, since some name shared-memory files that may need removing.
 	Stored(value string)
 	// Fence returns at once. Later, it calls done with the puts of all the world's nodes, joined.
 	Fence(puts []byte, done func(all []byte))
 
-	// These wait for their result.
+	// The methods below block until they have their result.
 	Spawn(parent placement.RankID, spawn Spawn) (world string, ok bool)
 	Publish(name, port string) bool
 	Lookup(name string) (port string, ok bool)
@@ -71,7 +73,7 @@ type World struct {
 	barrier     *barrier // nil until a rank enters one
 }
 
-// NewWorld returns a world that has not started. Closing closed ends every wait.
+// NewWorld returns a world whose ranks have not started. Once the channel closed is closed, every wait in it ends.
 func NewWorld(job Job, host Host, closed <-chan struct{}) *World {
 	job.Universe = cmp.Or(job.Universe, len(job.Nodes))
 	w := &World{
@@ -92,13 +94,13 @@ type Client struct {
 	*World
 	Rank placement.RankID
 
-	keys, rings int // how many it has added and entered
+	keys, rings int // how many keys the rank has added, and how many rings it has entered
 }
 
-// Client is called once for each local rank.
+// Client returns a local rank's client. It must be called only once for each rank.
 func (w *World) Client(rank placement.RankID) *Client { return &Client{World: w, Rank: rank} }
 
-// await reports false if the world closes first.
+// await waits for an event, and reports false if the world closes first.
 func (w *World) await(event <-chan struct{}) bool {
 	select {
 	case <-event:

@@ -75,7 +75,7 @@ func TestProcessMapping(t *testing.T) {
 	}
 }
 
-// 125 rounds take 1008 bytes, which are a legal value but no line of MPICH 4.0.
+// The mapping for 125 rounds takes 1008 bytes. That is a legal value, but its reply is too long a line for MPICH 4.0.
 func TestProcessMappingIsLeftOutIfItsReplyIsTooLong(t *testing.T) {
 	for rounds, want := range map[int]bool{122: true, 125: false} {
 		job := Job{Nodes: slices.Repeat([]placement.NodeID{0, 1}, rounds)}

@@ -14,7 +14,7 @@ const tooLong = "a PMI-1 request of more than 1 MiB"
 
 var errTooLong = errors.New("line_too_long")
 
-// readLine drops the newline.
+// readLine returns the next line without its newline, or errTooLong.
 func readLine(in *bufio.Reader) (string, error) {
 	var line []byte
 	for {
@@ -34,7 +34,8 @@ type request map[string]string
 
 func (r request) name() string { return cmp.Or(r["cmd"], r["mcmd"]) }
 
-// freeText lists the fields that may hold blanks, which clients do not escape. They end a line; the last is first.
+// freeText lists the fields that may hold blanks, which clients do not escape. Such a field runs to the end of the
+// line, so where a line has two, the later one must be cut off first, and comes first here.
 var freeText = []string{"message", "value", "port", "service"}
 
 // parse splits a line at blanks. A value may contain "=".

@@ -19,8 +19,8 @@ type session struct {
 	out io.Writer
 }
 
-// Serve answers a rank until it asks for PMI-2, hangs up, or sends a request that is too long.
-// Out must take each reply whole, from any goroutine.
+// Serve answers a rank until it asks for PMI-2, hangs up, or sends a request that is too long. Replies are written to
+// out from several goroutines, so out must keep each Write whole.
 func Serve(client *kvs.Client, in *bufio.Reader, out io.Writer) (wantsPMI2 bool) {
 	s := session{client, in, out}
 	for {

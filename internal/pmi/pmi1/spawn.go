@@ -8,7 +8,7 @@ import (
 	"gorun/internal/pmi/kvs"
 )
 
-// spawnField starts a line of a spawn request. Any other line continues a value that has a newline in it.
+// spawnField matches the start of a field in a spawn request. Any other line continues a value that holds a newline.
 var spawnField = lazy.Regexp(
 	`^(mcmd|nprocs|execname|totspawns|spawnssofar|argcnt|arg\d+|(preput|info)_(num|key_\d+|val_\d+))=`)
 
@@ -35,7 +35,8 @@ func (s session) spawn() error {
 	return nil
 }
 
-// readBlock reads a field from each line up to "endcmd", and takes their lengths from room.
+// readBlock reads a field from each line up to "endcmd". It subtracts the lines' lengths from room, which is how many
+// more bytes the request may have.
 func (s session) readBlock(room *int) (kvs.Fields, error) {
 	lines := map[string][]string{}
 	for name := ""; ; {

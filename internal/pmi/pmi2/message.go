@@ -20,11 +20,11 @@ const threadField = "thrid" //nolint:misspell // the protocol's name
 
 var (
 	errBadLength = errors.New("a PMI-2 request that does not begin with its length")
-	// Every response repeats both, and so must have room for them.
+	// Every response repeats the request's command and thread id, and so must have room for them.
 	errLongName = fmt.Errorf("a PMI-2 request whose command or thread is past the limit of %d bytes", kvs.MaxValue)
 )
 
-// A request holds a message's NAME=VALUE fields. A spawn has those of each program apart.
+// A request holds a message's NAME=VALUE fields. In a spawn request, each program's fields are kept apart.
 type request struct {
 	fields   kvs.Fields
 	programs []kvs.Fields
@@ -46,7 +46,7 @@ func read(in io.Reader) (request, error) {
 	return parse(string(body)), nil
 }
 
-// readRequest is read for a message that is to be answered.
+// readRequest reads a message, and refuses one whose command or thread id is too long to repeat in the response.
 func readRequest(in io.Reader) (request, error) {
 	req, err := read(in)
 	if max(len(req.fields["cmd"]), len(req.fields[threadField])) > kvs.MaxValue {
@@ -55,7 +55,8 @@ func readRequest(in io.Reader) (request, error) {
 	return req, err
 }
 
-// parse splits a message at each ";". A value has that character twice, and no NUL.
+// parse splits a message at each ";". Within a value that character is doubled. No value holds a NUL, which can
+// therefore stand in for the doubled ";" during the split.
 func parse(body string) request {
 	req := request{fields: kvs.Fields{}}
 	current := req.fields

@@ -23,8 +23,8 @@ type call struct {
 	out io.Writer
 }
 
-// Serve answers a rank that has asked for PMI-2 until it finalizes, hangs up, or sends what is no message.
-// Out must take each reply whole, from any goroutine.
+// Serve answers a rank that has asked for PMI-2 until it finalizes, hangs up, or sends a malformed message. Replies are
+// written to out from several goroutines, so out must keep each Write whole.
 func Serve(client *kvs.Client, in io.Reader, out io.Writer) (finalized bool) {
 	for {
 		req, err := readRequest(in)
@@ -96,7 +96,7 @@ func (c call) initialize() {
 }
 
 func (c call) get(key string) {
-	// MPICH names its parent to read what that has put for it.
+	// In a spawned world, MPICH gives the parent's job id to read the values that the parent passed with the spawn.
 	if job := c.fields["jobid"]; job != "" && job != c.Name && job != c.Parent {
 		c.unserved("a PMI-2 request for another job's values")
 		return

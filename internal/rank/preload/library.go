@@ -13,8 +13,8 @@ import (
 // FileName is the library's name.
 const FileName = "libgorun.so"
 
-// Library returns a path for LD_PRELOAD. The library is beside the executable where make built it, and
-// in lib/gorun where it was installed.
+// Library returns the library's path, for LD_PRELOAD. The library is beside the executable in a tree that make has
+// built, and in ../lib/gorun in an installation.
 var Library = sync.OnceValues(func() (string, error) {
 	self, err := os.Executable()
 	if err != nil {
@@ -29,8 +29,8 @@ var Library = sync.OnceValues(func() (string, error) {
 	return "", fmt.Errorf("there is no %s beside %s (`make` builds it)", FileName, self)
 })
 
-// plainPath avoids the characters that LD_PRELOAD has no way to quote, by going through a descriptor of the
-// directory. That stays open in this process, also if it execs the rank's program.
+// plainPath avoids the characters that LD_PRELOAD has no way to quote, by naming the directory through a descriptor in
+// /proc. The descriptor stays open in this process, even if the process execs the rank's program.
 func plainPath(path string) (string, error) {
 	if !strings.ContainsAny(path, " :$") {
 		return path, nil

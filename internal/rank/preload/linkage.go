@@ -11,20 +11,21 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// Linkage is what a program's file means for the library. preload/loader.c decides the same for the programs that a
-// rank starts.
+// Linkage says whether a program can load the library. preload/loader.c decides the same for the programs that a rank
+// starts.
 type Linkage uint8
 
 const (
 	// Dynamic programs load the library.
 	Dynamic Linkage = iota
-	// Static ones ignore it, and hand it on to their children.
+	// Static programs ignore LD_PRELOAD, and hand it on to their children.
 	Static
-	// Foreign ones have another dynamic loader, or one that drops the library because they are setuid or setgid.
+	// Foreign programs have another dynamic loader than gorun's, or are setuid or setgid, so that the loader drops the
+	// library.
 	Foreign
 )
 
-// LinkageOf returns that of a program, or of a script's interpreter.
+// LinkageOf returns the linkage of a program, or for a script that of its interpreter.
 var LinkageOf = oncePerFile(func(path string) Linkage {
 	if words := interpreterOf(path); len(words) > 0 {
 		path = words[0]
@@ -40,7 +41,7 @@ var LinkageOf = oncePerFile(func(path string) Linkage {
 	return Dynamic
 })
 
-// oncePerFile spares a node's ranks from each reading the same file.
+// oncePerFile caches a function's result by path, so that a file is not read again for each rank of a node.
 func oncePerFile[T any](examine func(path string) T) func(path string) T {
 	var known sync.Map
 	return func(path string) T {

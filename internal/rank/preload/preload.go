@@ -1,5 +1,5 @@
-// Package preload puts libgorun.so into a rank's environment. The library's source is in /preload, and
-// docs/runtime.md says what it does.
+// Package preload puts libgorun.so, and the variables that it reads, into a rank's environment. The library's source is
+// in /preload, where preload.h says what it does.
 package preload
 
 import (
@@ -31,16 +31,17 @@ const asanVariable, anyLinkOrder = "ASAN_OPTIONS", "verify_asan_link_order=0"
 type Job struct {
 	// Key tells the job from all others on the node.
 	Key string
-	// CPUs are all that it may use there.
+	// CPUs are all those that the job may use on the node.
 	CPUs cpuset.CPUs
 }
 
-// Describe returns an environment that says so.
+// Describe returns env with the variables that tell the library about the job.
 func (j Job) Describe(env []string) []string {
 	return environ.Set(env, jobKeyVariable+"="+j.Key, jobCPUsVariable+"="+j.CPUs.String())
 }
 
-// WithStdout returns an environment in which C's standard output is line-buffered while it is this pipe.
+// WithStdout returns an environment in which the library line-buffers C's stdout for as long as it goes to output. It
+// returns env unchanged unless output is a pipe or a socket.
 func WithStdout(env []string, output *os.File) []string {
 	info, err := output.Stat()
 	if err != nil || info.Mode()&(fs.ModeNamedPipe|fs.ModeSocket) == 0 {
@@ -50,8 +51,9 @@ func WithStdout(env []string, output *os.File) []string {
 	return environ.Set(env, fmt.Sprintf("%s=%d:%d", stdoutVariable, file.Dev, file.Ino))
 }
 
-// Load returns an environment with a library from [Library] in place of any that an outer gorun loaded, or with
-// none for "". The user's own libraries stay first, as sanitizers and profilers expect.
+// Load returns an environment that preloads library, a path from [Library], in place of any copy that an outer gorun
+// preloaded. If library is "", it only removes such a copy. The user's own libraries stay first, as sanitizers and
+// profilers expect.
 func Load(env []string, library string) []string {
 	libraries := strings.FieldsFunc(environ.Get(env, loaderVariable), isSeparator)
 	if library == "" && !slices.ContainsFunc(libraries, isOurs) {
@@ -74,7 +76,8 @@ func isSeparator(r rune) bool { return r == ':' || r == ' ' }
 
 func isOurs(library string) bool { return filepath.Base(library) == FileName }
 
-// Warning says what a program with so many OpenMP places has to do without, if it cannot have the library.
+// Warning says what the program at path loses if it cannot load the library. It returns "" if the program can load it,
+// or loses nothing. places is the number of the rank's OpenMP places.
 func Warning(path string, env []string, places int) string {
 	_, missing := Library()
 	linkage := LinkageOf(path)
@@ -110,7 +113,8 @@ const (
 	FullyBuffered Buffering = "2"
 )
 
-// Apply returns an environment that asks for the mode. Fortran and Python have streams of their own.
+// Apply returns an environment that asks for the mode. gfortran and Python do not use C's streams, and so get variables
+// of their own.
 func (b Buffering) Apply(env []string) []string {
 	if b == "" {
 		return env

@@ -12,8 +12,8 @@ import (
 	"gorun/internal/sys/environ"
 )
 
-// hasOtherThreads reports whether a program visibly mixes OpenMP with other threads or children, or is an
-// interpreter whose modules may.
+// hasOtherThreads reports whether a program's file shows that it mixes OpenMP with other threads or child processes, or
+// that it is an interpreter whose modules may do so.
 var hasOtherThreads = oncePerFile(func(path string) bool {
 	file, err := elf.Open(path)
 	if err != nil {
@@ -43,11 +43,11 @@ func contentOf(file *elf.File, name string) (content []byte, address uint64) {
 	return content, section.Addr
 }
 
-// RuntimeConstants returns the first so many bytes of a file's constants if they show that an OpenMP runtime is linked
-// in, or else nil. It looks for a text that the standard prescribes, and that stripping leaves.
+// RuntimeConstants returns up to limit bytes of a file's .rodata if they show that an OpenMP runtime is linked in, or
+// else nil. It looks for a text that the standard prescribes for OMP_DISPLAY_ENV, and that survives stripping.
 func RuntimeConstants(file *elf.File, limit int64) []byte {
 	section := file.Section(".rodata")
-	// A Go program has no runtime to hold, but may contain this text, as this one does.
+	// A Go program holds no OpenMP runtime, but may contain the text, as gorun itself does.
 	if section == nil || file.Section(".go.buildinfo") != nil {
 		return nil
 	}
@@ -58,11 +58,12 @@ func RuntimeConstants(file *elf.File, limit int64) []byte {
 	return constants
 }
 
-// startsOwnThreads goes by who calls the functions that start threads and children, since a static OpenMP runtime
-// brings them along. Without symbols, it cannot rule that out.
+// startsOwnThreads reports whether a static program starts threads or children outside its OpenMP runtime. The runtime
+// alone links in pthread_create and its like, so this looks at who calls them. It reports true if it cannot tell, as
+// for a file without symbols.
 func startsOwnThreads(file *elf.File) bool {
 	symbols, err := file.Symbols()
-	callee, knowsMachine := calls[file.Machine]
+	callee, knowsMachine := callDecoders[file.Machine]
 	if err != nil || !knowsMachine {
 		return true
 	}
@@ -70,7 +71,7 @@ func startsOwnThreads(file *elf.File) bool {
 	for _, s := range symbols {
 		if slices.Contains([]string{"pthread_create", "fork", "vfork", "posix_spawn", "posix_spawnp"}, s.Name) {
 			starters = append(starters, s)
-		} else if isRuntimes(s.Name) {
+		} else if belongsToRuntime(s.Name) {
 			runtime = append(runtime, s)
 		}
 	}
@@ -81,7 +82,7 @@ func startsOwnThreads(file *elf.File) bool {
 	for at := range max(len(code)-4, 0) {
 		address := start + uint64(at)
 		offset, isCall := callee(file, code[at:], address)
-		// On POWER a call skips the first two instructions.
+		// On POWER a call may enter a function after its first two instructions.
 		isTarget := func(f elf.Symbol) bool { return address+uint64(offset)-f.Value <= 8 }
 		if isCall && slices.ContainsFunc(starters, isTarget) && !within(slices.Concat(runtime, starters), address) {
 			return true
@@ -90,15 +91,16 @@ func startsOwnThreads(file *elf.File) bool {
 	return false
 }
 
-// isRuntimes reports whether a function belongs to an OpenMP runtime, or is the one for asynchronous I/O that every
-// Fortran program has and few use.
-func isRuntimes(name string) bool {
+// belongsToRuntime reports whether a function belongs to an OpenMP runtime, or starts gfortran's thread for
+// asynchronous I/O, which every Fortran program links in and few use.
+func belongsToRuntime(name string) bool {
 	return environ.StartsWith(name, "gomp_", "__kmp", "_ZL") && strings.Contains(name, "mp_") ||
 		name == "_gfortrani_init_async_unit"
 }
 
-// calls decode a direct call or jump into the distance to its target.
-var calls = map[elf.Machine]func(file *elf.File, code []byte, address uint64) (offset int64, isCall bool){
+// callDecoders tell, for each architecture, whether code starts with a direct call or jump, and how far from that
+// instruction its target is.
+var callDecoders = map[elf.Machine]func(file *elf.File, code []byte, address uint64) (offset int64, isCall bool){
 	elf.EM_X86_64: func(file *elf.File, code []byte, _ uint64) (int64, bool) {
 		return 5 + int64(int32(file.ByteOrder.Uint32(code[1:]))), code[0]&^1 == 0xe8
 	},

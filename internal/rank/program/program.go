@@ -1,4 +1,4 @@
-// Package program describes what ranks run. The one type serves from the command line to the fork.
+// Package program describes what ranks run. The same type is used all the way from the command line to the fork.
 package program
 
 // A Program is what some of a job's ranks run.
@@ -7,19 +7,20 @@ type Program struct {
 	Args []string
 	// Env is the whole environment, to which each rank's own variables are added.
 	Env []string
-	// Keep names variables that other hosts get as they are. Otherwise those that describe this
-	// host, such as HOSTNAME and DISPLAY, are replaced by each host's own.
+	// Keep names variables that reach other hosts unchanged. Variables that describe this host, such as HOSTNAME and
+	// DISPLAY, are otherwise replaced by each host's own.
 	Keep []string
 	// Dir is the working directory. Empty means the current one.
 	Dir string
 	// Wrap is a command to put before Args, such as a profiler. In its words, {rank}, {local_rank},
 	// {host}, {cpus} and {likwid_cpus} stand for each rank's own values.
 	Wrap []string
-	// NoGuard leaves the program with whatever mask and OpenMP settings a wrapper hands it.
-	// Otherwise libgorun.so restores them or, without that, the calling executable is run again to do so.
+	// NoGuard leaves the program with whatever mask and OpenMP settings a wrapper hands it. Otherwise libgorun.so
+	// restores the rank's own; where that library is not loaded, the calling executable is run again behind the wrapper
+	// to restore them.
 	NoGuard bool
 	// NoPreload loads nothing of gorun's into the program.
 	NoPreload bool
-	// Roles, if any, give each rank a command of its own. Args is then that of rank 0.
+	// Roles, if any, give each rank a command of its own, as srun's --multi-prog does. Args is then rank 0's command.
 	Roles []Role
 }

@@ -8,7 +8,7 @@ import (
 
 // A Role is the command of some of a program's ranks, as a line of srun's --multi-prog gives it.
 type Role struct {
-	// Ranks is nil for all that no earlier role has.
+	// Ranks is nil for the role that takes every rank that no earlier role has.
 	Ranks []Range
 	Words []Word
 }
@@ -16,10 +16,11 @@ type Role struct {
 // A Range of ranks includes both ends.
 type Range struct{ First, Last int }
 
-// A Word is an argument, in which %t stands for the rank, %o for its place among the role's ranks, and %% for %.
+// A Word is an argument, in which %t stands for the rank, %o for its index among the role's ranks, and %% for %.
 type Word string
 
-// offset returns a rank's place among the role's.
+// offset returns a rank's index among the role's ranks, and whether the role has that rank. For the role that takes all
+// remaining ranks, the index is the rank itself.
 func (r Role) offset(rank int) (offset int, has bool) {
 	if r.Ranks == nil {
 		return rank, true
@@ -52,7 +53,7 @@ func ForRank(p Program, rank int) Program {
 	return p
 }
 
-// ByRole returns the programs with each that has roles replaced by one for each role.
+// ByRole lists every command that the programs run: a program with roles is replaced by one program for each role.
 func ByRole(programs ...Program) (all []Program) {
 	for _, p := range programs {
 		roles := p.Roles
@@ -71,7 +72,7 @@ func ByRole(programs ...Program) (all []Program) {
 	return all
 }
 
-// CheckRoles refuses roles that do not give each of a job's ranks just one command.
+// CheckRoles refuses roles that do not give each of a job's size ranks exactly one command.
 func CheckRoles(roles []Role, size int) error {
 	if roles == nil {
 		return nil

@@ -18,7 +18,7 @@ import (
 // A RankBinding is the hardware of one rank.
 type RankBinding struct {
 	Mask, Owned cpuset.CPUs
-	Bound       bool // or the mask is all that the job has
+	Bound       bool // if false, Mask is all the CPUs that the job has on the node
 	OpenMP      omp.Settings
 	Memory      placement.Memory
 	GPUs        cpuset.GPUs
@@ -46,12 +46,12 @@ type Origin uint8
 
 // The origins.
 const (
-	Agent    Origin = iota
-	External        // another launcher, and gorun now places it
-	Restored        // gorun has placed it before, and its variables say so already
+	Agent    Origin = iota // gorun's own agent starts the rank
+	External               // another launcher started the rank, and gorun now places it
+	Restored               // gorun has placed the rank before, and its variables already describe that placement
 )
 
-// A Rank is who runs a program, and where.
+// A Rank is one rank's identity and hardware, from which its environment and command line are built.
 type Rank struct {
 	RankBinding
 	Position
@@ -59,13 +59,14 @@ type Rank struct {
 	Host      string
 	GPUVendor placement.GPUVendor
 	Origin    Origin
-	// Key tells an External rank from those of the launchers around its own.
+	// Key identifies an External rank within its launch. When launchers are nested, it tells this rank's variables from
+	// those inherited from a rank of an outer launcher.
 	Key string
 	Job preload.Job
 }
 
-// Environ applies the rank's binding to the user's environment. It adds a note of the changes, so
-// that a later gorun does not take them for the user's.
+// Environ applies the rank's binding to the user's environment. It adds a variable that lists the changes, so that a
+// gorun started inside the rank does not take them for the user's settings.
 func (r Rank) Environ(users []string) []string {
 	if r.Origin == Restored {
 		return r.OpenMP.Apply(users)

@@ -12,9 +12,9 @@ import (
 	"gorun/internal/sys/procfs"
 )
 
-// shaping start the variables by which an allocation, an outer step or a user would change
-// the agents' step: shrink their masks, GPUs or memory, or label or divert their output.
-var shaping = []string{
+// shapingPrefixes match the variables by which an allocation, an outer step or a user would change the agents' step:
+// shrink the agents' masks, GPUs or memory, or label or divert their output.
+var shapingPrefixes = []string{
 	"SRUN_CPUS_PER_TASK=", "SLURM_CPUS_PER_TASK=", "SLURM_TRES_PER_TASK=", "SLURM_EXACT=", "SLURM_EXCLUSIVE=",
 	"SLURM_CPU_BIND", "SLURM_MEM_BIND", "SLURM_GPU_BIND=", "SLURM_TRES_BIND=", "SLURM_GPUS_PER_TASK=",
 	"SLURM_CPUS_PER_GPU=", "SLURM_HINT=", "SLURM_THREADS_PER_CORE=", "SLURM_NTASKS_PER_", "SLURM_DISTRIBUTION=",
@@ -24,25 +24,27 @@ var shaping = []string{
 	"SLURM_MEM_PER_", "SLURM_EXTERNAL_LAUNCHER=",
 }
 
-// echoed start the variables in which srun repeats the other flags of the agents' step. An srun in a rank would
-// take them for requests.
-var echoed = []string{
+// echoedPrefixes match the variables in which srun repeats the other flags that the agents' step was started with. An
+// srun inside a rank would take them for requests.
+var echoedPrefixes = []string{
 	"SLURM_JOB_NAME=", "SLURM_MPI_TYPE=", "SLURM_EXPORT_ENV=", "SLURM_WHOLE=", "SLURM_OVERLAP=",
 	"SLURM_KILL_BAD_EXIT=", "SLURM_WAIT=", "SLURM_REMOTE_CWD=", "SLURM_NO_KILL=",
 }
 
-// ForAgents returns the environment in which srun starts agents that have all that the job has on their nodes.
-// job reads the variables of the job, or of its component. Slurm's own variables need no check of its version.
+// ForAgents returns the environment for the srun that starts the agents, so that each agent gets all that the job has
+// on its node. job looks up a variable of the job, or of its heterogeneous component, and noKill says that the step
+// must survive a failed node. The requests are variables, not flags, so that Slurm's version needs no check.
 func ForAgents(env []string, job func(string) string, noKill bool) []string {
 	ofComponent := regexp.MustCompile(`_(HET|PACK)_GROUP_\d+$`)
 	env = environ.Without(environ.Forget(env), func(variable string) bool {
-		return environ.StartsWith(ofComponent.ReplaceAllString(environ.Name(variable), "")+"=", shaping...)
+		return environ.StartsWith(ofComponent.ReplaceAllString(environ.Name(variable), "")+"=", shapingPrefixes...)
 	})
-	if !noKill { // from 23.11 this is the step for a launcher's daemons, but it ends when a node fails
+	// From 23.11 on, Slurm has a kind of step for a launcher's daemons, but such a step ends when a node fails.
+	if !noKill {
 		env = append(env, "SLURM_EXTERNAL_LAUNCHER=1")
 	}
-	// Any other step copies the job's request for GPUs, and one task on each node then gets too few. A count for each
-	// socket stops that, and does not limit a step.
+	// Any other kind of step copies the job's request for GPUs, which leaves the one agent on each node with too few.
+	// Asking for GPUs per socket stops the copying, and puts no limit on a step.
 	counts := job("SLURM_GPUS") + job("SLURM_GPUS_PER_TASK") + job("SLURM_NTASKS_PER_GPU")
 	if strings.Trim(counts, "0") != "" || strings.Contains(job("SLURM_TRES_PER_TASK"), "gpu") {
 		env = append(env, "SLURM_GPUS_PER_SOCKET=1")
@@ -50,20 +52,23 @@ func ForAgents(env []string, job func(string) string, noKill bool) []string {
 	return environ.Set(env, Mark(os.Getpid()))
 }
 
-// Mark returns the variable that the agents of a coordinator on this machine start with.
+// Mark returns the variable by which `gorun inspect` knows the agents that Slurm has started for a coordinator, given
+// the coordinator's pid on this machine.
 func Mark(coordinator int) string {
 	return fmt.Sprint("GORUN_COORDINATOR=", coordinator, " ", procfs.Machine())
 }
 
-// StepChanges returns what Slurm and the site did to the environment that srun was given, on its way to an agent.
-// That leaves out what describes the agent as a task, such as the places from a prolog that runs `gorun env`.
+// StepChanges returns what Slurm and the site changed between the environment that srun was given and the one that an
+// agent received. It leaves out what describes the agent itself as a task, such as the OpenMP places from a task prolog
+// that runs `gorun env`.
 func StepChanges(given, received []string) []environ.Change {
 	return slices.DeleteFunc(environ.Changes(given, environ.Forget(received)), func(change environ.Change) bool {
-		return environ.StartsWith(change.Name+"=", slices.Concat(shaping, echoed, stale)...)
+		return environ.StartsWith(change.Name+"=", slices.Concat(shapingPrefixes, echoedPrefixes, stalePrefixes)...)
 	})
 }
 
-// WithChanges makes a step's changes in a program's environment, except to variables that were set for the program.
+// WithChanges returns a program's environment with the changes from [StepChanges] applied. A variable that was set for
+// the program in particular keeps its value.
 func WithChanges(p program.Program, changes []environ.Change) []string {
 	env := p.Env
 	for _, change := range changes {

@@ -1,6 +1,6 @@
 // Package slurmenv gives the ranks of a Slurm job the variables that srun would have given them.
 //
-// It sets no SLURM_STEP_ID. By that one, MPI libraries and `gorun exec` tell that srun itself started a process.
+// It sets no SLURM_STEP_ID, which MPI libraries and `gorun exec` take to mean that srun itself started the process.
 package slurmenv
 
 import (
@@ -19,14 +19,14 @@ import (
 	"gorun/placement"
 )
 
-// stale start the variables that describe the batch script, or a step around gorun.
-var stale = []string{
+// stalePrefixes match the variables that describe the batch script, or a step that gorun runs in, and not a rank.
+var stalePrefixes = []string{
 	"SLURM_STEP_ID=", "SLURM_STEPID=", "SLURM_STEP_LAUNCHER_PORT=", "SLURM_STEP_RESV_PORTS=", "SLURM_SRUN_COMM_",
 	"SLURM_TASK_PID=", "SLURM_CPU_BIND", "SLURM_MEM_BIND",
 }
 
-// mostBytes keeps a variable within the 128 KiB with which the kernel starts a program.
-const mostBytes = 120 << 10
+// maxVariableBytes stays below the kernel's limit of 128 KiB for one variable, past which exec fails.
+const maxVariableBytes = 120 << 10
 
 // InJob reports whether an environment is that of a Slurm job.
 func InJob(env []string) bool { return environ.Get(env, "SLURM_JOB_ID") != "" }
@@ -34,8 +34,8 @@ func InJob(env []string) bool { return environ.Get(env, "SLURM_JOB_ID") != "" }
 // A Step holds the variables that are the same for a node's ranks.
 type Step []string
 
-// NewStep describes ranks, given as the node of each, to those on one node. names has every node's name, gpus
-// counts those that the node's ranks are given, and job is an environment with the job's variables.
+// NewStep returns the variables for the ranks on the node here. job is an environment with the job's variables, nodeOf
+// gives each rank's node, names gives each node's name, and gpus is how many GPUs this node's ranks are given.
 func NewStep(job []string, nodeOf []placement.NodeID, names []string, here placement.NodeID, gpus int) Step {
 	perNode := make([]int, len(names))
 	var local []string
@@ -69,7 +69,7 @@ func NewStep(job []string, nodeOf []placement.NodeID, names []string, here place
 	if gpus > 0 {
 		set(gpus, "SLURM_GPUS_ON_NODE")
 	}
-	if environ.Has(job, "SLURM_HET_SIZE") { // there, srun describes the job by the step
+	if environ.Has(job, "SLURM_HET_SIZE") { // in a heterogeneous job, srun sets the job's variables from the step
 		set(hostlist.Fold(used), "SLURM_JOB_NODELIST", "SLURM_NODELIST")
 		set(len(used), "SLURM_JOB_NUM_NODES")
 		if cpus := scheduler.ComponentCPUs(func(name string) string { return environ.Get(job, name) }); cpus != nil {
@@ -87,22 +87,23 @@ func (s Step) Environ(p program.Program, rank setup.Rank) []string {
 	}
 	own := []string{fmt.Sprint("SLURM_PROCID=", rank.Rank), fmt.Sprint("SLURM_LOCALID=", rank.LocalRank)}
 	own = environ.Without(slices.Concat(s, own, cpuCounts(p, rank)), kept)
-	env := environ.Without(p.Env, func(v string) bool { return environ.StartsWith(v, stale...) && !kept(v) })
-	tooLong := lists.Map(environ.Without(own, func(v string) bool { return len(v) <= mostBytes }), environ.Name)
+	env := environ.Without(p.Env, func(v string) bool { return environ.StartsWith(v, stalePrefixes...) && !kept(v) })
+	tooLong := lists.Map(environ.Without(own, func(v string) bool { return len(v) <= maxVariableBytes }), environ.Name)
 	return environ.Unset(environ.Set(env, own...), tooLong...)
 }
 
 // cpusInTRES matches the count of CPUs in SLURM_TRES_PER_TASK.
 const cpusInTRES = `(^|,)(cpu[=:])\d+`
 
-// cpuCounts returns the variables that follow from the CPUs per task, if the job or the line gives those.
+// cpuCounts returns SLURM_CPUS_PER_TASK and the variables that follow from it, if the job or the command line has set
+// the CPUs per task.
 func cpuCounts(p program.Program, rank setup.Rank) (variables []string) {
 	const perTask = "SLURM_CPUS_PER_TASK"
 	cpus, err := strconv.Atoi(environ.Get(p.Env, perTask))
 	if err != nil || cpus < 1 {
 		return nil
 	}
-	if rank.Bound && !slices.Contains(p.Keep, perTask) { // scripts start that many threads
+	if rank.Bound && !slices.Contains(p.Keep, perTask) { // scripts take the variable for their thread count
 		cpus = min(cpus, rank.Mask.Len())
 	}
 	variables = append(variables, fmt.Sprint(perTask, "=", cpus))

@@ -11,7 +11,7 @@ type chain struct {
 	layers []layer
 	// application is the index of the first word after the layers.
 	application int
-	// unread is the application, if that is a tool behind which no program was found.
+	// unread is set if the application is itself a known tool, behind which no program was found.
 	unread *layer
 }
 
@@ -20,12 +20,12 @@ type layer struct {
 	name       string
 	tool       *tool // nil if unknown
 	start, end int   // in the chain's words
-	wrap       bool  // given as a wrap, not typed before the program
+	wrap       bool  // it comes from Program.Wrap, and was not typed before the program
 
 	pins        bool                // it is asked to place the threads itself
 	values      map[string][]string // by option
 	assignments []string
-	// unknown is the word at which reading stopped for want of knowing it.
+	// unknown is the option at which reading stopped, because the tool's table does not list it.
 	unknown string
 }
 
@@ -103,16 +103,17 @@ func (c chain) pinner() *layer {
 	return nil
 }
 
-// guardPoint returns the index before which the guard belongs. If the library restores the program's mask, the guard
-// only carries arguments with blanks past likwid.
-func (c chain) guardPoint(restored bool) (at int, needed bool) {
+// guardPoint returns the index of the word before which the guard belongs. libraryRestores says that libgorun.so will
+// restore the program's mask. The guard is then needed only to carry arguments with blanks past likwid.
+func (c chain) guardPoint(libraryRestores bool) (at int, needed bool) {
 	for _, l := range c.layers {
 		if l.pins {
 			break
 		}
 		isLikwid := l.tool != nil && l.tool.likwid
-		wanted := isLikwid && slices.ContainsFunc(c.words[l.end:], couldBeSplit) || !restored && (isLikwid || l.wrap)
-		if wanted && !slices.ContainsFunc(c.words[l.start:l.end], isObserver) {
+		wanted := isLikwid && slices.ContainsFunc(c.words[l.end:], couldBeSplit) ||
+			!libraryRestores && (isLikwid || l.wrap)
+		if wanted && !slices.ContainsFunc(c.words[l.start:l.end], isTracer) {
 			at = l.end
 		}
 	}

@@ -22,13 +22,13 @@ var guard = reexec.Define("guard", runGuard)
 // selfVariable carries the guard's own path, if that has blanks.
 const selfVariable = "GORUN_GUARD"
 
-// guardArgs are the guard's first argument, and the command follows. They are no variable
+// guardArgs are encoded in the guard's first argument, which the command follows. They do not travel in a variable,
 // because a wrapper may clear the environment.
 type guardArgs struct {
 	// Variables are those that say where the rank belongs, and Library is what to preload.
 	Variables []string
 	Library   string
-	// Carried lists the command's words that travel in variables, safe from being cut at blanks.
+	// Carried lists the indexes of the command's words that travel in variables, where no wrapper cuts them at blanks.
 	Carried []int
 }
 
@@ -63,7 +63,7 @@ func (l *Launch) insertGuard(at int, library string, maySplit bool) error {
 	return nil
 }
 
-// runGuard returns only if it fails.
+// runGuard restores the rank's mask and variables, and execs the command. It returns only if it fails.
 func runGuard(args []string) error {
 	var g guardArgs
 	if len(args) < 2 || !g.decode(args[0]) {

@@ -11,12 +11,12 @@ import (
 
 const likwidCPUsField = "{likwid_cpus}"
 
-// Likwid returns the wrap that measures a group on each rank's hwthreads, into a file per rank.
+// Likwid returns the wrapper command that measures a performance group on each rank's hwthreads, into a file per rank.
 func Likwid(group string) []string {
 	return []string{likwidPerfctr, "-c", likwidCPUsField, "-g", group, "-o", "likwid-{rank}.csv"}
 }
 
-// likwidCPUs names all of a mask to a likwid that runs in it.
+// likwidCPUs returns the CPU list that means the whole mask to a likwid that runs within that mask.
 func likwidCPUs(mask cpuset.CPUs, env []string) string {
 	if likwidIgnoresMask(env) {
 		return mask.String()
@@ -29,8 +29,8 @@ func likwidIgnoresMask(env []string) bool {
 	return environ.Has(env, "LIKWID_IGNORE_CPUSET")
 }
 
-// keepMarkersInMask stops likwid's marker library from widening the main thread's mask from inside the
-// program, out of anybody's reach. LIKWID_FILEPATH shows that likwid-perfctr -m is further up.
+// keepMarkersInMask stops likwid's marker library from widening the main thread's mask from inside the program, where
+// nothing could undo it. LIKWID_FILEPATH shows that likwid-perfctr -m is among this process's ancestors.
 func keepMarkersInMask(env []string) []string {
 	marking := environ.Has(env, "LIKWID_FILEPATH")
 	if _, pinning := likwidPinned(env); !marking || pinning {
@@ -39,7 +39,7 @@ func keepMarkersInMask(env []string) []string {
 	return environ.Unset(env, "LIKWID_IGNORE_CPUSET")
 }
 
-// likwidPinned returns the CPUs to which a likwid further up has been asked to pin threads.
+// likwidPinned returns the CPUs to which a likwid among this process's ancestors has been asked to pin threads.
 func likwidPinned(env []string) (cpus cpuset.CPUs, pinning bool) {
 	list := environ.Get(env, "LIKWID_PIN")
 	cpus, err := cpuset.Parse[cpuset.CPU](list)
@@ -47,8 +47,8 @@ func likwidPinned(env []string) (cpus cpuset.CPUs, pinning bool) {
 }
 
 var (
-	// coreGroup matches the groups that need no counter of the socket. Which others do depends on
-	// the processor.
+	// coreGroup matches the performance groups that need none of a socket's uncore counters. Whether another group
+	// needs them depends on the processor.
 	coreGroup = lazy.Regexp(
 		`^(BRANCH|CPI|CYCLE_\w+|DATA|DIVIDE|FLOPS_\w+|ICACHE|L2|L2CACHE|PORT_USAGE|TLB\w*|TMA|UOPS\w*)$`)
 	coreEvent = lazy.Regexp(`^\w+:(PMC|FIXC|TMA)\d`)

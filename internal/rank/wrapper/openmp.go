@@ -8,11 +8,11 @@ import (
 	"gorun/omp"
 )
 
-// placing are the variables that say how many threads there are and where they go.
-var placing = append([]string{environ.Places, environ.NumThreads, environ.ProcBind}, environ.VendorPlacing...)
+// placingVariables say how many threads there are and where they go.
+var placingVariables = append([]string{environ.Places, environ.NumThreads, environ.ProcBind}, environ.VendorPlacing...)
 
-// binding are those that bind threads, and leave their number alone.
-var binding = []string{environ.Places, environ.ProcBind}
+// bindingVariables bind threads, and leave their number alone.
+var bindingVariables = []string{environ.Places, environ.ProcBind}
 
 // AdaptOpenMP returns a function that fits a rank's OpenMP settings to its program. If a wrapper is
 // asked to count and bind the threads itself, only a count that the user has set remains.
@@ -22,6 +22,6 @@ func AdaptOpenMP(p program.Program) func(omp.Settings) omp.Settings {
 		if !pinned || s.NumThreads == "" {
 			return s
 		}
-		return omp.Settings{Remove: slices.Concat(s.Remove, binding)}
+		return omp.Settings{Remove: slices.Concat(s.Remove, bindingVariables)}
 	}
 }

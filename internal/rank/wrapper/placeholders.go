@@ -11,8 +11,8 @@ import (
 	"gorun/internal/phrase"
 )
 
-// braced matches {{text}}, and a name in braces with the mark, if any, that gives it to another
-// program: ${name} is a shell's, and %q{name} valgrind's.
+// braced matches {name} and its escaped form {{name}}. It also matches ${name} and %q{name}, which belong to a shell
+// and to valgrind, so that they can be left alone.
 var braced = lazy.Regexp(`\{\{[A-Za-z][\w-]*\}\}|(\$|%q)?\{[A-Za-z][\w-]*\}`)
 
 // CheckWrap refuses a wrap with an unknown placeholder.

@@ -12,11 +12,13 @@ import (
 const (
 	// placementVariable holds the rank's mask.
 	placementVariable = "GORUN_PLACEMENT"
-	// plannedPrefix goes before each of its OpenMP variables, unless those are the user's own business.
+	// plannedPrefix followed by the name of an OpenMP variable holds the value that the rank started with. There are no
+	// such variables if gorun leaves OpenMP alone.
 	plannedPrefix = placementVariable + "_"
 )
 
-// remember returns an environment that says what its rank started with, and which of that the user did not choose.
+// remember adds variables that record the mask and the OpenMP settings that the rank starts with, and which of those
+// settings gorun chose and the user did not.
 func remember(env []string, rank Rank) []string {
 	env = environ.WithoutPrefixes(env, placementVariable, environ.OwnPrefix, profiledVariable, wrappedVariable)
 	env = append(env, placementVariable+"="+rank.Mask.String())
@@ -29,7 +31,7 @@ func remember(env []string, rank Rank) []string {
 		environ.Places:     true,
 		environ.ProcBind:   !chosen(environ.ProcBind) && !chosen(environ.Places),
 	}
-	for _, name := range placing {
+	for _, name := range placingVariables {
 		if value, set := environ.Lookup(env, name); set {
 			env = append(env, plannedPrefix+name+"="+value)
 			if isOwn[name] {
@@ -43,8 +45,9 @@ func remember(env []string, rank Rank) []string {
 // Placed reports whether env is that of a rank that gorun has placed, or of something it started.
 func Placed(env []string) bool { return environ.Get(env, placementVariable) != "" }
 
-// Restore returns a Placed environment with its rank's OpenMP settings back in force, and the
-// rank's mask. If likwid has since been asked to pin, it takes the places away instead.
+// Restore takes a [Placed] environment, and returns it with the rank's OpenMP settings back in force, and the rank's
+// mask. If likwid has since been asked to pin the threads, it removes the places instead, and returns likwid's CPUs if
+// they are within the mask.
 func Restore(env []string) (restored []string, mask cpuset.CPUs, err error) {
 	text := environ.Get(env, placementVariable)
 	if mask, err = cpuset.Parse[cpuset.CPU](text); err != nil {
@@ -59,9 +62,9 @@ func Restore(env []string) (restored []string, mask cpuset.CPUs, err error) {
 		return env, mask, nil
 	}
 	if pinning {
-		return environ.Unset(env, binding...), mask, nil
+		return environ.Unset(env, bindingVariables...), mask, nil
 	}
-	for _, variable := range environ.Unset(env, placing...) {
+	for _, variable := range environ.Unset(env, placingVariables...) {
 		if planned, isPlanned := strings.CutPrefix(variable, plannedPrefix); isPlanned {
 			restored = append(restored, planned)
 		} else if strings.HasPrefix(variable, environ.OwnPrefix) {

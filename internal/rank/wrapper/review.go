@@ -18,7 +18,7 @@ func chainOf(p program.Program) chain {
 	return parseChain(p.Wrap, p.Args)
 }
 
-// Warnings says if a program's threads are left to a wrapper.
+// Warnings returns a warning if a wrapper is asked to pin a program's threads in gorun's place.
 func Warnings(p program.Program) []string {
 	if pinner := chainOf(p).pinner(); pinner != nil {
 		return []string{filepath.Base(pinner.name) +

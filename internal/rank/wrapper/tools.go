@@ -9,7 +9,8 @@ import (
 // A tool is a wrapper whose options are known, so that the program behind it can be found before any rank starts.
 // Its lists are words separated by blanks.
 type tool struct {
-	// likwid's commands cut the program's arguments at blanks. Their short options do not combine, as in -fo FILE.
+	// likwid marks likwid's commands, which cut the program's arguments at blanks. Their short options cannot be
+	// combined, as -f and -o are in "-fo FILE".
 	likwid bool
 	// switches and valued are the options without and with a value in the next word.
 	switches, valued string
@@ -45,24 +46,25 @@ var tools = map[string]*tool{
 	"timeout": {operands: 1, switches: "-v --foreground --preserve-status", valued: "-k -s --kill-after --signal"},
 }
 
-// observers leave the mask alone, and would measure or debug the guard in place of the program.
-var observers = []string{"gdb", "heaptrack", "perf", "strace", "valgrind"}
+// tracers leave the mask alone. No guard goes behind one, since it would measure or debug the guard in place of the
+// program.
+var tracers = []string{"gdb", "heaptrack", "perf", "strace", "valgrind"}
 
-// helpers are the programs that tools run as, or start for themselves.
+// helpers are the executables that run a tool's script, or that a tool starts for itself.
 var helpers = []string{"likwid-accessD", "likwid-appDaemon", "likwid-lua", "likwid-setFreq", "vgdb"}
 
 func toolNamed(path string) *tool { return tools[filepath.Base(path)] }
 
-func isObserver(path string) bool { return slices.Contains(observers, filepath.Base(path)) }
+func isTracer(path string) bool { return slices.Contains(tracers, filepath.Base(path)) }
 
 // WatchesChildren reports whether a command of that name measures or debugs the processes that descend from it.
 func WatchesChildren(name string) bool {
-	return isObserver(name) || listed("time ltrace nsys ncu nvprof vtune amplxe-cl advisor AMDuProfCLI", name)
+	return isTracer(name) || listed("time ltrace nsys ncu nvprof vtune amplxe-cl advisor AMDuProfCLI", name)
 }
 
-// IsTool reports whether a process, by its executable and its command line, is a known wrapper, a
-// wrapper's daemon or the guard. Either may be empty. A program under valgrind is none of
-// these: it shares valgrind's process.
+// IsTool reports whether a process is a known wrapper, a wrapper's daemon or the guard. It goes by the executable and
+// the command line, either of which may be empty. valgrind does not count, since the program runs in valgrind's own
+// process.
 func IsTool(exe string, args []string) bool {
 	names := []string{exe}
 	if len(args) > 0 {
@@ -78,7 +80,7 @@ func IsTool(exe string, args []string) bool {
 	}
 	return slices.ContainsFunc(names, func(path string) bool {
 		name := filepath.Base(path)
-		return tools[name] != nil || isObserver(name) && name != "valgrind" || slices.Contains(helpers, name)
+		return tools[name] != nil || isTracer(name) && name != "valgrind" || slices.Contains(helpers, name)
 	})
 }
 

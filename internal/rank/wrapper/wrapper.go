@@ -27,14 +27,14 @@ const (
 	noGuardVariable  = "GORUN_NO_GUARD"
 )
 
-// A Rank is who runs a command, and where.
+// A Rank is what building a command line needs to know of a rank.
 type Rank struct {
 	ID        placement.RankID
 	LocalRank int
 	Host      string
 	Mask      cpuset.CPUs
 	OpenMP    omp.Settings
-	// Users is the environment as it was before gorun's OpenMP variables.
+	// Users is the user's own environment, without the OpenMP variables that gorun adds.
 	Users []string
 }
 
@@ -48,8 +48,8 @@ type Launch struct {
 	Warning string
 }
 
-// Prepare puts the wrapper before a program, whose Env is the rank's own, and finds their files.
-// Its errors start with "cannot run", and wrap those of process.Find.
+// Prepare puts p.Wrap before the program, and finds the executables of both. p.Env must already be the rank's own
+// environment. The errors start with "cannot run", and wrap those of process.Find.
 func Prepare(p program.Program, rank Rank) (Launch, error) {
 	wrap, err := expand(p.Wrap, rank, p.Env)
 	if err != nil {
@@ -78,7 +78,7 @@ func Prepare(p program.Program, rank Rank) (Launch, error) {
 	return launch, nil
 }
 
-// load preloads the library if the command can have it, and returns its path then.
+// load preloads libgorun.so if the command can load it. It returns the library's path, or else "".
 func (l *Launch) load(p program.Program, rank Rank) (library string) {
 	if p.NoPreload {
 		l.Env = preload.Load(l.Env, "")
@@ -90,14 +90,17 @@ func (l *Launch) load(p program.Program, rank Rank) (library string) {
 	if foreign {
 		library = ""
 	}
-	// With places, all that such a program's main thread starts would be confined to the first.
+	// A foreign program runs without the library. With places, every thread and child that its main thread starts would
+	// be confined to the first place.
 	unplaced := foreign && environ.Has(l.Env, environ.OwnPrefix+environ.ProcBind)
 	if unplaced {
-		l.Env = environ.Unset(l.Env, binding...)
+		l.Env = environ.Unset(l.Env, bindingVariables...)
 	}
 	aided := library != "" && preload.LinkageOf(l.Application) != preload.Static
+	// KMP_INIT_AT_FORK keeps libomp from crashing on the places in a forked child. It is not needed if the library
+	// removes the places there, or if there are none.
 	if (aided || unplaced) && !environ.Has(rank.Users, environ.InitAtFork) {
-		l.Env = environ.Unset(l.Env, environ.InitAtFork) // libomp's fork needs no such cure then
+		l.Env = environ.Unset(l.Env, environ.InitAtFork)
 	}
 	l.Env = preload.Load(l.Env, library)
 	return library

@@ -1,8 +1,9 @@
 // Package callback connects an agent to its coordinator where the scheduler carries no standard streams.
 //
-// The coordinator listens for one agent, and stops as soon as it has it. They speak TLS. The agent knows the
-// coordinator by a new public key on its command line, and only then proves itself with a secret that both have
-// from the scheduler. So a command line, which anybody can read, holds nothing that lets anybody in.
+// The coordinator listens for one agent, and stops as soon as that agent has called. They speak TLS. The agent
+// recognizes the coordinator by a newly made public key, which it gets on its command line. Only then does it prove
+// itself, with a secret that both have from the scheduler. So the command line, which anybody can read, holds nothing
+// that lets anybody in.
 package callback
 
 import (
@@ -21,10 +22,10 @@ import (
 	"time"
 )
 
-// timeout bounds a call until both ends know each other.
+// timeout bounds the time in which the two ends must authenticate each other, and the wait in Finish.
 const timeout = 20 * time.Second
 
-// maxCallers bounds those that are heard at a time. One more ends the call of the oldest.
+// maxCallers bounds the callers that are authenticating at a time: a caller is cut off once this many more have called.
 const maxCallers = 32
 
 // A Listener waits for one agent.
@@ -121,7 +122,7 @@ func (l *Listener) hear(ctx context.Context, caller *tls.Conn, proven chan<- *tl
 func Dial(host, port, key, secret string) (*tls.Conn, error) {
 	config := &tls.Config{
 		MinVersion:         tls.VersionTLS13,
-		InsecureSkipVerify: true, // the key stands in for an authority
+		InsecureSkipVerify: true, // VerifyConnection checks the key, in place of a certificate authority
 		VerifyConnection: func(state tls.ConnectionState) error {
 			if public, _ := state.PeerCertificates[0].PublicKey.(ed25519.PublicKey); hex.EncodeToString(public) != key {
 				return errors.New("something other than the coordinator answered")

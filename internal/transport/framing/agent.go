@@ -14,8 +14,8 @@ import (
 	"gorun/internal/queue"
 )
 
-// Agent is an agent's end of a channel. Once the coordinator is lost, its commands end and all
-// that it is given is dropped.
+// Agent is an agent's end of a channel. Once the coordinator is lost, the channel of Commands closes, and all further
+// events and output are dropped.
 type Agent struct {
 	name     string
 	welcome  Welcome
@@ -25,12 +25,12 @@ type Agent struct {
 	lose     func()
 
 	failure   atomic.Pointer[error] // why the commands ended
-	missed    atomic.Int32
-	suspended atomic.Bool // the coordinator has said that it will be silent
+	missed    atomic.Int32          // heartbeat intervals since the coordinator's last frame
+	suspended atomic.Bool           // the coordinator has said that it will be silent
 
 	mu       sync.Mutex
 	credited *sync.Cond
-	ahead    [2]int // by protocol.Stream
+	ahead    [2]int // bytes sent and not yet credited, by protocol.Stream
 	encoded  bytes.Buffer
 	encoder  *gob.Encoder
 }
@@ -67,7 +67,7 @@ func Open(in io.Reader, out io.Writer, name string) (*Agent, error) {
 	return a, nil
 }
 
-// Node returns what the agent is to its job.
+// Node returns the id and the host name that the coordinator has for this agent's node.
 func (a *Agent) Node() Node { return a.welcome.Nodes[a.name] }
 
 // StepEnviron returns the environment that srun was given, or nil.
@@ -86,7 +86,7 @@ func (a *Agent) Report(event protocol.Event) {
 	a.send(FromAgent{Event: event})
 }
 
-// Write sends output once there is credit for it.
+// Write sends output. It waits while a whole window of the stream's bytes has not been credited by the coordinator.
 func (a *Agent) Write(piece protocol.Output) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
@@ -97,8 +97,9 @@ func (a *Agent) Write(piece protocol.Output) {
 	a.send(FromAgent{Output: &piece})
 }
 
-// Close waits for the coordinator to hang up: what has been sent may still be on its way, and srun drops that when
-// the last task exits, if any was killed. It returns an error if the commands arrived damaged.
+// Close waits for the coordinator to hang up. What the agent has sent may still be on its way, and if any task of the
+// step was killed, srun drops such output when the last task exits. It returns an error if the commands arrived
+// damaged.
 func (a *Agent) Close() error {
 	<-a.lost
 	if err := a.failure.Load(); err != nil && !errors.Is(*err, io.EOF) {
@@ -107,7 +108,7 @@ func (a *Agent) Close() error {
 	return nil
 }
 
-// GiveUp takes the coordinator for lost.
+// GiveUp treats the coordinator as lost, which ends the wait in Close.
 func (a *Agent) GiveUp() { a.lose() }
 
 func (a *Agent) isLost() bool {
@@ -168,7 +169,8 @@ func (a *Agent) receive(reader *Reader) {
 		case protocol.Suspend:
 			a.suspended.Store(true)
 		case protocol.Signal:
-			if command.Number == syscall.SIGCONT { // another may slip out before the coordinator stops
+			// Only SIGCONT shows that the coordinator runs again. It may send other commands just before it stops.
+			if command.Number == syscall.SIGCONT {
 				a.suspended.Store(false)
 			}
 		}

@@ -9,8 +9,8 @@
 //	@gorun NAME +NUMBER PART CHECKSUM  a part of a message
 //	@gorun NAME .NUMBER PART CHECKSUM  its last part; an empty message is a heartbeat
 //
-// All else is noise, a frame with a wrong checksum included. Each name's frames are numbered, so the loss of
-// one shows at the next, which at the latest is a heartbeat.
+// All else is noise, a frame with a wrong checksum included. Each name's frames are numbered, so a lost frame
+// is noticed when the next one arrives, at the latest with the next heartbeat.
 package framing
 
 import (
@@ -42,7 +42,7 @@ const (
 
 	mark    = "@gorun "
 	maxLine = 1000
-	// atomicWrite is PIPE_BUF: no other writer of a pipe can get into the middle of so many bytes.
+	// atomicWrite is PIPE_BUF: a write of up to this size is never interleaved with another writer's on a pipe.
 	atomicWrite = 4096
 	// checksumLength includes the space before it.
 	checksumLength = 9
@@ -55,10 +55,11 @@ func Version() string { return version.String() + protocolSuffix }
 
 var protocolSuffix = fmt.Sprint(", protocol ", protocol.Version)
 
-// Compatible reports whether the version in a greeting speaks this build's protocol. The rest is for people.
+// Compatible reports whether the version in a greeting speaks this build's protocol. Only the protocol's number is
+// compared; the release before it is there for people to read.
 func Compatible(version string) bool { return strings.HasSuffix(version, protocolSuffix) }
 
-// Greeting returns an agent's first line, after an end to whatever was printed before it.
+// Greeting returns an agent's first line. It starts with a newline, to end any line that a login script has left open.
 func Greeting(name, version string) []byte {
 	return fmt.Appendf(nil, "\n%s%s %c%s\n", mark, name, greetingLine, version)
 }
@@ -80,7 +81,7 @@ type Writer struct {
 	lines   []byte
 }
 
-// NewWriter returns the one writer of a channel.
+// NewWriter returns a writer for a channel. A channel must have only one, since the writer numbers its frames.
 func NewWriter(out io.Writer) *Writer { return &Writer{out: out, written: map[string]uint64{}} }
 
 // Write sends a message in writes that hold whole frames, so that noise can only fall between them.
@@ -115,12 +116,12 @@ func (w *Writer) appendFrame(name string, data []byte) (rest []byte) {
 	return rest
 }
 
-// A Line is what one line has added.
+// A Line is what a Reader has learned from one greeting or frame.
 type Line struct {
 	Name string
 	// Version is set by a greeting.
 	Version string
-	// Message is set once one is complete.
+	// Message is the whole message, if this frame was its last.
 	Message []byte
 }
 
@@ -133,7 +134,7 @@ type Reader struct {
 	partial map[string][]byte
 }
 
-// NewReader returns a reader of the messages, up to a size, that bear a wanted name.
+// NewReader returns a reader of the messages whose name is wanted. A message of more than limit bytes is an error.
 func NewReader(source io.Reader, limit int, wanted func(name string) bool) *Reader {
 	lines := bufio.NewScanner(source)
 	lines.Buffer(make([]byte, 32<<10), 0)
@@ -141,7 +142,7 @@ func NewReader(source io.Reader, limit int, wanted func(name string) bool) *Read
 	return &Reader{lines, limit, wanted, map[string]uint64{}, map[string][]byte{}}
 }
 
-// scanLineEnds finds whole lines, and keeps of a long one only enough to hold a frame.
+// scanLineEnds is a bufio.SplitFunc for whole lines. Of a long line it keeps only enough of the end to hold a frame.
 func scanLineEnds(data []byte, _ bool) (advance int, line []byte, err error) {
 	if end := bytes.IndexByte(data, '\n'); end >= 0 {
 		return end + 1, data[:end], nil

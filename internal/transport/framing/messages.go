@@ -13,8 +13,8 @@ import (
 	"gorun/placement"
 )
 
-// Heartbeats is how many in a row must be missed for the other end to be lost. They are counted,
-// not timed, so that a process that was itself frozen does not blame its peer.
+// Heartbeats is how many heartbeats in a row must be missed for the other end to count as lost. They are counted, not
+// timed, so that a process that was itself frozen does not blame its peer.
 const Heartbeats = 15
 
 // ToAgent is a message to agents. Just one field is set.
@@ -29,21 +29,21 @@ type Welcome struct {
 	Nodes map[string]Node // by the agent's name on the channel
 	// Trace asks for the agent's debug log.
 	Trace bool
-	// Window is how many bytes of each stream an agent may send ahead of its credit. So the
-	// coordinator can always read on, and a stalled reader holds up no event or heartbeat.
+	// Window is how many bytes of each output stream an agent may send before it must wait for a Credit. With that
+	// bound the coordinator can always read on, so a stalled reader of the job's output holds up no event or heartbeat.
 	Window    int
 	Heartbeat time.Duration
 	// StepEnviron is the environment that srun was given, if srun started the agents.
 	StepEnviron []string
 }
 
-// A Node is what an agent is to its job.
+// A Node is the id and the host name by which a job knows an agent's node.
 type Node struct {
 	ID   placement.NodeID
 	Host string
 }
 
-// Credit says that so many bytes of a stream have been written out.
+// Credit tells an agent that the coordinator has written out this many bytes of a stream, so that it may send more.
 type Credit struct {
 	Stream protocol.Stream
 	Bytes  int
@@ -55,14 +55,15 @@ type FromAgent struct {
 	Event  protocol.Event
 }
 
-// The first byte of a message to agents says which of these it is.
+// The first byte of a message to agents says how the rest is encoded: as gob, as compressed gob, or as a bare Credit.
 const plain, compressed, credit = 'p', 'z', 'c'
 
-// leastCompressed is more than a piece of input, which would only be slowed down.
-const leastCompressed = 128 << 10
+// compressFrom is the size from which a message is compressed. It is larger than a piece of standard input, which
+// compression would only slow down.
+const compressFrom = 128 << 10
 
-// Encode returns a message that stands by itself, since no two agents get the same series.
-// A large one is compressed, because it is sent once for each node.
+// Encode returns a message that carries its own gob types, since no two agents get the same series of messages. A large
+// message is compressed, because it is sent once for each node.
 func (m ToAgent) Encode() ([]byte, error) {
 	if m.Credit != nil { // the commonest message, which srun copies to every node; gob would make it 290 bytes
 		return binary.AppendUvarint([]byte{credit, byte(m.Credit.Stream)}, uint64(m.Credit.Bytes)), nil
@@ -72,7 +73,7 @@ func (m ToAgent) Encode() ([]byte, error) {
 	if err := gob.NewEncoder(message).Encode(m); err != nil {
 		return nil, err
 	}
-	if message.Len() < leastCompressed || message.Len() > MaxToAgent { // the agents refuse the latter by its size
+	if message.Len() < compressFrom || message.Len() > MaxToAgent { // the agents refuse the latter by its size
 		return message.Bytes(), nil
 	}
 	smaller := bytes.NewBuffer([]byte{compressed})
@@ -99,7 +100,7 @@ func decodeToAgent(message []byte) (m ToAgent, err error) {
 	return m, err
 }
 
-// A Decoder reads one agent's messages, which describe each type only once.
+// A Decoder reads one agent's messages. They form one gob stream, which describes each type only once.
 type Decoder struct {
 	message bytes.Reader
 	decoder *gob.Decoder
