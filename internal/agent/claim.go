@@ -2,8 +2,6 @@ package agent
 
 import (
 	"iter"
-	"maps"
-	"slices"
 	"time"
 
 	"gorun/internal/node/lease"
@@ -31,8 +29,8 @@ func (n *node) claim(all protocol.Claim, topology *placement.Topology) protocol.
 	return protocol.Claimed{Granted: granted, Others: others}
 }
 
-// watchingLeases yields the commands, and between them looks whether the leases have changed. That costs
-// the running ranks far less here than a question from the coordinator does.
+// watchingLeases yields the commands, and between them looks whether the leases have changed. Looking here takes far
+// less from other jobs' running ranks than answering repeated questions from the coordinator would.
 func (n *node) watchingLeases(commands <-chan protocol.Command) iter.Seq[protocol.Command] {
 	const quickestLook, looksPerWait = 5 * time.Millisecond, 200
 	return func(yield func(protocol.Command) bool) {
@@ -57,13 +55,17 @@ func (n *node) watchingLeases(commands <-chan protocol.Command) iter.Seq[protoco
 }
 
 // endLeaseIfDone lets the next job have the cores without a word from the coordinator, if all the ranks were here
-// and have left nothing running. Otherwise one may yet spawn others, or a child may have time to finish.
+// and have left nothing running. Otherwise a rank on another node may yet spawn ranks here, or a rank's child may
+// still be given time to finish.
 func (j *job) endLeaseIfDone() {
 	if !j.queued || j.ranksLeft > 0 || j.streams.open > 0 {
 		return
 	}
-	ranks := slices.Collect(maps.Values(j.pids))
-	if !process.AnyInSessions(func(leader int) bool { return slices.Contains(ranks, leader) }) {
+	sessions := map[int]bool{}
+	for _, rank := range j.started {
+		sessions[rank.PID] = true
+	}
+	if !process.AnyInSessions(func(leader int) bool { return sessions[leader] }) {
 		j.leases.Close()
 		j.queued = false
 	}

@@ -4,16 +4,12 @@ import (
 	"errors"
 	"log/slog"
 	"os"
-	"slices"
 	"syscall"
 	"time"
 
 	"gorun/internal/agent/cleanup"
-	_ "gorun/internal/observe/builtin"
-	"gorun/internal/observe/crash"
-	"gorun/internal/observe/stack"
-	"gorun/internal/observe/verify"
-	"gorun/internal/output"
+	"gorun/internal/observe"
+	"gorun/internal/observe/builtin"
 	"gorun/internal/pmi"
 	"gorun/internal/protocol"
 	"gorun/internal/queue"
@@ -24,39 +20,37 @@ import (
 // job is a node's part of a job. One goroutine owns it.
 type job struct {
 	*node
-	begun time.Time
-
-	// Set by prepare.
-	batch   *batch // the ranks that Start is for
-	group   *process.Group
-	pids    map[placement.RankID]int
-	server  *pmi.Server
-	madeDir bool
-	// ranksLeft counts those of the whole job that this node has not seen exit.
-	ranksLeft int
-
-	watcher *verify.Watcher // nil until a rank of a verified job starts
-	metering
-	deaths
+	begun     time.Time
+	streams   *streams
+	observers *observe.Watch
 	relay
 
-	// stopUnwinding ends the reading of stacks, and waits for its report.
-	stopUnwinding func()
-	holdsSIGTERM  bool
+	// Set by prepare.
+	batch   *batch // the ranks that the next Start command starts
+	group   *process.Group
+	server  *pmi.Server
+	madeDir bool
 
-	streams *streams
-	exits   *queue.Queue[ending]
+	// started has every rank that has been started here, and running counts those that have not exited.
+	started map[placement.RankID]observe.Task
 	running int
-	// terminating is set once the ranks have been told to end, and finishing once all in the job have.
-	terminating, finishing, killed bool
+	exits   *queue.Queue[observe.Exit]
+	// ranksLeft counts the ranks of the whole job, on any node, that this node has not seen exit.
+	ranksLeft int
+
+	// terminating says that the ranks have been asked to end, and killed that they have been sent SIGKILL.
+	terminating, killed bool
+	// dismissed says that the rest of the job no longer needs this node. Until then, other nodes may ask it for its
+	// ranks' addresses, or spawn ranks on it.
+	dismissed bool
 }
 
 func newJob(n *node, first protocol.Prepare) *job {
+	watched := observe.Node{Topology: n.topology, Dir: n.dir, Remote: n.Remote, HoldSIGTERM: first.HoldSIGTERM}
 	return &job{
-		node: n, begun: time.Now(), pids: map[placement.RankID]int{}, exits: queue.New[ending](),
-		streams: newStreams(first, n), stopUnwinding: func() {}, holdsSIGTERM: first.HoldSIGTERM,
-		deaths: deaths{examiner: crash.NewExaminer(), records: map[placement.RankID]*crash.Record{}},
-		relay:  relay{held: map[syscall.Signal]bool{}, delivered: map[syscall.Signal]time.Time{}},
+		node: n, begun: time.Now(), streams: newStreams(first, n), relay: newRelay(first.HoldSIGTERM),
+		observers: observe.NewWatch(builtin.Observers, first.Observers, watched, n.up.Report),
+		started:   map[placement.RankID]observe.Task{}, exits: queue.New[observe.Exit](),
 	}
 }
 
@@ -67,36 +61,32 @@ func (j *job) run(first protocol.Prepare, commands <-chan protocol.Command) {
 	} else {
 		j.up.Report(protocol.Prepared{Warnings: j.warnings()})
 		j.supervise(commands)
-		j.stopUnwinding()
-		j.reportObserved()
-		j.stopMeasuring()
 	}
-	cutOff := j.streams.open > 0 && slices.ContainsFunc(j.streams.readers, (*output.Reader).HasWriter)
-	// Draining can take for ever, so it comes last.
+	j.observers.Stop()
+	cutOff := j.streams.hasWriter()
 	if err := j.release(); err != nil {
 		j.up.Report(failure(err))
 	}
-	j.resolving.Wait()
+	j.observers.Wait()
 	j.up.Report(protocol.Stopped{CutOff: cutOff})
-	j.streams.drain()
+	j.streams.drain() // last, since it lasts for as long as nobody reads the output
 	j.up.Report(protocol.Drained{})
 }
 
 func (j *job) supervise(commands <-chan protocol.Command) {
 	for !j.over() {
-		var lookAgain <-chan time.Time // no event tells when a grandchild ends
+		var lookAgain <-chan time.Time // no event tells when a rank's child ends
 		if j.terminating && j.running == 0 {
 			lookAgain = time.After(20 * time.Millisecond)
 		}
 		select {
 		case <-lookAgain:
 		case command, ok := <-commands:
-			if !ok {
+			if ok {
+				j.execute(command)
+			} else {
 				commands, j.orphaned = nil, time.After(j.cancelLag())
-				continue
 			}
-			j.measureBefore(command)
-			j.execute(command)
 		case <-j.orphaned:
 			j.onOrphaned()
 		case sig := <-j.StepSignals:
@@ -104,14 +94,7 @@ func (j *job) supervise(commands <-chan protocol.Command) {
 		case <-j.settled:
 			j.deliverHeld()
 		case exit := <-j.exits.Out():
-			j.running--
-			j.ranksLeft--
-			j.signalOrphans(j.pids[exit.Rank])
-			j.cleanup.Ended(j.pids[exit.Rank])
-			j.up.Report(j.explained(exit))
-			j.measureEnd(exit)
-		case <-j.usageDue:
-			j.reportUsage()
+			j.onExit(exit)
 		case <-j.streams.ended:
 			j.streams.open--
 		}
@@ -119,10 +102,31 @@ func (j *job) supervise(commands <-chan protocol.Command) {
 	}
 }
 
-// over waits for the output to end as well as the ranks: a child that holds it open, such as
-// a tee or the program behind a wrapper, has until Kill to finish. So has one that was told to end.
+// over reports whether the node has nothing left to wait for.
 func (j *job) over() bool {
-	return j.running == 0 && (j.killed || j.finishing && j.streams.open == 0 && (!j.terminating || !j.group.Lingers()))
+	switch {
+	case j.running > 0:
+		return false
+	case j.killed: // release kills whatever the ranks have left behind
+		return true
+	case !j.dismissed:
+		return false
+	case j.streams.open > 0: // a rank's child, such as a tee or the program behind a wrapper, may still write
+		return false
+	case j.terminating: // a child that was asked to end with its rank may still be writing a checkpoint
+		return !j.group.Lingers()
+	default:
+		return true
+	}
+}
+
+func (j *job) onExit(exit observe.Exit) {
+	exit.Task = j.started[exit.Event.Rank]
+	j.running--
+	j.ranksLeft--
+	j.signalOrphans(exit.PID)
+	j.cleanup.Ended(exit.PID)
+	j.up.Report(j.observers.Exited(exit))
 }
 
 func (j *job) execute(command protocol.Command) {
@@ -136,10 +140,10 @@ func (j *job) execute(command protocol.Command) {
 	case protocol.Start:
 		if err := j.startRanks(); err != nil {
 			j.up.Report(failure(err))
-			j.finishing = true // the coordinator would wait for the ranks that never started
+			j.dismissed = true // the coordinator would wait for the ranks that never started
 		}
 	case protocol.Finish:
-		j.finishing = true
+		j.dismissed = true
 	case protocol.FenceDone:
 		j.server.FenceDone(command)
 	case protocol.ModexRequest:
@@ -149,12 +153,7 @@ func (j *job) execute(command protocol.Command) {
 			j.up.Report(failure(err))
 		}
 	case protocol.Ask:
-		switch question := command.Question.(type) {
-		case crash.Question:
-			j.resolveCrash(question.Rank)
-		case stack.Question:
-			j.takeStacks(question)
-		}
+		j.observers.Ask(command)
 	case protocol.Reply:
 		j.server.Reply(command)
 	case protocol.Signal:
@@ -172,24 +171,30 @@ func (j *job) execute(command protocol.Command) {
 	}
 }
 
+// beginTerminating must come before each signal that asks the ranks to end.
+func (j *job) beginTerminating() {
+	j.terminating = true
+	j.observers.Ending()
+}
+
 func (j *job) kill() {
 	j.killed = true
 	j.group.Signal(syscall.SIGKILL)
-	j.stopUnwinding() // a tracer would keep a rank's end from us
+	j.observers.Killed()
 }
 
-// release undoes as much as prepare did. The processes go first, since they use the rest.
+// release undoes as much as prepare did. The processes go first, since they use the leases, the server and the files.
 func (j *job) release() (err error) {
 	slog.Debug("removing the job's processes and files")
 	switch {
 	case j.cleanup == nil:
 	case j.terminating || j.killed:
-		defer j.cleanup.Stop() // whatever ends the job may kill this process next
+		defer j.cleanup.Stop() // last, because whatever ends the job may kill the agent before it has cleaned up
 	default:
-		j.cleanup.Stop() // while there is a child, closing the group searches all of /proc
+		j.cleanup.Stop() // first, because closing the group searches all of /proc while the agent has a child
 	}
 	if j.cleanup != nil {
-		defer j.cleanup.Close() // before a deferred Stop, so that one of the two removes the record
+		defer j.cleanup.Close() // before a deferred Stop, so that the agent or that process removes the job's record
 	}
 	if j.group != nil {
 		j.group.Close()

@@ -6,7 +6,9 @@ import (
 	"syscall"
 	"time"
 
-	"gorun/internal/observe/crash"
+	"gorun/internal/agent/cleanup"
+	"gorun/internal/lists"
+	"gorun/internal/observe"
 	"gorun/internal/protocol"
 	"gorun/internal/rank/preload"
 	"gorun/internal/sys/environ"
@@ -14,7 +16,7 @@ import (
 	"gorun/placement"
 )
 
-// startRanks prepares the next ranks while the group forks the last.
+// startRanks starts the batch. It prepares the next ranks while the group is forking the previous ones.
 func (j *job) startRanks() (err error) {
 	var pending []func() error
 	for localRank := 0; localRank < len(j.batch.tasks) && err == nil; localRank++ {
@@ -30,10 +32,14 @@ func (j *job) startRanks() (err error) {
 	return err
 }
 
-// startRank returns a function that waits for the start and records it, and must be called.
+// startRank begins to start a rank. It returns a function that waits for the start and records it, and must be called.
 func (j *job) startRank(rank task) (finish func() error) {
-	command, err := j.command(rank)
-	begun := time.Now()
+	watched := observe.Task{
+		Rank: rank.Rank, Spare: j.batch.layout.Spare,
+		Command: rank.launch.Path, Application: rank.launch.Application, Dir: rank.program.Dir,
+	}
+	command, err := j.command(rank, j.observers.Environ(watched, rank.launch.Env))
+	watched.Begun = time.Now()
 	var outcome func() (process.Started, error)
 	if err == nil {
 		outcome = j.group.Start(command)
@@ -49,11 +55,11 @@ func (j *job) startRank(rank task) (finish func() error) {
 		if err != nil {
 			return rank.cannotStart(err)
 		}
+		watched.PID = started.PID
+		j.started[rank.ID] = watched
 		j.running++
-		j.pids[rank.ID] = started.PID
 		j.cleanup.Started(started.PID)
-		j.observe(rank, started.PID)
-		j.measure(rank.ID, started.PID, begun)
+		j.observers.Started(watched, started.At, marksIn(command.Env))
 		event := protocol.Started{Rank: rank.ID, PID: started.PID, Mask: started.Mask}
 		if rank.ID == j.batch.StdinRank {
 			event.Input = j.streams.stdin.address()
@@ -63,28 +69,29 @@ func (j *job) startRank(rank task) (finish func() error) {
 	}
 }
 
-// command returns files for the caller to close, even with an error.
-func (j *job) command(rank task) (process.Command, error) {
-	env := environ.Set(rank.launch.Env, j.cleanup.Mark(), crash.Variable+"="+j.recordPath(rank.ID))
-	env, pmi, pmiErr := j.batch.namespace.Attach(rank.ID, env)
+// marksIn picks the variables that tell a rank's environment from all others: its job, its world and its number.
+func marksIn(env []string) []string {
+	return lists.Filter(env, func(variable string) bool {
+		return environ.StartsWith(variable, cleanup.MarkVariable+"=", "PMIX_NAMESPACE=", "GORUN_RANK=")
+	})
+}
+
+// command describes a rank's process. The caller must close the command's files, even after an error.
+func (j *job) command(rank task, env []string) (process.Command, error) {
+	env, pmi, pmiErr := j.batch.namespace.Attach(rank.ID, environ.Set(env, j.cleanup.Mark()))
 	stdin, stdinErr := j.streams.input(rank.ID, rank.ID == j.batch.StdinRank)
 	stdout, stdoutErr := j.streams.output(rank.ID, protocol.Stdout)
 	stderr, stderrErr := j.streams.output(rank.ID, protocol.Stderr)
 	return process.Command{
 		Path:   rank.launch.Path,
 		Args:   rank.launch.Args,
-		Env:    j.withStackVariables(preload.WithStdout(env, stdout)),
+		Env:    preload.WithStdout(env, stdout),
 		Dir:    rank.program.Dir,
 		Files:  []*os.File{stdin, stdout, stderr, pmi},
 		Mask:   rank.Mask,
 		Memory: rank.Memory,
 		Exited: func(status syscall.WaitStatus, totals syscall.Rusage) {
-			end := endingOf(exited(rank.ID, status), totals)
-			end.death = crash.Death{
-				Program: rank.launch.Application, Directory: rank.program.Dir,
-				Status: status, PeakBytes: totals.Maxrss << 10,
-			}
-			j.exits.Put(end)
+			j.exits.Put(observe.Exit{At: time.Now(), Status: status, Totals: totals, Event: exited(rank.ID, status)})
 		},
 	}, cmp.Or(pmiErr, stdinErr, stdoutErr, stderrErr)
 }

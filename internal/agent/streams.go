@@ -2,6 +2,7 @@ package agent
 
 import (
 	"os"
+	"slices"
 	"sync/atomic"
 
 	"gorun/internal/output"
@@ -14,7 +15,8 @@ type streams struct {
 	up       Uplink
 	terminal *protocol.Terminal
 	prompts  [2]protocol.Prompts // by stream
-	// merged is set once other ranks write to the same streams, and usesMPI once a rank could spawn some.
+	// merged is set once several ranks write to the job's streams. usesMPI is set once a rank has initialized MPI,
+	// after which it could spawn more ranks.
 	merged  atomic.Bool
 	usesMPI *atomic.Bool
 	readers []*output.Reader
@@ -43,7 +45,8 @@ func (s *streams) input(rank placement.RankID, connected bool) (rankEnd *os.File
 	return rankEnd, err
 }
 
-// mode lets an unfinished line be seen only where it cannot tear, or where somebody may be waiting for it.
+// mode lets an unfinished line be seen only if no other rank's output can get into it, or if it may be a prompt that
+// somebody is waiting for.
 func (s *streams) mode(rank placement.RankID, stream protocol.Stream) func() output.Mode {
 	prompts, stdin := s.prompts[stream], s.stdin
 	mayAsk := prompts == protocol.PromptsOfInputRank && stdin != nil && stdin.rank == rank
@@ -75,8 +78,8 @@ func (s *streams) output(rank placement.RankID, stream protocol.Stream) (*os.Fil
 	return rankEnd, nil
 }
 
-// channel is a terminal where a person is watching, since C's printf holds lines back from a pipe.
-// A node has only a few thousand of those.
+// channel opens a pseudo-terminal if a person is watching the output, since C's printf holds lines back from a pipe.
+// It opens a pipe otherwise, and also if the node has run out of its few thousand pseudo-terminals.
 func (s *streams) channel(stream protocol.Stream) (ourEnd, rankEnd *os.File, err error) {
 	if stream == protocol.Stdout && s.terminal != nil {
 		if ourEnd, rankEnd, err = openTerminal(*s.terminal); err == nil {
@@ -84,6 +87,11 @@ func (s *streams) channel(stream protocol.Stream) (ourEnd, rankEnd *os.File, err
 		}
 	}
 	return os.Pipe()
+}
+
+// hasWriter reports whether some process still holds one of the ranks' outputs open.
+func (s *streams) hasWriter() bool {
+	return s.open > 0 && slices.ContainsFunc(s.readers, (*output.Reader).HasWriter)
 }
 
 // drain delivers what has been written so far, and closes every pipe.

@@ -4,33 +4,29 @@ import (
 	"errors"
 	"os"
 
+	"github.com/creack/pty"
 	"golang.org/x/sys/unix"
 
 	"gorun/internal/protocol"
 )
 
-// openTerminal is os.Pipe for a pseudo-terminal that changes no byte.
+// openTerminal is like os.Pipe, but opens a pseudo-terminal that passes every byte on unchanged.
 func openTerminal(size protocol.Terminal) (ourEnd, rankEnd *os.File, err error) {
-	const flags = unix.O_RDWR | unix.O_NOCTTY | unix.O_CLOEXEC
-	master, err := unix.Open("/dev/ptmx", flags|unix.O_NONBLOCK, 0)
-	if err != nil {
+	if ourEnd, rankEnd, err = pty.Open(); err != nil {
 		return nil, nil, err
 	}
-	ourEnd = os.NewFile(uintptr(master), "terminal")
+	master := int(ourEnd.Fd())
 	modes, err := unix.IoctlGetTermios(master, unix.TCGETS)
 	if err == nil {
 		modes.Oflag &^= unix.OPOST
 		err = errors.Join(
 			unix.IoctlSetTermios(master, unix.TCSETS, modes),
-			unix.IoctlSetWinsize(master, unix.TIOCSWINSZ, &unix.Winsize{Row: size.Rows, Col: size.Columns}),
-			unix.IoctlSetPointerInt(master, unix.TIOCSPTLCK, 0))
+			pty.Setsize(ourEnd, &pty.Winsize{Rows: size.Rows, Cols: size.Columns}),
+			// This comes last, because package pty makes the file blocking, which would defeat read deadlines.
+			unix.SetNonblock(master, true))
 	}
-	if err == nil {
-		peer, _, errno := unix.Syscall(unix.SYS_IOCTL, uintptr(master), unix.TIOCGPTPEER, flags)
-		if errno == 0 {
-			return ourEnd, os.NewFile(peer, "terminal"), nil
-		}
-		err = errno
+	if err != nil {
+		return nil, nil, errors.Join(err, ourEnd.Close(), rankEnd.Close())
 	}
-	return nil, nil, errors.Join(err, ourEnd.Close())
+	return ourEnd, rankEnd, nil
 }

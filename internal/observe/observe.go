@@ -13,6 +13,10 @@ type Observer struct {
 	Name Name
 	// Messages has a value of each type that the observer sends between a node and the coordinator.
 	Messages []any
+	// Always says that the observer watches every job, and not only those that ask for it.
+	Always bool
+	// Watch is called on each node before the ranks start, and returns the observer's part there.
+	Watch func(Node) Hooks
 	// Conclude, if set, is called in the coordinator once the job has ended, however it has.
 	Conclude func(EndedJob) Conclusion
 }

@@ -24,8 +24,8 @@ import (
 	"gorun/internal/sys/reexec"
 )
 
-// markVariable is inherited by all that a rank starts, and so finds the daemons that left its session.
-const markVariable = "GORUN_JOB"
+// MarkVariable is inherited by all that a rank starts, and so finds the daemons that left its session.
+const MarkVariable = "GORUN_JOB"
 
 var role = reexec.Define("cleanup", sweep)
 
@@ -71,7 +71,7 @@ func (p *Process) start(started time.Time) error {
 	p.cmd.Dir = "/"
 	p.cmd.ExtraFiles = []*os.File{p.notes, p.record}
 	// It is no part of an outer job, whose own clean-up would kill it in the middle of its work.
-	p.cmd.Env = environ.Unset(os.Environ(), markVariable)
+	p.cmd.Env = environ.Unset(os.Environ(), MarkVariable)
 	p.cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true} // out of reach of what kills the agent's group
 	if _, err := p.cmd.StdinPipe(); err != nil {            // cmd keeps it open until Wait
 		return err
@@ -83,7 +83,7 @@ func (p *Process) start(started time.Time) error {
 func (p *Process) RecordErr() error { return p.recordErr }
 
 // Mark returns the variable that the job's processes must have.
-func (p *Process) Mark() string { return markVariable + "=" + p.id }
+func (p *Process) Mark() string { return MarkVariable + "=" + p.id }
 
 // Started notes a rank that leads a session.
 func (p *Process) Started(pid int) { p.note(noteSession, strconv.Itoa(pid)) }

@@ -27,7 +27,7 @@ func sweep(args []string) error {
 	}
 	started, _ := strconv.ParseInt(args[1], 10, 64)
 	left := readNotes(os.NewFile(3, "notes"))
-	killAll(left.sessions, markVariable+"="+args[0])
+	killAll(left.sessions, MarkVariable+"="+args[0])
 	left.removeFiles(time.Unix(started, 0))
 	removeRecord(args[2])
 	return nil

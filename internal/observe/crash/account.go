@@ -12,65 +12,65 @@ import (
 	"gorun/internal/sys/exitcode"
 )
 
-// A Death is the end of the process that an agent started for a rank.
-type Death struct {
-	PID                int
-	Program, Directory string
-	Status             syscall.WaitStatus
-	// PeakBytes is the most memory that it, or one of the children that it waited for, had resident.
-	PeakBytes int64
-	// RecordPath is the rank's value of Variable.
-	RecordPath string
+// A death is the end of the process that an agent started for a rank.
+type death struct {
+	pid                int
+	program, directory string
+	status             syscall.WaitStatus
+	// peakBytes is the most memory that it, or one of the children that it waited for, had resident.
+	peakBytes int64
+	// recordPath is the rank's value of recordVariable.
+	recordPath string
 }
 
-func (d Death) endedBy(anyOf ...syscall.Signal) bool {
-	return exitcode.EndedBy(d.Status.Signal(), d.Status.ExitStatus(), anyOf...)
+func (d death) endedBy(anyOf ...syscall.Signal) bool {
+	return exitcode.EndedBy(d.status.Signal(), d.status.ExitStatus(), anyOf...)
 }
 
-// IsOwn reports whether the process ended in a way that no MPI library chooses when it has lost a peer. Some call
+// isOwn reports whether the process ended in a way that no MPI library chooses when it has lost a peer. Some call
 // abort then, so SIGABRT counts only with a record, which may be nil, of a call from elsewhere.
-func (d Death) IsOwn(record *Record) bool {
+func (d death) isOwn(r *record) bool {
 	if d.endedBy(syscall.SIGABRT) {
-		return record != nil && !record.inCommunication()
+		return r != nil && !r.inCommunication()
 	}
 	return d.endedBy(exitcode.Crashes...)
 }
 
-// An Examiner explains the deaths of one job's ranks on this node.
-type Examiner struct {
+// An examiner explains the deaths of one job's ranks on this node.
+type examiner struct {
 	begun  time.Time
 	memory cgroup.OOM
 	// kills is how many of the kernel's kills for memory came before the job, or have been put down to a rank.
 	kills int64
 }
 
-// NewExaminer must be called before the ranks start.
-func NewExaminer() *Examiner {
+// newExaminer must be called before the ranks start.
+func newExaminer() *examiner {
 	memory := cgroup.OwnOOM()
-	return &Examiner{begun: time.Now(), memory: memory, kills: memory.Kills()}
+	return &examiner{begun: time.Now(), memory: memory, kills: memory.Kills()}
 }
 
-// Explain returns what the wait status leaves unsaid, as lines, and the record if it has a stack to go with them.
-func (e *Examiner) Explain(d Death) ([]string, *Record) {
-	record := readRecord(d.RecordPath)
-	process := processName(d.PID, d.Program)
+// explain returns what the wait status leaves unsaid, as lines, and the record if it has a stack to go with them.
+func (e *examiner) explain(d death) ([]string, *record) {
+	r := readRecord(d.recordPath)
+	process := processName(d.pid, d.program)
 	switch {
 	case d.endedBy(syscall.SIGKILL) && e.memory.Kills() > e.kills:
 		e.kills++
-		if !d.Status.Signaled() {
+		if !d.status.Signaled() {
 			process = "a process started by " + process
 		}
 		return []string{"out of memory: the kernel killed " + process, e.describeMemory(d)}, nil
-	case record != nil && (record.fatal || d.endedBy(record.signal)):
-		lines := record.describe()
-		lines = append(lines, e.coreOf(d, record).describe())
-		if len(record.frames) == 0 {
+	case r != nil && (r.fatal || d.endedBy(r.signal)):
+		lines := r.describe()
+		lines = append(lines, e.coreOf(d, r).describe())
+		if len(r.frames) == 0 {
 			return lines, nil
 		}
-		return lines, record
-	case d.Status.Signaled() && dumpsCore(d.Status.Signal()):
+		return lines, r
+	case d.status.Signaled() && dumpsCore(d.status.Signal()):
 		return []string{process, e.coreOf(d, nil).describe()}, nil
-	case d.Status.Signaled():
+	case d.status.Signaled():
 		return []string{process}, nil
 	case e.memory.Kills() > e.kills:
 		// A script may hide how its program ended, and the kernel does not say whom it has killed.
@@ -80,15 +80,15 @@ func (e *Examiner) Explain(d Death) ([]string, *Record) {
 	return nil, nil
 }
 
-func (e *Examiner) describeMemory(d Death) string {
-	peak := "the rank's peak was " + phrase.Bytes(d.PeakBytes)
+func (e *examiner) describeMemory(d death) string {
+	peak := "the rank's peak was " + phrase.Bytes(d.peakBytes)
 	if limit := e.memory.Limit(); limit > 0 {
 		return peak + ", and the cgroup's limit for all its processes is " + phrase.Bytes(limit)
 	}
 	return peak + ", and the cgroup has no limit"
 }
 
-func (r *Record) describe() []string {
+func (r *record) describe() []string {
 	line := processName(r.pid, r.program) + " got " + phrase.Signal(r.signal)
 	if r.hasAddress {
 		line += fmt.Sprintf(" at address %#x", r.address)

@@ -37,19 +37,19 @@ func dumpsCore(sig syscall.Signal) bool {
 }
 
 // coreOf is about the recorded process, or without a record about the rank's own.
-func (e *Examiner) coreOf(d Death, record *Record) core {
+func (e *examiner) coreOf(d death, r *record) core {
 	var inherited unix.Rlimit
 	_ = unix.Getrlimit(unix.RLIMIT_CORE, &inherited) // cannot fail
 	c := core{
 		pattern: kernelSetting("core_pattern"), addsPID: kernelSetting("core_uses_pid") == "1",
-		pid: d.PID, directory: d.Directory, limit: inherited.Cur,
+		pid: d.pid, directory: d.directory, limit: inherited.Cur,
 		since: e.begun.Add(-time.Second), // files' times are coarse
 	}
-	if record != nil {
-		c.pid, c.directory, c.limit = record.pid, record.directory, record.coreLimit
+	if r != nil {
+		c.pid, c.directory, c.limit = r.pid, r.directory, r.coreLimit
 	}
-	if c.pid == d.PID {
-		c.written, c.notWritten = d.Status.CoreDump(), !d.Status.CoreDump()
+	if c.pid == d.pid {
+		c.written, c.notWritten = d.status.CoreDump(), !d.status.CoreDump()
 	}
 	return c
 }

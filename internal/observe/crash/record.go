@@ -12,14 +12,14 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// Variable tells the library where to leave its record.
-const Variable = "GORUN_CRASH_FILE"
+// recordVariable tells the library where to leave its record.
+const recordVariable = "GORUN_CRASH_FILE"
 
 // maxRecordBytes is room for the largest memory map that Linux allows by default.
 const maxRecordBytes = 16 << 20
 
-// A Record is what preload/record.c writes of the last process of a rank that got the signal of a crash.
-type Record struct {
+// A record is what preload/record.c writes of the last process of a rank that got the signal of a crash.
+type record struct {
 	pid, thread        int
 	signal             syscall.Signal
 	program, directory string
@@ -43,7 +43,7 @@ type mapping struct {
 }
 
 // readRecord returns nil if there is none.
-func readRecord(path string) *Record {
+func readRecord(path string) *record {
 	file, err := os.OpenFile(path, os.O_RDONLY|unix.O_NONBLOCK, 0)
 	if err != nil {
 		return nil
@@ -53,8 +53,8 @@ func readRecord(path string) *Record {
 	return parseRecord(string(text))
 }
 
-func parseRecord(text string) *Record {
-	r := &Record{}
+func parseRecord(text string) *record {
+	r := &record{}
 	for line := range strings.Lines(text) {
 		key, value, _ := strings.Cut(strings.TrimSuffix(line, "\n"), " ")
 		switch number := hex(value); key {
@@ -109,7 +109,7 @@ func hex(digits string) uint64 {
 }
 
 // mappingAt returns the zero value where nothing is mapped.
-func (r *Record) mappingAt(address uint64) mapping {
+func (r *record) mappingAt(address uint64) mapping {
 	for _, m := range r.mappings {
 		if m.start <= address && address < m.end {
 			return m
@@ -120,7 +120,7 @@ func (r *Record) mappingAt(address uint64) mapping {
 
 // overflowed reports whether the thread's stack was used up: its pointer is past the end, or so near it that
 // a call or a leaf function's variables would be.
-func (r *Record) overflowed() bool {
+func (r *record) overflowed() bool {
 	const margin = 256
 	if r.signal != syscall.SIGSEGV || r.stackPointer == 0 {
 		return false

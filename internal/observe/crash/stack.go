@@ -22,8 +22,8 @@ const (
 	omitted   = "..."
 )
 
-// Stack returns the crashed thread's stack as lines. It can take seconds.
-func (r *Record) Stack() []string {
+// stack returns the crashed thread's stack as lines. It can take seconds.
+func (r *record) stack() []string {
 	calls, err := r.resolve()
 	var frames []stack.Frame
 	for _, address := range r.frames {
@@ -46,14 +46,14 @@ func (r *Record) Stack() []string {
 }
 
 // inCommunication needs no symbols, and so takes no time.
-func (r *Record) inCommunication() bool {
+func (r *record) inCommunication() bool {
 	return slices.ContainsFunc(r.frames, func(address uint64) bool {
 		return stack.Communicates(r.mappingAt(address).path)
 	})
 }
 
 // framesAt adds the module to the calls at an address, of which there are several if some were inlined.
-func (r *Record) framesAt(address uint64, calls []stack.Frame) []stack.Frame {
+func (r *record) framesAt(address uint64, calls []stack.Frame) []stack.Frame {
 	if address == 0 {
 		return []stack.Frame{{Function: omitted}}
 	}
@@ -72,7 +72,7 @@ func (r *Record) framesAt(address uint64, calls []stack.Frame) []stack.Frame {
 }
 
 // loadBias is what the loader has added to the addresses in a file.
-func (r *Record) loadBias(path string) uint64 {
+func (r *record) loadBias(path string) uint64 {
 	first := slices.IndexFunc(r.mappings, func(m mapping) bool { return m.path == path })
 	if path == "" || first < 0 {
 		return 0
@@ -87,7 +87,7 @@ func (r *Record) loadBias(path string) uint64 {
 }
 
 // resolve returns the calls at each address, innermost first. After an error it has some of them.
-func (r *Record) resolve() (map[uint64][]stack.Frame, error) {
+func (r *record) resolve() (map[uint64][]stack.Frame, error) {
 	var addresses []uint64
 	modules := map[string]bool{}
 	for _, address := range slices.Compact(slices.Sorted(slices.Values(r.frames))) {

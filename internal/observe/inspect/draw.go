@@ -6,7 +6,7 @@ import (
 	"strings"
 
 	"gorun/internal/lists"
-	"gorun/internal/observe/stack"
+	"gorun/internal/observe/sample"
 	"gorun/internal/observe/verify"
 	"gorun/internal/render/picture"
 	"gorun/placement/cpuset"
@@ -22,7 +22,7 @@ func (r *Result) Draw() *picture.Page {
 	page.Gap()
 	var rows []picture.Row
 	for i, rank := range r.Report {
-		rows = append(rows, row(rank, r.ranks[i]))
+		rows = append(rows, row(rank, r.programs[i].Process))
 	}
 	page.Table([]string{"PID", "PROGRAM", "MASK", "THREADS", "BUSY ON", "VERDICT"}, rows)
 	for _, finding := range r.Report.Lines() {
@@ -34,7 +34,7 @@ func (r *Result) Draw() *picture.Page {
 	return page
 }
 
-// drawn lets a rank own what its threads are bound to. One that may run anywhere owns nothing.
+// drawn lets a rank own the CPUs that its threads are bound to. A thread that may run anywhere adds none.
 func (r *Result) drawn(rank verify.RankReport) picture.Rank {
 	drawn := picture.Rank{ID: rank.Rank, Mask: rank.CPUs}
 	for _, thread := range rank.Threads {
@@ -47,7 +47,7 @@ func (r *Result) drawn(rank verify.RankReport) picture.Rank {
 }
 
 // row lists the masks of the busy threads as in "{0}x2 {1}".
-func row(rank verify.RankReport, process stack.Rank) picture.Row {
+func row(rank verify.RankReport, process sample.Process) picture.Row {
 	var masks []string
 	for _, group := range busyByMask(rank) {
 		masks = append(masks, "{"+group[0].CPUs.String()+"}")
@@ -57,7 +57,7 @@ func row(rank verify.RankReport, process stack.Rank) picture.Row {
 	}
 	threads, busy := strconv.Itoa(len(rank.Threads)), cmp.Or(strings.Join(masks, " "), "-")
 	pid := strconv.Itoa(process.PID)
-	cells := []string{pid, process.Program, rank.CPUs.String(), threads, busy, string(rank.Verdict)}
+	cells := []string{pid, process.Program(), rank.CPUs.String(), threads, busy, string(rank.Verdict)}
 	return picture.Row{Rank: rank.Rank, Cells: cells}
 }
 

@@ -12,7 +12,9 @@ import (
 	"time"
 
 	"gorun/internal/lists"
+	"gorun/internal/observe/sample"
 	"gorun/internal/observe/stack"
+	"gorun/internal/observe/stack/unwind"
 	"gorun/internal/observe/verify"
 	"gorun/internal/rank/slurmenv"
 	"gorun/internal/sys/procfs"
@@ -36,10 +38,11 @@ type Result struct {
 	Report   verify.Report
 	// Warnings say what could not be seen.
 	Warnings []string
-	// Stacks is nil unless they were asked for.
+	// Stacks is nil unless the stacks were asked for.
 	Stacks *stack.Snapshot
 
-	ranks []stack.Rank // as in Report
+	// programs has the process that runs each rank's program, in the order of Report.
+	programs []unwind.Target
 	// byGorun says that the tree has ranks that gorun started.
 	byGorun bool
 }
@@ -47,23 +50,19 @@ type Result struct {
 // Tree watches a process and its descendants for under a second. That takes longer on a crowded machine, unless
 // the caller is in a hurry and can do with fewer samples.
 func Tree(pid int, topology *placement.Topology, hurry bool) (*Result, error) {
-	sampler, agents := verify.NewSampler(), stepsOf(pid)
+	sampler, reader := samplerOf(append(stepsOf(pid), pid)...), verify.NewReader()
 	isSelf := func(p verify.Process) bool { return p.PID == os.Getpid() }
-	var series []verify.Sample
+	var series []verify.Reading
 	for i, begun := 0, time.Now(); i < samples && (!hurry || time.Since(begun) < time.Second); i++ {
 		if i > 0 {
 			time.Sleep(pause)
 		}
-		trees := sampler.Sample(append(agents, pid)...)
-		sample, alive := trees[pid]
+		reading, alive := reader.Read(sampler.Sample())[wholeTree]
 		if !alive {
 			break
 		}
-		for _, agent := range agents {
-			sample.Processes = append(sample.Processes, trees[agent].Processes...)
-		}
-		sample.Processes = slices.DeleteFunc(sample.Processes, isSelf)
-		series = append(series, sample)
+		reading.Processes = slices.DeleteFunc(reading.Processes, isSelf)
+		series = append(series, reading)
 	}
 	if len(series) == 0 {
 		return nil, fmt.Errorf("no process %d is running on this machine, or it is hidden from this user", pid)
@@ -73,10 +72,21 @@ func Tree(pid int, topology *placement.Topology, hurry bool) (*Result, error) {
 	return result, result.judge(pid, series)
 }
 
+// wholeTree is the rank as which a tree is sampled. Only the environments that are then read tell its real ranks.
+const wholeTree placement.RankID = 0
+
+func samplerOf(roots ...int) *sample.Sampler {
+	sampler := sample.NewSampler()
+	for _, pid := range roots {
+		sampler.Add(sample.Root{Rank: wholeTree, PID: pid, SeenAt: time.Now()})
+	}
+	return sampler
+}
+
 // stepsOf returns the agents that Slurm has started on this machine for any gorun in a tree.
 func stepsOf(root int) []int {
-	tree := verify.NewSampler().Sample(root)[root].Processes
-	marks := lists.Map(tree, func(p verify.Process) string { return slurmenv.Mark(p.PID) })
+	tree := samplerOf(root).Sample().Ranks[wholeTree]
+	marks := lists.Map(tree, func(p sample.Process) string { return slurmenv.Mark(p.PID) })
 	return lists.Filter(procfs.Processes(), func(pid int) bool {
 		stat, _ := procfs.ProcessStat(pid)
 		parent, _ := procfs.ProcessStat(stat.Parent)
@@ -85,7 +95,7 @@ func stepsOf(root int) []int {
 	})
 }
 
-func (r *Result) judge(pid int, series []verify.Sample) error {
+func (r *Result) judge(pid int, series []verify.Reading) error {
 	processes := processesOf(series)
 	if !slices.ContainsFunc(processes, func(p verify.Process) bool { return p.Environ != nil }) {
 		return fmt.Errorf("cannot read the environment of process %d or its descendants: "+
@@ -102,18 +112,20 @@ func (r *Result) judge(pid int, series []verify.Sample) error {
 	}
 	for _, rank := range slices.Sorted(maps.Keys(ranks)) {
 		checker := verify.NewChecker(r.expect(rank, ranks[rank]))
-		for _, sample := range ranks[rank] {
-			checker.Add(sample)
+		for _, reading := range ranks[rank] {
+			checker.Add(reading)
 		}
 		r.Report = append(r.Report, checker.Report())
-		program := verify.Principal(ranks[rank][len(ranks[rank])-1].Processes)
-		r.ranks = append(r.ranks, stack.Rank{ID: int(rank), Host: r.Host, PID: program.PID, Program: program.Program()})
+		last := ranks[rank][len(ranks[rank])-1]
+		sampled := lists.Map(last.Processes, func(p verify.Process) sample.Process { return p.Process })
+		r.programs = append(r.programs, unwind.Target{Rank: rank, Host: r.Host, Process: sample.Principal(sampled)})
 	}
-	findStacks(r.Report)
+	markRanksThatShareCPUs(r.Report)
 	return nil
 }
 
-// countHidden leaves out processes that were merely starting or ending, as the unwinders of --stacks often are.
+// countHidden counts the processes whose environment could not be read. It leaves out those that were merely starting
+// or ending, as the unwinders of --stacks often are.
 func countHidden(processes []verify.Process) int {
 	byPID := lists.GroupBy(processes, func(p verify.Process) int { return p.PID })
 	return len(lists.Filter(byPID, func(seen []verify.Process) bool {
@@ -122,23 +134,24 @@ func countHidden(processes []verify.Process) int {
 	}))
 }
 
-func processesOf(series []verify.Sample) []verify.Process {
-	return slices.Concat(lists.Map(series, func(s verify.Sample) []verify.Process { return s.Processes })...)
+func processesOf(series []verify.Reading) []verify.Process {
+	return slices.Concat(lists.Map(series, func(s verify.Reading) []verify.Process { return s.Processes })...)
 }
 
-// byRank splits the samples. A tree with no ranks is rank 0; otherwise what has none is the launcher.
-func byRank(series []verify.Sample) map[placement.RankID][]verify.Sample {
+// byRank splits the readings by the processes' rank variable. If no process has one, the whole tree is rank 0.
+// Otherwise, the processes that have none are the launcher, and are left out.
+func byRank(series []verify.Reading) map[placement.RankID][]verify.Reading {
 	variable := rankVariable(processesOf(series))
-	ranks := map[placement.RankID][]verify.Sample{}
-	for _, sample := range series {
+	ranks := map[placement.RankID][]verify.Reading{}
+	for _, reading := range series {
 		members := map[placement.RankID][]verify.Process{}
-		for _, p := range sample.Processes {
+		for _, p := range reading.Processes {
 			if rank, ok := rankIn(p.Environ, variable); (ok || variable == "") && !p.Tool {
 				members[rank] = append(members[rank], p)
 			}
 		}
 		for rank, processes := range members {
-			ranks[rank] = append(ranks[rank], verify.Sample{At: sample.At, Processes: processes})
+			ranks[rank] = append(ranks[rank], verify.Reading{At: reading.At, Processes: processes})
 		}
 	}
 	return ranks
@@ -165,7 +178,7 @@ func rankIn(environ verify.Environ, variable string) (placement.RankID, bool) {
 
 // expect takes a rank's mask from gorun's own variable. Failing that, the mask is all that the
 // rank's threads and places cover, so that no thread can be found outside it.
-func (r *Result) expect(rank placement.RankID, series []verify.Sample) verify.Expectation {
+func (r *Result) expect(rank placement.RankID, series []verify.Reading) verify.Expectation {
 	want := verify.Expectation{Rank: rank, Host: r.Host, Topology: r.Topology}
 	var given, places cpuset.CPUs
 	var most time.Duration

@@ -1,44 +1,61 @@
 package inspect
 
 import (
+	"context"
+	"errors"
 	"fmt"
-	"slices"
+	"io"
+	"sync"
 
-	"gorun/internal/lists"
+	"gorun/internal/observe/stack"
+	"gorun/internal/observe/stack/query"
+	"gorun/internal/observe/stack/unwind"
 	"gorun/internal/observe/verify"
-	"gorun/internal/phrase"
-	"gorun/placement/cpuset"
+	"gorun/internal/sys/procfs"
 )
 
-// findStacks marks the ranks whose busy threads must take turns with another rank's.
-func findStacks(report verify.Report) {
-	for i, rank := range report {
-		for _, group := range busyByMask(rank) {
-			cpus := group[0].CPUs
-			if threads, ranks := confinedTo(cpus, report); len(ranks) > 1 && threads > cpus.Len() {
-				report[i].Add(verify.Finding{
-					Kind: verify.StackedRanks, Severity: verify.Warning,
-					Rank: rank.Rank, Host: rank.Host, Program: rank.Program, CPUs: cpus,
-					Message: fmt.Sprintf("%d busy threads of ranks %s take turns on CPUs %s",
-						threads, phrase.List(ranks), cpus),
-					Cause: "the ranks were given the same CPUs, or each pins its threads as if it were alone",
-					Remedy: "start them with gorun, or put `gorun exec` before the program; " +
-						"start no more threads than there are CPUs",
-				})
-				break
-			}
+// An Answer waits for the stacks that a gorun was asked for.
+type Answer func() (stack.Snapshot, error)
+
+// AskForStacks asks a gorun in the background, so that its agents read the stacks while the tree is being watched.
+func AskForStacks(pid int) Answer {
+	answer := sync.OnceValues(func() (stack.Snapshot, error) {
+		if stat, _ := procfs.ProcessStat(pid); stat.State == 'T' {
+			return stack.Snapshot{}, errors.New("it is stopped")
 		}
-	}
+		return query.Ask(pid)
+	})
+	go answer() //nolint:errcheck // its next caller gets the error
+	return answer
 }
 
-// confinedTo counts the busy threads that can run only on cpus, and names their ranks.
-func confinedTo(cpus cpuset.CPUs, report verify.Report) (threads int, ranks []string) {
-	confined := func(t verify.ThreadReport) bool { return t.Busy && t.CPUs.Within(cpus) }
-	for _, rank := range report {
-		if slices.ContainsFunc(rank.Threads, confined) {
-			threads += len(lists.Filter(rank.Threads, confined))
-			ranks = append(ranks, fmt.Sprint(rank.Rank))
-		}
+// AddStacks takes the stacks of all nodes if the process is a gorun of this user. Otherwise it reads the stacks of
+// the ranks in the tree.
+func (r *Result) AddStacks(pid int, answer Answer) {
+	snapshot, err := answer()
+	if err == nil && !r.byGorun { // ssh or srun has started all the ranks, and the launcher must not pass for one
+		r.Report = verify.Report{}
 	}
-	return threads, ranks
+	if err != nil {
+		if !errors.Is(err, query.ErrNoJob) {
+			r.Warnings = append(r.Warnings, fmt.Sprintf(
+				"process %d does not answer (%v), so the stacks are only this node's", pid, err))
+		}
+		ctx, cancel := context.WithTimeout(context.Background(), unwind.Limit)
+		defer cancel()
+		snapshot = unwind.Take(ctx, r.programs)
+	}
+	r.Stacks, r.Warnings = &snapshot, append(r.Warnings, snapshot.Problems...)
+}
+
+// WriteJSON writes the report, with the stacks if they were read.
+func (r *Result) WriteJSON(w io.Writer) error {
+	if r.Stacks == nil {
+		return r.Report.WriteJSON(w)
+	}
+	stacks, err := r.Stacks.JSON()
+	if err != nil {
+		return err
+	}
+	return r.Report.WriteJSONWithStacks(w, stacks)
 }

@@ -88,8 +88,8 @@ func NewChecker(want Expectation) *Checker {
 }
 
 // Add takes the next sample, which must hold the application's processes and no others.
-func (c *Checker) Add(sample Sample) {
-	views := c.follow(sample)
+func (c *Checker) Add(reading Reading) {
+	views := c.follow(reading)
 	c.dropIfReturned()
 	suspected := map[Kind]bool{}
 	for _, f := range c.faults(views) {
@@ -100,23 +100,23 @@ func (c *Checker) Add(sample Sample) {
 			c.findings[f.kind] = f
 		}
 	}
-	c.noteUse(sample.At - c.last)
+	c.noteUse(reading.At - c.last)
 	if f, found := c.confinement(views); found {
 		c.confined = f
-		c.confinedFor += sample.At - c.last
+		c.confinedFor += reading.At - c.last
 	}
 	c.noteThreads(views)
-	c.suspected, c.last = suspected, sample.At
+	c.suspected, c.last = suspected, reading.At
 	c.samples++
 }
 
 // follow brings each thread's history up to date.
-func (c *Checker) follow(sample Sample) []view {
-	views, threads := make([]view, len(sample.Processes)), make(map[int]history, len(c.threads))
-	for i, process := range sample.Processes {
+func (c *Checker) follow(reading Reading) []view {
+	views, threads := make([]view, len(reading.Processes)), make(map[int]history, len(c.threads))
+	for i, process := range reading.Processes {
 		views[i] = c.newView(process)
 		for _, thread := range process.Threads {
-			h := c.threads[thread.TID].next(thread, sample.At, sample.At-c.last)
+			h := c.threads[thread.TID].next(thread, reading.At, reading.At-c.last)
 			h.view, h.place = i, slices.IndexFunc(views[i].places, thread.Mask.Within)
 			threads[thread.TID], views[i].threads = h, append(views[i].threads, h)
 		}

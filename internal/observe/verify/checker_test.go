@@ -5,10 +5,13 @@ import (
 	"testing"
 	"time"
 
+	"gorun/internal/observe/sample"
 	"gorun/internal/sys/procfs"
 	"gorun/placement"
 	"gorun/placement/cpuset"
 )
+
+func withPID(pid int) sample.Process { return sample.Process{Identity: sample.Identity{PID: pid}} }
 
 func TestARankThatEndsWithAThreadOutsideItsMask(t *testing.T) {
 	home, away := cpuset.Of[cpuset.CPU](1), cpuset.Of[cpuset.CPU](0)
@@ -30,8 +33,8 @@ func TestARankThatEndsWithAThreadOutsideItsMask(t *testing.T) {
 			if c.busy > 0 {
 				stray = Thread{TID: 1, Mask: away, Runnable: true, Worked: time.Duration(float64(at) * c.busy)}
 			}
-			checker.Add(Sample{At: at,
-				Processes: []Process{{PID: 1, Threads: []Thread{stray, {TID: 2, Mask: c.otherThread, Asleep: true}}}}})
+			threads := []Thread{stray, {TID: 2, Mask: c.otherThread, Asleep: true}}
+			checker.Add(Reading{At: at, Processes: []Process{{Process: withPID(1), Threads: threads}}})
 		}
 		checker.dropIfBrief()
 		if got := checker.Report().Verdict; got != c.want {
@@ -48,7 +51,7 @@ func TestASleeperThatWorksAtHomeBetweenSamplesIsInPlace(t *testing.T) {
 		if at > 3*time.Second {
 			thread.Mask = home
 		}
-		checker.Add(Sample{At: at, Processes: []Process{{PID: 1, Threads: []Thread{thread}}}})
+		checker.Add(Reading{At: at, Processes: []Process{{Process: withPID(1), Threads: []Thread{thread}}}})
 	}
 	if got := checker.Report().Verdict; got != OK {
 		t.Errorf("got %q", got)
@@ -63,7 +66,7 @@ func TestARankThatOutlivesAStrayThreadIsJudgedByWhatFollows(t *testing.T) {
 		if at < 250*time.Millisecond {
 			threads = append(threads, Thread{TID: 2, Mask: away, Asleep: true})
 		}
-		checker.Add(Sample{At: at, Processes: []Process{{PID: 1, Threads: threads}}})
+		checker.Add(Reading{At: at, Processes: []Process{{Process: withPID(1), Threads: threads}}})
 	}
 	checker.dropIfBrief()
 	if got := checker.Report().Verdict; got != OK {
@@ -87,7 +90,7 @@ func judgeStays(random *rand.Rand, home cpuset.CPUs, stays []stay) Verdict {
 			awake := s.works == s.lasts || random.IntN(2) == 0
 			soFar := worked + time.Duration(float64(at-begun)*s.works.Seconds()/s.lasts.Seconds())
 			thread := Thread{TID: 1, Mask: s.mask, Worked: soFar.Truncate(procfs.Tick), Runnable: awake, Asleep: !awake}
-			checker.Add(Sample{At: at, Processes: []Process{{PID: 1, Threads: []Thread{thread}}}})
+			checker.Add(Reading{At: at, Processes: []Process{{Process: withPID(1), Threads: []Thread{thread}}}})
 		}
 		begun, worked = begun+s.lasts, worked+s.works
 	}

@@ -2,9 +2,7 @@ package verify
 
 import (
 	"fmt"
-	"path/filepath"
 	"slices"
-	"strings"
 
 	"gorun/internal/hostlist"
 	"gorun/internal/phrase"
@@ -60,17 +58,6 @@ type Finding struct {
 func (f Finding) String() string {
 	return fmt.Sprintf("%s: rank %d on %s, %q: %s\n  likely cause: %s\n  remedy: %s",
 		f.Severity, f.Rank, hostlist.RealName(f.Host), f.Program, f.Message, f.Cause, f.Remedy)
-}
-
-// longestName is where the kernel cuts a process's name.
-const longestName = 15
-
-// Program returns the process's name in full, where the kernel has cut it short.
-func (p Process) Program() string {
-	if base := filepath.Base(p.Path); len(p.Name) == longestName && strings.HasPrefix(base, p.Name) {
-		return base
-	}
-	return p.Name
 }
 
 func (f fault) finding(want Expectation) Finding {

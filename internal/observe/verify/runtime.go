@@ -25,13 +25,14 @@ type executable struct {
 	callsRuntime, holdsRuntime, holdsLLVM bool
 }
 
-func (s *Sampler) findOpenMP(pid int, path string) OpenMP {
-	file, seen := s.executables[path]
+func (r *Reader) findOpenMP(pid int, path string) OpenMP {
+	file, seen := r.executables[path]
 	if !seen {
 		var err error
 		file, err = readExecutable(procfs.Path(pid, "exe"))
-		if err == nil {
-			s.executables[path] = file
+		// The process may have become another program since it was sampled.
+		if now, _ := os.Readlink(procfs.Path(pid, "exe")); err == nil && now == path {
+			r.executables[path] = file
 		}
 	}
 	maps := procfs.Text(procfs.Path(pid, "maps"))
@@ -50,7 +51,7 @@ func (s *Sampler) findOpenMP(pid int, path string) OpenMP {
 	}
 }
 
-// llvmStarted looks for the file by which the runtime would notice a second copy of itself.
+// llvmStarted looks for the file that LLVM's runtime makes as it starts, in order to notice a second copy of itself.
 func llvmStarted(pid int) bool {
 	info, err := os.Stat(procfs.Path(pid, ""))
 	if err != nil {

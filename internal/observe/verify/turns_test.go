@@ -23,13 +23,14 @@ func TestRanksThatTheKernelLeavesOnOneCPU(t *testing.T) {
 		ranks := []*watched{}
 		for id := range placement.RankID(2) {
 			want := Expectation{Rank: id, Topology: &placement.Topology{}, Mask: both}
-			ranks = append(ranks, newWatched(Target{Expectation: want}))
+			ranks = append(ranks, newWatched(target{Expectation: want}))
 		}
 		var node turns
 		for at := time.Duration(0); at < 2*time.Second; at += slowPause {
 			for i, last := range []cpuset.CPU{0, c.secondRunsOn} {
 				thread := Thread{TID: i + 1, Mask: both, Last: last, Worked: at / 2, Runnable: true}
-				ranks[i].add(Sample{At: at, Processes: []Process{{PID: i + 1, Threads: []Thread{thread}}}})
+				process := Process{Process: withPID(i + 1), Threads: []Thread{thread}}
+				ranks[i].add(Reading{At: at, Processes: []Process{process}})
 			}
 			node.add(ranks, func() map[cpuset.CPU]time.Duration {
 				return map[cpuset.CPU]time.Duration{0: 0, 1: map[bool]time.Duration{true: at}[c.otherIdles]}

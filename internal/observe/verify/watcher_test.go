@@ -6,6 +6,8 @@ import (
 	"testing"
 	"time"
 
+	"gorun/internal/observe"
+	"gorun/internal/observe/sample"
 	"gorun/placement"
 	"gorun/placement/cpuset"
 )
@@ -25,14 +27,16 @@ func BenchmarkSampling(b *testing.B) {
 		all[i] = cpuset.CPU(i)
 	}
 	mask := cpuset.Of(all...)
-	w := &Watcher{sampler: NewSampler()}
-	w.Watch(Target{PID: os.Getpid(), Expectation: Expectation{
-		Topology: &placement.Topology{HWThreads: all, Cores: []cpuset.CPUs{mask}}, Mask: mask, Owned: mask,
-	}})
+	sampler := sample.NewSampler()
+	sampler.Add(sample.Root{PID: os.Getpid(), SeenAt: time.Now()})
+	hooks := Watch(observe.Node{Topology: &placement.Topology{HWThreads: all, Cores: []cpuset.CPUs{mask}}})
+	var task observe.Task
+	task.Mask, task.Owned = mask, mask
+	hooks.Started(task)
 	var pace pacer
 	var worked, paused time.Duration
 	for b.Loop() {
-		cost, _ := w.sampleAll()
+		cost := sample.Cost(func() { hooks.Sampled(sampler.Sample()) })
 		worked, paused = worked+cost, paused+pace.pause(cost, unseen) // never settling is the worst case
 	}
 	b.ReportMetric(100*worked.Seconds()/(worked+paused).Seconds(), "%core")

@@ -9,6 +9,7 @@ import (
 	"runtime"
 	"sync"
 	"syscall"
+	"time"
 
 	"golang.org/x/sys/unix"
 
@@ -113,6 +114,8 @@ func (g *Group) Check(mask cpuset.CPUs, memory placement.Memory) (err error) {
 // A Started describes a process as it began.
 type Started struct {
 	PID int
+	// At is a moment after the fork at which the process had not been collected, and so still had its pid.
+	At time.Time
 	// Mask is read from the forking thread: the child itself is already free to change its own.
 	Mask cpuset.CPUs
 }
@@ -140,7 +143,7 @@ func (g *Group) Start(c Command) (outcome func() (Started, error)) {
 		// Neither inherited descriptors nor all of libpmix's are close-on-exec.
 		// Before Linux 5.11 this fails, and they leak as they would from any program.
 		_ = unix.CloseRange(3, math.MaxUint32, unix.CLOSE_RANGE_CLOEXEC)
-		started.PID, err = g.fork(c, attr)
+		started.PID, started.At, err = g.fork(c, attr)
 	})
 	return func() (Started, error) {
 		<-done
@@ -149,7 +152,7 @@ func (g *Group) Start(c Command) (outcome func() (Started, error)) {
 	}
 }
 
-func (g *Group) fork(c Command, attr *syscall.ProcAttr) (pid int, err error) {
+func (g *Group) fork(c Command, attr *syscall.ProcAttr) (pid int, at time.Time, err error) {
 	g.mu.RLock()
 	defer g.mu.RUnlock()
 	pid, err = syscall.ForkExec(c.Path, c.Args, attr)
@@ -158,5 +161,5 @@ func (g *Group) fork(c Command, attr *syscall.ProcAttr) (pid int, err error) {
 		defer g.listing.Unlock()
 		g.children[pid] = c.Exited
 	}
-	return pid, blameProgram(err)
+	return pid, time.Now(), blameProgram(err)
 }

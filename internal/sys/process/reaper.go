@@ -50,13 +50,6 @@ func (g *Group) SignalLeaders(sig syscall.Signal) {
 	}
 }
 
-// Runs reports whether a process that the group started has not been collected yet.
-func (g *Group) Runs(pid int) bool {
-	g.mu.Lock()
-	defer g.mu.Unlock()
-	return g.children[pid] != nil
-}
-
 // Lingers reports whether some process is left that has had a signal, such as the program of a
 // wrapper that died of it. It must not be called during Signal.
 func (g *Group) Lingers() bool {

@@ -12,8 +12,8 @@ import (
 	"syscall"
 
 	"gorun/internal/lazy"
+	"gorun/internal/observe/sample"
 	"gorun/internal/observe/stack"
-	"gorun/internal/sys/procfs"
 )
 
 const unwinder, mostFrames = "eu-stack", "1024"
@@ -27,9 +27,14 @@ type located struct {
 // frameText matches "#3  0x55ef1a59b182 main - /a.out", and below it "[BUILD-ID]@0x55ef1a59a000+0x1181".
 var frameText = lazy.Regexp(`(?m)^#\d+ +0x\w+(?: (.*?))??(?: - (.*))?$(?:\n +\[\w*\]@0x(\w+)\+0x(\w+))?`)
 
-// readStack stops a process's main thread for a few milliseconds. It leaves out the lines, which take far longer.
-func readStack(ctx context.Context, pid int) ([]located, error) {
-	before, _ := procfs.ProcessStat(pid)
+// readStack stops a process's main thread for a few milliseconds. It leaves out the source lines, which take far
+// longer to find.
+func readStack(ctx context.Context, process sample.Identity) ([]located, error) {
+	before, exists := process.Stat()
+	if !exists {
+		return nil, nil
+	}
+	pid := process.PID
 	var complaint bytes.Buffer
 	text, err := despiteSIGTERM(func() ([]byte, error) {
 		cmd := elfutils(ctx, unwinder, "-1", "--module", "--build-id", "-n", mostFrames, "--pid", strconv.Itoa(pid))
@@ -37,13 +42,13 @@ func readStack(ctx context.Context, pid int) ([]located, error) {
 		cmd.Stderr = &complaint
 		text, err := cmd.Output()
 		if cmd.ProcessState != nil && !cmd.ProcessState.Exited() && before.State != 'T' {
-			_ = syscall.Kill(pid, syscall.SIGCONT) // the unwinder died, perhaps with its SIGSTOP on the way
+			process.Signal(syscall.SIGCONT) // the unwinder died, perhaps with its SIGSTOP on the way
 		}
 		return text, err
 	})
 	frames := withoutOwnHandler(parseFrames(string(text)))
-	switch _, alive := procfs.ProcessStat(pid); {
-	case len(frames) > 0, !alive, ctx.Err() != nil: // it also fails if the stack merely ends early
+	switch {
+	case len(frames) > 0, !process.Exists(), ctx.Err() != nil: // the unwinder also fails if the stack merely ends early
 		return frames, nil //nolint:nilerr // Take reports the lack of time, once
 	case strings.Contains(complaint.String(), "Operation not permitted"),
 		strings.Contains(complaint.String(), "Permission denied"):

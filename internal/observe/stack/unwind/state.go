@@ -6,14 +6,15 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"gorun/internal/observe/sample"
 	"gorun/internal/sys/procfs"
 )
 
-// Running is the state of a thread that has a CPU, or waits for one.
-const Running = "running"
+// running is the state of a thread that has a CPU, or waits for one.
+const running = "running"
 
 var states = map[byte]string{
-	'R': Running, 'S': "sleeping", 'D': "blocked", 'T': "stopped", 't': "stopped by a debugger",
+	'R': running, 'S': "sleeping", 'D': "blocked", 'T': "stopped", 't': "stopped by a debugger",
 }
 
 // waitingCalls are the system calls in which a process commonly waits.
@@ -30,10 +31,14 @@ var waitingCalls = map[int]string{
 }
 
 // stateOf says what a process's main thread does, as in "sleeping in read".
-func stateOf(pid int) string {
-	stat, _ := procfs.ProcessStat(pid)
-	state := cmp.Or(states[stat.State], "exited")
-	text := procfs.Text(procfs.Path(pid, "syscall"))
+func stateOf(process sample.Identity) string {
+	const exited = "exited"
+	stat, exists := process.Stat()
+	if !exists {
+		return exited
+	}
+	state := cmp.Or(states[stat.State], exited)
+	text := procfs.Text(procfs.Path(process.PID, "syscall"))
 	var call int
 	if _, err := fmt.Sscan(text, &call); err != nil || call < 0 || stat.State == 'R' {
 		return state

@@ -2,56 +2,52 @@ package usage
 
 import (
 	"os"
-	"runtime"
 	"slices"
 	"sync"
 	"syscall"
 	"time"
 
-	"golang.org/x/sys/unix"
-
 	"gorun/internal/node/cgroup"
+	"gorun/internal/observe"
+	"gorun/internal/observe/sample"
 	"gorun/internal/sys/process"
 	"gorun/internal/sys/procfs"
-	"gorun/placement"
-	"gorun/placement/cpuset"
 )
 
-const (
-	shortestPause = 200 * time.Millisecond
-	// pauseRatio is how many times longer than its work each of the two loops pauses, so that together they take
-	// at most 2/pauseRatio of a core.
-	pauseRatio = 300
-	// worthLocating is the least private memory whose NUMA nodes are looked up.
-	worthLocating = 32 << 20
-)
+// A remote node sends its figures ever less often, at intervals between these bounds.
+const shortestReportInterval, longestReportInterval = 500 * time.Millisecond, time.Minute
 
-// A Meter samples the ranks of a node in the background.
-type Meter struct {
+// A meter keeps an account for each rank of a node.
+type meter struct {
+	node observe.Node
 	stop chan struct{}
+	// reporting waits for the goroutine that sends the figures now and then.
+	reporting sync.WaitGroup
 
-	mu       sync.Mutex
-	node     Node // without Ranks
-	begun    time.Time
+	mu sync.Mutex
+	// figures are those of the node as a whole. The ranks' are in the accounts.
+	figures  Node
+	begun    time.Time     // when the first rank started
+	lastAt   time.Duration // the time of the latest sample, by the sampler's clock
 	accounts []*account
-	// groupUse reads how much memory the cgroup that sets the limit holds, or else the node.
+	// groupUse reads how much memory is in use in the cgroup that sets the limit, or on the node if none does.
 	groupUse func() int64
 	masks    process.MaskReader
-	turn     int // the account that was last located
+	turn     int // the index of the account whose memory was last located
 }
 
-// Start returns a meter with no ranks, which must be stopped. With numa, it also finds where their memory lies.
-func Start(numa bool) *Meter {
-	m := &Meter{stop: make(chan struct{}), begun: time.Now(), groupUse: nodeUse}
-	m.node.MemoryLimit = bytesOf(procfs.Text("/proc/meminfo"), "MemTotal")
-	if group := cgroup.TightestMemory(); group.Limit > 0 && group.Limit < m.node.MemoryLimit {
-		m.node.MemoryLimit, m.node.ByCgroup, m.groupUse = group.Limit, true, group.Use
+// Watch measures what a node's ranks use, and reports it as a Node when the job stops.
+func Watch(node observe.Node) observe.Hooks {
+	m := &meter{node: node, stop: make(chan struct{}), groupUse: nodeUse}
+	m.figures.MemoryLimit = bytesOf(procfs.Text("/proc/meminfo"), "MemTotal")
+	if group := cgroup.TightestMemory(); group.Limit > 0 && group.Limit < m.figures.MemoryLimit {
+		m.figures.MemoryLimit, m.figures.ByCgroup, m.groupUse = group.Limit, true, group.Use
 	}
-	go m.repeat(m.Sample)
-	if numa {
-		go m.repeat(m.locateNext)
+	return observe.Hooks{
+		Started: m.started, Sampled: m.sampled, Exited: m.exited, Stopped: m.stopped,
+		// The kernel's totals will lack a program whose wrapper dies first, so a last sample is taken.
+		Ending: func() { m.sampled(node.Sample()) },
 	}
-	return m
 }
 
 func nodeUse() int64 {
@@ -59,125 +55,31 @@ func nodeUse() int64 {
 	return bytesOf(info, "MemTotal") - bytesOf(info, "MemFree")
 }
 
-// Watch adds a rank that was started at the given time, and leads a session.
-func (m *Meter) Watch(rank placement.RankID, pid int, begun time.Time) {
+func (m *meter) started(task observe.Task) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	m.accounts = append(m.accounts, &account{Rank: Rank{ID: rank}, session: pid, begun: begun})
-}
-
-// An End is what the kernel tells of a process that has ended.
-type End struct {
-	At     time.Time
-	Totals syscall.Rusage
-	Killed bool // by SIGKILL, as for want of memory
-}
-
-// Ended closes a rank's account.
-func (m *Meter) Ended(rank placement.RankID, end End) {
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	a := m.accounts[slices.IndexFunc(m.accounts, func(a *account) bool { return a.ID == rank })]
-	peakBefore := a.PeakMemory
-	a.end(end.At, end.Totals, memoryOf(os.Getpid()).peak)
-	// A leak goes on after the last sample.
-	if growth := a.PeakMemory - peakBefore; growth > 0 {
-		held := a.PeakMemory - a.mostFiles
-		if end.Killed {
-			held = max(held, m.held()+growth)
-		}
-		m.node.PeakMemory = max(m.node.PeakMemory, min(held, m.node.MemoryLimit))
-	}
-}
-
-// Sample reads every rank now.
-func (m *Meter) Sample() {
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	sessions := map[int][]int{}
-	for pid, session := range process.Sessions() {
-		sessions[session] = append(sessions[session], pid)
-	}
-	for _, a := range m.accounts {
-		a.sample(sessions[a.session], &m.masks)
-		if len(a.pids) == 0 {
-			a.session = -1 // its id is free for another's use
-		} else {
-			m.node.Sampled = time.Since(m.begun)
-		}
-	}
-	// After a fork, parent and child both count the pages that they still share. The group counts them once.
-	if held := m.held(); held > m.node.PeakMemory {
-		m.node.PeakMemory = max(m.node.PeakMemory, min(held, m.groupUse()))
-	}
-}
-
-// held counts shared memory once, since the ranks map each other's.
-func (m *Meter) held() int64 {
-	var private, shared int64
-	for _, a := range m.accounts {
-		private += a.memory.private
-		shared = max(shared, a.memory.shared)
-	}
-	return private + shared
-}
-
-// locateNext finds the NUMA nodes of one rank's memory. For that the kernel walks every page, so it holds no lock.
-func (m *Meter) locateNext() {
-	a, pids := m.nextToLocate()
-	if a == nil {
+	m.accounts = append(m.accounts, &account{Rank: Rank{ID: task.ID}, begun: task.Begun})
+	if len(m.accounts) > 1 {
 		return
 	}
-	resident := map[cpuset.NUMANode]int64{}
-	for _, pid := range pids {
-		addResident(resident, procfs.Text(procfs.Path(pid, "numa_maps")))
+	m.begun = time.Now()
+	if len(m.node.Topology.NUMANodes) > 1 {
+		go m.repeat(sample.UsualPause(0), func() time.Duration { return sample.UsualPause(sample.Cost(m.locateNext)) })
 	}
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	// The kernel may move pages, so a later look is better, unless the rank has freed much since.
-	if total(resident) >= total(a.Resident)*9/10 {
-		a.Resident = resident
+	if m.node.Remote { // so that some figures remain if the node is lost
+		m.reporting.Go(func() { m.repeat(shortestReportInterval, m.reportMeanwhile) })
 	}
 }
 
-func (m *Meter) nextToLocate() (*account, []int) {
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	large := func(pid int) bool { return memoryOf(pid).private >= worthLocating } // the last sample may be old
-	for range m.accounts {
-		m.turn = (m.turn + 1) % len(m.accounts)
-		if a := m.accounts[m.turn]; slices.ContainsFunc(a.pids, large) {
-			return a, a.pids
-		}
-	}
-	return nil, nil
+// reportMeanwhile sends the figures of a job that is still running, and returns the interval until the next time.
+func (m *meter) reportMeanwhile() time.Duration {
+	m.report()
+	return min(max(time.Since(m.begun)/2, shortestReportInterval), longestReportInterval)
 }
 
-func total(resident map[cpuset.NUMANode]int64) (sum int64) {
-	for _, bytes := range resident {
-		sum += bytes
-	}
-	return sum
-}
-
-// Read returns the figures so far.
-func (m *Meter) Read() Node {
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	node := m.node
-	for _, a := range m.accounts {
-		rank := a.Rank
-		rank.Loads = slices.Clone(rank.Loads)
-		node.Ranks = append(node.Ranks, rank)
-	}
-	return node
-}
-
-// Stop ends the sampling, without waiting for it.
-func (m *Meter) Stop() { close(m.stop) }
-
-func (m *Meter) repeat(work func()) {
-	for pause := shortestPause; ; pause = pauseAfter(cost(work)) {
+// repeat does some work after each pause, until the job stops. The work returns the next pause.
+func (m *meter) repeat(pause time.Duration, work func() time.Duration) {
+	for ; ; pause = work() {
 		select {
 		case <-m.stop:
 			return
@@ -186,15 +88,69 @@ func (m *Meter) repeat(work func()) {
 	}
 }
 
-func pauseAfter(cost time.Duration) time.Duration { return max(shortestPause, pauseRatio*cost) }
+func (m *meter) sampled(s sample.Sample) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if s.At < m.lastAt { // the sample for Ending has overtaken this one
+		return
+	}
+	m.lastAt = s.At
+	for _, a := range m.accounts {
+		a.add(s.Ranks[a.ID], &m.masks)
+		if len(a.processes) > 0 {
+			m.figures.Sampled = time.Since(m.begun)
+		}
+	}
+	// After a fork, parent and child both count the pages that they still share. The cgroup counts them once.
+	if held := m.held(); held > m.figures.PeakMemory {
+		m.figures.PeakMemory = max(m.figures.PeakMemory, min(held, m.groupUse()))
+	}
+}
 
-// cost is in CPU time, which a busy node does not inflate.
-func cost(work func()) time.Duration {
-	runtime.LockOSThread()
-	defer runtime.UnlockOSThread()
-	var before, after unix.Timespec
-	_ = unix.ClockGettime(unix.CLOCK_THREAD_CPUTIME_ID, &before) // every Linux has this clock
-	work()
-	_ = unix.ClockGettime(unix.CLOCK_THREAD_CPUTIME_ID, &after)
-	return time.Duration(after.Nano() - before.Nano())
+// held returns the ranks' memory as of the last sample. It counts shared memory once, since the ranks map each
+// other's segments.
+func (m *meter) held() int64 {
+	var private, shared int64
+	for _, a := range m.accounts {
+		private += a.memory.private
+		shared = max(shared, a.memory.shared)
+	}
+	return private + shared
+}
+
+func (m *meter) exited(exit *observe.Exit) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	a := m.accounts[slices.IndexFunc(m.accounts, func(a *account) bool { return a.ID == exit.ID })]
+	peakBefore := a.PeakMemory
+	a.end(exit.At, exit.Totals, memoryOf(os.Getpid()).peak)
+	// A leak goes on after the last sample, so the node's peak may have grown with the rank's.
+	if growth := a.PeakMemory - peakBefore; growth > 0 {
+		held := a.PeakMemory - a.mostFiles
+		if exit.Status.Signal() == syscall.SIGKILL { // as for want of memory, while the other ranks still held theirs
+			held = max(held, m.held()+growth)
+		}
+		m.figures.PeakMemory = max(m.figures.PeakMemory, min(held, m.figures.MemoryLimit))
+	}
+}
+
+// report sends the figures so far.
+func (m *meter) report() {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	figures := m.figures
+	for _, a := range m.accounts {
+		rank := a.Rank
+		rank.Loads = slices.Clone(rank.Loads)
+		figures.Ranks = append(figures.Ranks, rank)
+	}
+	if len(figures.Ranks) > 0 {
+		m.node.Report(figures)
+	}
+}
+
+func (m *meter) stopped() {
+	close(m.stop)
+	m.reporting.Wait() // so that the final figures are the last to be sent
+	m.report()
 }

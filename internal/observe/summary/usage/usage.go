@@ -20,7 +20,7 @@ type Node struct {
 	ByCgroup    bool
 }
 
-// Rank is what a rank has used, with all the processes of its session. Memory is in bytes.
+// Rank is what a rank has used, with all its processes. Memory is in bytes.
 type Rank struct {
 	ID        placement.RankID
 	Wall, CPU time.Duration

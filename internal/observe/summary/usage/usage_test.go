@@ -2,12 +2,14 @@ package usage
 
 import (
 	"maps"
+	"os"
 	"runtime"
 	"testing"
 	"time"
 
-	"golang.org/x/sys/unix"
-
+	"gorun/internal/observe"
+	"gorun/internal/observe/sample"
+	"gorun/placement"
 	"gorun/placement/cpuset"
 )
 
@@ -28,7 +30,7 @@ func TestOnlyPrivateMemoryIsLocated(t *testing.T) {
 
 func TestBothLoopsTogetherTakeUnderOnePercent(t *testing.T) {
 	for cost := time.Microsecond; cost < time.Minute; cost *= 3 {
-		if share := 2 * cost.Seconds() / (cost + pauseAfter(cost)).Seconds(); share >= 0.01 {
+		if share := 2 * cost.Seconds() / (cost + sample.UsualPause(cost)).Seconds(); share >= 0.01 {
 			t.Errorf("work of %v takes %v of a core", cost, share)
 		}
 	}
@@ -44,13 +46,14 @@ func BenchmarkSample(b *testing.B) {
 			<-done
 		}()
 	}
-	m := &Meter{groupUse: nodeUse}
-	session, _ := unix.Getsid(0) // cannot fail
-	m.Watch(0, session, time.Now())
+	sampler := sample.NewSampler()
+	sampler.Add(sample.Root{PID: os.Getpid(), SeenAt: time.Now()})
+	hooks := Watch(observe.Node{Topology: &placement.Topology{}})
+	hooks.Started(observe.Task{Begun: time.Now()})
 	var worked, paused time.Duration
 	for b.Loop() {
-		c := cost(m.Sample)
-		worked, paused = worked+c, paused+pauseAfter(c)
+		c := sample.Cost(func() { hooks.Sampled(sampler.Sample()) })
+		worked, paused = worked+c, paused+sample.UsualPause(c)
 	}
 	b.ReportMetric(100*worked.Seconds()/(worked+paused).Seconds(), "%core")
 	b.ReportMetric(paused.Seconds()/float64(b.N), "s/pause")

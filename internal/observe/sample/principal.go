@@ -1,4 +1,4 @@
-package verify
+package sample
 
 import (
 	"cmp"
@@ -13,11 +13,11 @@ import (
 
 var shells = []string{"sh", "bash", "dash", "zsh", "ksh", "csh", "tcsh", "busybox"}
 
-// Principal picks the one of a rank's processes that runs its program: the outermost that has an MPI library, or
-// else the one that has worked most, leaving out wrappers and shells. There must be at least one.
+// Principal picks the process that runs a rank's program, leaving out wrappers and shells: the outermost process
+// that has loaded an MPI library, or else the process that has worked most. The list must not be empty.
 func Principal(processes []Process) Process {
 	candidates := lists.Filter(processes, func(p Process) bool {
-		return !p.Tool && !slices.Contains(shells, filepath.Base(p.Path))
+		return !slices.Contains(shells, filepath.Base(p.Path)) && !p.IsTool()
 	})
 	if len(candidates) == 0 {
 		candidates = processes
@@ -38,9 +38,7 @@ func (p Process) hasMPI() bool {
 	return strings.Contains(procfs.Text(procfs.Path(p.PID, "maps")), "/libmpi")
 }
 
-func (p Process) worked() (sum time.Duration) {
-	for _, thread := range p.Threads {
-		sum += thread.Worked
-	}
-	return sum
+func (p Process) worked() time.Duration {
+	stat, _ := procfs.ProcessStat(p.PID)
+	return stat.Worked
 }

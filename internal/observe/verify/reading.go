@@ -1,16 +1,18 @@
 // Package verify finds out from outside where a program's threads run, and judges that against
-// where they should. A Sampler reads the kernel; a Checker is a pure function of its samples.
+// where they should. A Reader reads the threads of sampled processes, and a Checker is a pure function
+// of those readings.
 package verify
 
 import (
 	"time"
 
+	"gorun/internal/observe/sample"
 	"gorun/internal/sys/environ"
 	"gorun/placement/cpuset"
 )
 
-// A Sample is some processes at one moment.
-type Sample struct {
+// A Reading is the threads of one rank's processes at one moment.
+type Reading struct {
 	// At counts from any fixed moment.
 	At        time.Duration
 	Processes []Process
@@ -18,10 +20,8 @@ type Sample struct {
 
 // A Process is a living process.
 type Process struct {
-	PID, Parent int
-	// Name is the kernel's short name, and Path the executable, if that may be read.
-	Name, Path string
-	// Tool says that the process is a known wrapper or a daemon of one.
+	sample.Process
+	// Tool says that the process is a known wrapper, or a wrapper's daemon.
 	Tool bool
 	// Environ is the environment that the program started with, if that may be read.
 	Environ Environ
@@ -33,7 +33,7 @@ type Process struct {
 type Thread struct {
 	TID  int
 	Mask cpuset.CPUs
-	// Last is where the thread ran last, and Worked for how long it has run in all.
+	// Last is the CPU on which the thread ran last, and Worked is how long it has run in all.
 	Last   cpuset.CPU
 	Worked time.Duration
 	// Runnable threads have a CPU or wait for one. Asleep ones wait for an event. A thread that is
@@ -45,17 +45,17 @@ type Thread struct {
 type OpenMP struct {
 	// Active says that a runtime is there and has had its chance to bind threads.
 	Active bool
-	// Own says that the executable itself has parallel regions, and not just a library of it.
+	// Own says that the executable itself has parallel regions, and not just one of its libraries.
 	Own bool
 	// LLVM says that the runtime is LLVM's or Intel's.
 	LLVM bool
 	// Preloaded says that gorun's library gives the threads that are not OpenMP's the rank's whole mask.
 	Preloaded bool
-	// HasTeam says that the library has seen a team start that it did not leave unpinned.
+	// HasTeam says that gorun's library has seen an OpenMP team start, and has not left that team unpinned.
 	HasTeam bool
 }
 
-// settled reports whether another look could show nothing new.
+// settled reports whether another look at the process could show nothing new about its runtime.
 func (o OpenMP) settled() bool { return o.HasTeam || o.Active && !o.Preloaded }
 
 // Environ holds variables as NAME=VALUE.
