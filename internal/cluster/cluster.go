@@ -17,7 +17,7 @@ import (
 type Planner struct {
 	line    spec.CommandLine
 	environ []string
-	// topology reads a --topology only once, since it may be a pipe.
+	// topology reads the source of --topology, and only once, since it may be a pipe.
 	topology func(source string) (placement.Node, error)
 	// merges are the groups of names that turned out to be one machine, in the order of their discovery.
 	merges [][][]string
@@ -89,7 +89,7 @@ func (p *Planner) leaseAtOnce(
 	}
 }
 
-// plan has its refusals and warnings name the real host, while the plan itself keeps "localhost".
+// plan places a job on its nodes. Its refusals and warnings name the real host, while the plan keeps "localhost".
 func plan(job *spec.Spec, nodes []placement.Node) (*planner.Layout, error) {
 	request := job.Request
 	request.Nodes = slices.Clone(nodes)

@@ -78,7 +78,7 @@ func (p *Planner) describeNodes(job *spec.Spec) ([]placement.Node, error) {
 	return withUsersLimits(job, cluster.Nodes()), errors.Join(err, cluster.Close())
 }
 
-// describeLocalNodes is describeNodes where that needs no other host.
+// describeLocalNodes is like describeNodes, but fails if another host would have to be asked.
 func (p *Planner) describeLocalNodes(job *spec.Spec) ([]placement.Node, error) {
 	self, _ := os.Hostname() // without one, only "localhost" is this machine
 	namesThisHost := len(job.Hosts) == 1 && job.Slurm == nil && hostlist.IsLocal(job.Hosts[0].Name, self)

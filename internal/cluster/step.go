@@ -61,7 +61,8 @@ func (p *Planner) ListenToSlurm(job *spec.Spec, to chan<- os.Signal) (stop func(
 	return func() {}
 }
 
-// connectHere does without a step that Slurm refuses, as past a site's MaxStepCount, since mpirun would need none.
+// connectHere starts the agent of a job that stays on this node, as a Slurm step where that is wanted. If Slurm refuses
+// the step, as past a site's MaxStepCount, the job runs without one, as it would under mpirun.
 func (p *Planner) connectHere(
 	ctx context.Context, job *spec.Spec, step coordinator.Remote,
 ) (*coordinator.Cluster, error) {
@@ -79,7 +80,8 @@ func (p *Planner) connectHere(
 	return p.connect(ctx, coordinator.Remote{Hosts: []string{"localhost"}, Programs: step.Programs})
 }
 
-// connectBySrun names the nodes that a job with --no-kill has lost, which its variables still list.
+// connectBySrun starts the agents as a step. If that fails, the error names any nodes that a job with --no-kill has
+// lost, since Slurm's variables still list them.
 func (p *Planner) connectBySrun(
 	ctx context.Context, step coordinator.Remote,
 ) (*coordinator.Cluster, error) {

@@ -31,7 +31,7 @@ const (
 	readyJobs = 8
 	// A job looks again after quickestLook for each job before it, and less often the longer nothing has changed.
 	quickestLook, slowestLook = 10 * time.Millisecond, time.Second
-	// nextLooks is how many times as often the second job of a line looks. That asks nothing of the nodes.
+	// The second job of a line looks nextLooks times as often, which it can afford because it asks nothing of the nodes.
 	nextLooks = 4
 	// silentWait is how long a job says nothing behind others that may only be starting.
 	silentWait = 5 * time.Second
@@ -42,7 +42,7 @@ type waiter struct {
 	*Planner
 	job   *spec.Spec
 	place *lease.Place
-	// announce acts only once.
+	// announce tells the user what the job waits for, the first time that it is called.
 	announce func(awaited string)
 	joined   time.Time
 }
@@ -66,7 +66,7 @@ func (p *Planner) acquireInTurn(
 		if err != nil {
 			return nil, nil, err
 		}
-		if _, err := w.plan(cluster); err != nil { // a refusal need not wait for its turn
+		if _, err := w.plan(cluster); err != nil { // a job that can never fit is refused at once
 			return nil, nil, errors.Join(err, cluster.Close())
 		}
 		layout, err := w.lease(ctx, cluster)
@@ -161,7 +161,7 @@ func (w *waiter) lease(ctx context.Context, cluster *coordinator.Cluster) (*plan
 		case <-ctx.Done():
 			return nil, context.Cause(ctx)
 		case <-cluster.LeasesChanged():
-		case <-time.After(slowestLook): // or what this job awaits would lapse
+		case <-time.After(slowestLook): // the nodes forget what a job awaits unless it asks again
 		}
 	}
 }

@@ -17,8 +17,8 @@ import (
 
 const (
 	inputPieceSize, mostInputPieces = 64 << 10, 64
-	// bulkInput is how much a rank must have read for a channel of its own to be worth opening. In a large
-	// job that is less, since srun copies the input to every node: all copies together stay within mostCopied.
+	// Once a rank has read bulkInput, a channel of its own is worth opening. A large job opens it sooner, since srun
+	// copies the input to every node, and all copies together are to stay within mostCopied.
 	bulkInput, mostCopied = 512 << 10, 16 << 20
 	// foregroundPoll is how often a job in the background looks whether it has the terminal back.
 	foregroundPoll = 250 * time.Millisecond

@@ -6,8 +6,8 @@ import (
 	"gorun/placement"
 )
 
-// Kinds maps each topology of some nodes to one that stands for those that differ from it only in the addresses
-// and UUIDs of their GPUs. No plan depends on these, yet they give each real node a topology of its own.
+// Kinds maps each node's topology to a representative of its kind. Topologies of one kind differ only in the addresses
+// and UUIDs of their GPUs, on which no plan depends, but which give each real node a topology of its own.
 func Kinds(nodes []placement.Node) map[*placement.Topology]*placement.Topology {
 	const latest = 16 // a cluster has few kinds, and one that has many must not cost their square
 	kindOf := map[*placement.Topology]*placement.Topology{}

@@ -11,7 +11,7 @@ import (
 )
 
 // launcherPrefixes start the variables by which a launcher describes its job to Open MPI or MPICH.
-// Inherited ones belong to another job. pmixbind sees to those of PMIx.
+// Inherited ones belong to another job. pmixbind removes the inherited variables of PMIx itself.
 var launcherPrefixes = append([]string{
 	"PMI_FD=", "PMI_PORT=", "PMI_ID=", "PMI_RANK=", "PMI_SIZE=", "PMI_JOBID=", "PMI_SPAWNED=",
 	"MPI_LOCALRANKID=", "MPI_LOCALNRANKS=",

@@ -96,7 +96,7 @@ func (s *Server) fenceAmong(procs []pmixbind.Proc, key string, data []byte, done
 	return true
 }
 
-// nodesOf returns the nodes that the living among the processes are on, or nil if one of those is unknown.
+// nodesOf returns the nodes of those processes that have not died, or nil if any such process is unknown.
 func (s *Server) nodesOf(procs ...pmixbind.Proc) []placement.NodeID {
 	var nodes []placement.NodeID
 	seen := map[placement.NodeID]bool{}

@@ -10,5 +10,6 @@ const (
 	intelMPIYields = "I_MPI_THREAD_YIELD=2"
 )
 
-// intelMPILink starts the variables with which sites connect Intel MPI to srun. Intel's launcher overrules them too.
+// intelMPILink is the prefix of the variables with which sites connect Intel MPI to srun. gorun removes them, since
+// Intel's own launcher overrules them too.
 var intelMPILink = []string{"I_MPI_PMI=", "I_MPI_PMI_LIBRARY="}

@@ -17,7 +17,7 @@ import (
 )
 
 // libpmix's versions disagree on the messages for groups, so a server of another version than its clients
-// breaks MPI sessions. A library's own launcher is linked to the same libpmix. gorun looks for that one.
+// breaks MPI sessions. An MPI library's own launcher is linked to the library's libpmix, so gorun loads that one too.
 
 // mostWords bounds the words of a command that are tried as programs. It leaves room for wrappers.
 const mostWords = 32

@@ -60,7 +60,7 @@ func (h pmiHost) Spawn(parent placement.RankID, spawn kvs.Spawn) (world string, 
 	})
 }
 
-// spawnedApp gives the MPI_Info keys that MPICH's launcher reads their names in PMIx.
+// spawnedApp translates the MPI_Info keys that MPICH's launcher obeys into their names in PMIx.
 func spawnedApp(program kvs.Program) pmixbind.App {
 	info := program.Info
 	hints := map[string]string{"pmix.host": cmp.Or(info["host"], info["hosts"]), protocol.PathHint: info["path"]}
@@ -68,7 +68,7 @@ func spawnedApp(program kvs.Program) pmixbind.App {
 		hints["pmix.hostfile"] = file
 	}
 	args := slices.Clone(program.Args)
-	// No search finds a name with a slash, but that launcher puts the key's one directory before any name.
+	// PATH is never searched for a name with a slash, but MPICH's launcher puts the "path" key before any name.
 	if dir := info["path"]; len(filepath.SplitList(dir)) == 1 && strings.Index(args[0], "/") > 0 {
 		args[0] = dir + "/" + args[0]
 	}

@@ -41,7 +41,7 @@ type Server struct {
 	topology   *sharedTopology
 	pending    pending
 	firstWorld string
-	// worlds are in the order of their registration. A spawn that was refused has the numbers of the next.
+	// worlds are in the order of their registration. A refused spawn stays here, and the next reuses its rank numbers.
 	worlds       []*Namespace
 	checkVersion sync.Once
 	dead         sync.Map // has the placement.RankID of each rank that has died

@@ -39,7 +39,7 @@ func newSegmentDir() *segmentDir {
 	if unix.Access(shmDir, unix.W_OK) != nil {
 		return &segmentDir{}
 	}
-	return &segmentDir{path: segmentDirPrefix + rand.Text()} // not the job's name: anyone can list this one
+	return &segmentDir{path: segmentDirPrefix + rand.Text()} // not the job's secret name: anyone can list /dev/shm
 }
 
 // variables point Intel MPI, and each of Open MPI's users of shared memory, at the directory.

@@ -51,7 +51,7 @@ func (n *Namespace) canShareTopology(programs []program.Program) bool {
 		return environ.StartsWith(variable, "HWLOC_", "OMPI_MCA_hwloc_base_topo_file=")
 	}
 	isSteered := func(p program.Program) bool {
-		return slices.ContainsFunc(p.Env, steers) || slices.ContainsFunc(p.Args, steers) // as after env
+		return slices.ContainsFunc(p.Env, steers) || slices.ContainsFunc(p.Args, steers) // as in `env HWLOC_X=1 app`
 	}
 	return len(n.localRanks) > 1 && !slices.ContainsFunc(programs, isSteered)
 }

@@ -30,8 +30,8 @@ type Claim struct {
 	Awaited []cpuset.CPUs
 }
 
-// Prepare gives the agents a job to check. No rank starts yet. It is the same for all, since srun
-// would copy each node's own to every other.
+// Prepare gives the agents a job to check. No rank starts yet. All nodes get the same message, since srun
+// would copy a message for one node to every other anyway.
 type Prepare struct {
 	World    World
 	Programs []program.Program // by AppID

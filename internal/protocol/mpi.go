@@ -56,7 +56,7 @@ type Log struct {
 // Died tells every agent that a rank has failed, and that the job goes on without it.
 type Died struct{ Rank placement.RankID }
 
-// Fence is a node's part of a fence or barrier that spans so many nodes. Those with one key complete in order.
+// Fence is a node's part of a fence or barrier that spans so many nodes. Fences with one key complete in order.
 type Fence struct {
 	Key   string
 	Nodes int

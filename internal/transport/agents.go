@@ -28,7 +28,7 @@ type Sink interface {
 // Config says how to reach a job's nodes.
 type Config struct {
 	Hosts []string // by node, as MPI libraries are to know them
-	// Routes lead to every node but, perhaps, one: that is this machine.
+	// Routes lead to every node except this machine, if it is one of the nodes.
 	Routes []Route
 	// Timeout is how long a remote agent may be silent, at the start or later.
 	Timeout time.Duration
@@ -50,7 +50,8 @@ type Agents struct {
 	opening sync.Mutex
 }
 
-// outputBudget is shared by the nodes' windows, within what one node needs to keep its link busy.
+// A node may send a window of output before it has to wait for credit. The nodes share outputBudget, but no window is
+// smaller or larger than a link needs to stay busy.
 const outputBudget, leastWindow, mostWindow = 16 << 20, 16 << 10, 2 << 20
 
 // Start starts the agents in the background.
@@ -142,7 +143,7 @@ func (a *Agents) Close() {
 func encode(to string, message framing.ToAgent) framing.Message {
 	encoded, err := message.Encode()
 	if err != nil {
-		panic(err) // a test encodes every message
+		panic(err) // every message can be encoded, as a test of package protocol shows
 	}
 	return framing.Message{Name: to, Data: encoded}
 }

@@ -51,7 +51,7 @@ type caller struct {
 	giveUp context.CancelFunc
 }
 
-// startCaller runs the agent behind the words of start, which gives its arguments to no shell.
+// startCaller runs the agent behind the command start, which must not give its arguments to a shell.
 func startCaller(start []string, agentPath, thisHost string) (Conn, error) {
 	cookie := os.Getenv(scheduler.PBSCookie)
 	if len(cookie) > maxCookie {
@@ -78,7 +78,7 @@ func startCaller(start []string, agentPath, thisHost string) (Conn, error) {
 	return c, nil
 }
 
-// Read takes any failure for the end of the output, so that the starter's exit tells why.
+// Read turns any failure into the end of the output, since the starter's exit gives the better reason.
 func (c *caller) Read(data []byte) (int, error) {
 	conn, err := c.await()
 	if errors.Is(err, context.Canceled) {

@@ -39,7 +39,7 @@ type command struct {
 	collected  bool
 }
 
-// forks runs tasks on a thread that never ends: the signal on a parent's death goes by the thread.
+// forks runs tasks on a thread that never ends, since a child gets its Pdeathsig when the thread that forked it ends.
 var forks = sync.OnceValue(func() chan<- func() {
 	tasks := make(chan func())
 	go func() {

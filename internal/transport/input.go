@@ -27,7 +27,7 @@ var inputWriter = reexec.Define("input", func(args []string) error {
 	if len(args) != 2 {
 		return errors.New("the input role takes a path and an inode")
 	}
-	signals.Subscribe(signals.All()) // Slurm signals every step, and means the ranks
+	signals.Subscribe(signals.All()) // Slurm signals every step, but only the ranks are meant to act on it
 	pipe, err := process.OpenPipe(args[0], args[1], os.O_WRONLY)
 	if err != nil {
 		return err

@@ -32,7 +32,7 @@ type Conn interface {
 	io.ReadWriteCloser
 	// Stop ends it without waiting.
 	Stop()
-	// Wait is called once its output has ended, and says why that was. greeted is whether any agent ran.
+	// Wait is called once its output has ended, and returns the reason. greeted says whether any agent has answered.
 	Wait(greeted bool) string
 	// Stderr returns the end of its error output.
 	Stderr() string
@@ -66,7 +66,8 @@ func newLink(route Route, sink Sink, welcome framing.Welcome) *link {
 
 func (l *link) send(to string, message framing.ToAgent) { l.outbox.Put(encode(to, message)) }
 
-// run holds a place in opening until an agent has answered.
+// run opens the channel and serves it. It holds a place in opening, which bounds the logins under way, until an agent
+// has answered.
 func (l *link) run(opening chan struct{}) {
 	defer l.outbox.Discard()
 	select {
@@ -111,7 +112,7 @@ func (l *link) loseAll(reason string) {
 func (l *link) transmit(conn Conn) {
 	frames := framing.NewWriter(conn)
 	for message := range l.outbox.Out() {
-		_ = frames.Write(message) // the end of its output tells more
+		_ = frames.Write(message) // if this fails, the end of the channel gives the better reason
 	}
 	conn.Close()
 }
@@ -126,7 +127,7 @@ func (l *link) receive(conn Conn, opened func()) (greeted bool, err error) {
 		p := l.byName[got.Name]
 		p.missed.Store(0)
 		switch {
-		case got.Version != "" && p.greeted.Load(): // noise
+		case got.Version != "" && p.greeted.Load(): // a second greeting is only some program's noise
 		case framing.Compatible(got.Version):
 			greeted = true
 			p.greeted.Store(true)

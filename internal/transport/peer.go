@@ -79,7 +79,8 @@ func (p *peer) write(piece protocol.Output) {
 	p.streams[piece.Stream].Put(piece)
 }
 
-// deliver gives credit in large amounts, since under srun every agent has to read past it.
+// deliver writes an agent's output, and gives it credit for more. Credit goes in large amounts, since srun copies each
+// such message to every agent.
 func (p *peer) deliver(pieces <-chan protocol.Output) {
 	written := 0
 	for piece := range pieces {
@@ -92,7 +93,7 @@ func (p *peer) deliver(pieces <-chan protocol.Output) {
 	}
 }
 
-// lose does nothing to an agent that has finished.
+// lose reports an agent as lost, unless it has finished.
 func (p *peer) lose(reason string) {
 	p.mu.Lock()
 	defer p.mu.Unlock()

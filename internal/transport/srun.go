@@ -92,7 +92,7 @@ func startStep(nodes, flags, env, task []string, onStderr func(string)) (Conn, e
 	}
 	cmd := exec.Command("srun", slices.Concat(step, flags, task)...)
 	cmd.Env = env
-	// No signal on our death: srun would kill the tasks outright. They exit when its input ends.
+	// srun gets no signal when gorun dies, since it would kill the agents outright. They exit when its input ends.
 	return startCommand(cmd, 0, task[0], onStderr)
 }
 

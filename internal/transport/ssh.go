@@ -42,7 +42,7 @@ func overStreams(words []string, input, agentPath string, node placement.NodeID)
 		if err != nil {
 			return nil, err
 		}
-		_, _ = io.WriteString(c, input) // the end of its output tells more
+		_, _ = io.WriteString(c, input) // if this fails, the end of the channel gives the better reason
 		return c, nil
 	})
 }

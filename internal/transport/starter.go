@@ -35,7 +35,8 @@ func Scheduler(starter scheduler.Starter, agentPath string) (func(string, placem
 		case starter.UsesShell():
 			return throughShell(start, agentPath, node)
 		case starter.CarriesStreams() || os.Getenv(scheduler.PBSCookie) == "":
-			// Nothing could tell a caller without a cookie. PBS's own commands need one too, so this is a wrapper.
+			// Without PBS's cookie, an agent that calls back could not prove who it is. PBS's own commands need the
+			// cookie too, so this command must be a site's wrapper of ssh.
 			return overStreams(append(start, agentPath, string(sshAgent)), "", agentPath, node)
 		default:
 			return single(node, func() (Conn, error) { return startCaller(start, agentPath, job.NameOfThisHost()) })
