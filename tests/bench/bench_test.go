@@ -53,7 +53,7 @@ func BenchmarkManyRanks(b *testing.B) {
 	compare(b, append(jobs, hydra(b).with("-np", "256", "true"), few[0])...)
 }
 
-// The shares are of time, so 0.7 of a bare pipe's rate is 1.43 here.
+// The results are ratios of times, so 0.7 of a bare pipe's rate shows here as 1.43.
 func BenchmarkOutput(b *testing.B) {
 	lines := filepath.Join(b.TempDir(), "lines")
 	if err := os.WriteFile(lines, bytes.Repeat(fmt.Appendf(nil, "%079d\n", 0), 100e6/80), 0o600); err != nil {
@@ -72,7 +72,8 @@ func BenchmarkExec(b *testing.B) {
 	compare(b, gorun(b).with("exec", program), goProgram(b, "empty"), goProgram(b, "discoverer").with(program))
 }
 
-// The 128 ranks that meet are set against 128 that are each alone.
+// 128 ranks of gorun exec that meet to divide one node are compared with 128 that each believe themselves alone on a
+// node.
 func BenchmarkExec128(b *testing.B) {
 	const start = `for rank in $(seq 0 127); do
 		FLUX_JOB_ID=$$ FLUX_JOB_NNODES=$0 FLUX_JOB_SIZE=128 \
@@ -89,7 +90,7 @@ func BenchmarkExec128(b *testing.B) {
 func BenchmarkIdle(b *testing.B) {
 	job := harness.Gorun(b, append(strings.Fields(twoRanks), "sh", "-c", "echo ready; exec sleep 1000")...).Start()
 	job.AwaitStdout("ready", 2)
-	// Proportional sizes count the pages that the two share only once.
+	// Proportional sizes count only once the pages that gorun and its clean-up process share.
 	const measure = `for pid in $0 $(pgrep -P $0 job-cleanup); do
 		cat /proc/$pid/task/*/schedstat /proc/$pid/smaps_rollup; done |
 		awk 'NF == 3 && $1 ~ /^[0-9]+$/ { ns += $1 } /^Pss:/ { kiB += $2 } END { printf "%.0f %d", ns, kiB }'`

@@ -31,7 +31,8 @@ func (c candidate) into(reader string) candidate {
 		c.args)}
 }
 
-// withTimeLimit ends a candidate that hangs, which then counts as faster than it is.
+// withTimeLimit ends a candidate that hangs. Such a run counts with the limit as its time, which flatters the
+// candidate.
 func (c candidate) withTimeLimit() candidate {
 	const script = `timeout -s KILL 3 "$@"; status=$?; [ $status = 0 ] || [ $status = 137 ]`
 	return candidate{c.name, slices.Concat([]string{"sh", "-c", script, "sh"}, c.args)}
@@ -73,7 +74,8 @@ func everyLauncher(b *testing.B) []candidate {
 	return append([]candidate{gorun(b), hydra(b)}, mpiruns(b)...)
 }
 
-// compare runs the candidates in turn. It reports the first one's time, and that as a share of each other's.
+// compare runs the candidates in turn. It reports the first candidate's time, and the ratio of that time to the time of
+// each other candidate.
 func compare(b *testing.B, candidates ...candidate) {
 	b.Helper()
 	timings := make([]harness.Timings, len(candidates))

@@ -24,7 +24,7 @@ func BenchmarkLargeMachines(b *testing.B) {
 	jobs := append(all(launchers, twoRanks, "true"), candidate{"exec", gorun(b).args}.with("exec", "true"))
 	for _, shape := range []struct{ sockets, cores, numaNodes int }{{2, 6, 2}, {2, 32, 8}} {
 		b.Run(fmt.Sprint(shape.sockets*shape.cores*2, "-hwthreads"), func(b *testing.B) {
-			// One boot serves all: each job's words are preceded by their number.
+			// All the jobs run in one boot of the machine. Each job's arguments are preceded by their count.
 			script := `count() { ` + count + `; }; export TMPDIR=/tmp
 				while (($#)); do count "${@:2:$1}" || exit; shift $(($1 + 1)); done`
 			args := strings.Fields(fmt.Sprintf("-s %d -c %d -t 2 -n %d -m 4096 -T 900 --", shape.sockets, shape.cores,

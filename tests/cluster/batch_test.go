@@ -37,7 +37,8 @@ func (j batchJob) scancel(t *testing.T, flags string) {
 func (j batchJob) output(t testing.TB) string {
 	t.Helper()
 	harness.Await(t, "the job's end", func() bool { return j.Shell(t, "head", "squeue -h -j "+j.id) == "" })
-	text, _ := os.ReadFile(filepath.Join(j.dir, "output")) // a test finds too little in it
+	// a missing file reads as empty, which fails the caller's check
+	text, _ := os.ReadFile(filepath.Join(j.dir, "output"))
 	return string(text)
 }
 

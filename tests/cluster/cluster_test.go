@@ -20,7 +20,8 @@ type transport struct {
 	slurm bool
 }
 
-// gorun prepares a job on the head node. The id of gorun's process is left for signal.
+// gorun prepares a job on the head node. The id of gorun's process is saved in a file, where the method signal finds
+// it.
 func (via transport) gorun(t testing.TB, args ...string) *harness.Cmd {
 	t.Helper()
 	cmd := harness.Gorun(t, args...)

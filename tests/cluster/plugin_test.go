@@ -155,7 +155,8 @@ func testPluginLeavesDaemons(t *testing.T, c harness.Cluster) {
 }
 
 func testPluginLeavesLaunchers(t *testing.T, j job) {
-	// Under any name, gorun's roles are left alone.
+	// The plugin leaves gorun's own helper processes and other launchers' daemons alone, whatever gorun's file is
+	// called.
 	dir := t.TempDir()
 	for name, args := range map[string][]string{
 		"launch": {"--gorun-role=slurm-agent"}, "renamed": {"--gorun-role=input"}, "gorun": nil, "mpiexec.hydra": nil,
@@ -204,7 +205,7 @@ func testPluginChoice(t *testing.T, j job, plugin string) {
 		}
 	}
 
-	// A shell on a terminal is left alone, and the steps that it starts are not.
+	// The plugin leaves a shell on a terminal alone, but places the steps that the shell starts.
 	plug(t, j.Cluster, plugin, "timeout=60")
 	line := "srun " + strings.Join(sharing(), " ") + ` --pty sh -c 'eval "$SHOW"; srun --overlap -n1 sh -c "$SHOW"'`
 	onTerminal := harness.Command(t, testenv.Need(t, "script"), "-qec", line, "/dev/null")

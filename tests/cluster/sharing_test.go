@@ -38,7 +38,8 @@ const sharingPrelude = `set -e; gorun=$1; hosts=$2
 	finish() { finish_all; wait; }
 `
 
-// share runs a script in an allocation of three nodes with two CPUs each, and returns what reads its files.
+// share runs a script in an allocation of three nodes with two CPUs each, and returns a function that reads the files
+// that the script wrote.
 func (via transport) share(t *testing.T, script string) (read func(pattern string) []string) {
 	t.Helper()
 	dir, hosts := t.TempDir(), "-H n1,n2,n3"
@@ -80,7 +81,7 @@ func TestJobsShareAnAllocation(t *testing.T) {
 			if said := read("next*.err"); len(said) != 10 {
 				t.Errorf("ten jobs that waited said %q", said)
 			}
-			// Six jobs run and eight are ready. An srun is two processes.
+			// Six jobs run, and eight more are connected and wait. Each connection through srun takes two processes.
 			most := map[bool]int{true: 2, false: 3}[via.slurm] * (6 + 8)
 			if channels, _ := strconv.Atoi(strings.TrimSpace(read("channels")[0])); channels > most {
 				t.Errorf("with six jobs running, %d processes led to agents", channels)
@@ -156,7 +157,7 @@ func BenchmarkSweep(b *testing.B) {
 		awk -v begun=$begun -v ended=$EPOCHREALTIME '{ used += $2 - $1 } END { print NR, used, ended - begun }' times`
 	c := harness.NewCluster(b, "CPUS=2")
 	sweep := func(launcher string) (share, seconds float64) {
-		// The harness would not wait so long.
+		// The sweep takes longer than the harness waits for a command.
 		cmd := exec.CommandContext(b.Context(), harness.Path("tests/tools/cluster"), "run", c.Dir, "head",
 			"salloc", "-Q", "-N3", fmt.Sprint("-n", cpus), "bash", "-c", script, launcher, fmt.Sprint(jobs))
 		cmd.Dir, cmd.Env = b.TempDir(), append(os.Environ(), "LC_ALL=C")

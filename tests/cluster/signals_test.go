@@ -12,10 +12,11 @@ import (
 	"gorun/tests/internal/harness"
 )
 
-// pastTheGrace is more seconds than ranks have outside a batch job.
+// pastTheGrace, in seconds, is longer than the grace period that ranks get outside a batch job.
 const pastTheGrace = 7
 
-// With linuxproc, Slurm signals every process of a step. With pgid, as with cgroup, the ranks are left out.
+// With proctrack/linuxproc, Slurm signals every process of a step. With pgid, as with cgroup, it signals the agents but
+// not their ranks.
 func TestSlurmsSignalsReachEachRankOnce(t *testing.T) {
 	const rtMin = 34
 	signals := []syscall.Signal{
@@ -73,7 +74,7 @@ func TestAWarningDoesNotHideTheSIGTERMThatFollows(t *testing.T) {
 	ranks.Await("ready")
 	job.scancel(t, "--signal=TERM")
 	ranks.AwaitSignal(syscall.SIGTERM)
-	time.Sleep(2 * time.Second) // or the two would be one request
+	time.Sleep(2 * time.Second) // or gorun would take the two signals for one request
 	job.scancel(t, "")
 	ranks.Await("signal 15\nsignal 15\nsaved")
 }
@@ -86,7 +87,7 @@ func TestRanksThatAreNoStepGetSlurmsSignals(t *testing.T) {
 	harness.Await(t, "the step that listens", func() bool {
 		return strings.Contains(c.Shell(t, "head", "squeue --steps --jobs "+job.id), job.id+".1 ")
 	})
-	time.Sleep(time.Second) // nothing shows that it has subscribed
+	time.Sleep(time.Second) // nothing shows when the step has begun to listen for signals
 	job.scancel(t, "--signal=USR1")
 	ranks.AwaitSignal(syscall.SIGUSR1)
 	job.scancel(t, "--signal=TERM")

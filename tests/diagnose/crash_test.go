@@ -30,8 +30,8 @@ func compileCrash(t *testing.T, flags ...string) string {
 	return harness.Compile(t, "gcc", crashSource, slices.Concat(debugFlags, flags)...)
 }
 
-// A crashCase is a way to crash, with the calls that lead there. Each is a function, and after a colon the comment
-// on its line in crash.c.
+// A crashCase is a way to crash, with the calls that lead there. Each call is the name of a function and, after a
+// colon, the comment that marks the call's line in crash.c.
 type crashCase struct {
 	args   string
 	status int
@@ -121,7 +121,8 @@ func TestAnMPIRanksCrashIsExplained(t *testing.T) {
 	})
 }
 
-// abortByPMI is for bash, since dash knows only descriptors of one digit.
+// abortByPMI is a command that asks the PMI server to abort the job. It needs bash, since dash knows only descriptors
+// of one digit.
 const abortByPMI = `printf 'cmd=init pmi_version=1 pmi_subversion=1\ncmd=abort exitcode=14\n' >&$PMI_FD`
 
 // Rank 1 stops its agent and dies. Rank 0 then aborts, and lets the agent go on when it gets SIGTERM for that.
@@ -159,7 +160,7 @@ func TestACrashBehindAWrapperIsExplained(t *testing.T) {
 	program := compileCrash(t)
 	faultCase.run(t, harness.OneRank(t, "sh", "-c", `"$0" "$@"; exit $?`), program).WantStderr("exited with status 139")
 	crashCase{"fault", 3, faultCase.calls}.run(t, harness.OneRank(t, "sh", "-c", `"$0" "$@" || exit 3`), program)
-	// It ends by sending itself the same signal.
+	// strace ends by sending itself the signal that killed its program.
 	faultCase.run(t, harness.OneRank(t, testenv.Need(t, "strace"), "-o", os.DevNull), program)
 	harness.OneRank(t, "sh", "-c", `"$0" fault; true`, program).Run().WantStatus(0).WantMessages(0)
 }

@@ -1,5 +1,5 @@
-// Package diagnose tests what gorun tells a user whose job has crashed or hangs: crash reports, call stacks, and
-// gorun inspect.
+// Package diagnose tests what gorun tells a user whose job has crashed or hangs: crash reports, call stacks, gorun
+// inspect, and the summary of a job that timed out.
 package diagnose
 
 import (

@@ -19,11 +19,12 @@ import (
 
 const hangSource = "tests/testdata/hang/hang.c"
 
-// hangTree is what hang.c gives, with the other ranks left open.
+// hangTree is a pattern for the tree of hang.c's stacks. Its two verbs take the ranks that wait in MPI_Allreduce, and
+// the host of rank 1.
 const hangTree = `main  hang.c:16,17 +ranks 0-\d\n.*├─ MPI_Allreduce +%s\n` +
 	`.*└─ read_input  hang.c:7 +rank 1 on %s, pid (\d+)   <- only this rank\n.*└─ sleep +rank 1\n`
 
-// awaitStacks inspects a job until its ranks have come to where they stay, and returns the pattern's groups.
+// awaitStacks inspects a job until the stacks of its ranks match a pattern, and returns the pattern's groups.
 func awaitStacks(t *testing.T, job *harness.Process, pattern string) (groups []string) {
 	t.Helper()
 	testenv.Need(t, "eu-stack")
@@ -161,7 +162,8 @@ func TestWithoutElfutilsATimeoutShowsStates(t *testing.T) {
 	})
 }
 
-// withUnwinder starts a rank whose eu-stack stops it as a tracer does, and then runs a script.
+// withUnwinder starts a job with a stand-in for eu-stack, which stops the rank as a tracer does, and then runs a
+// script.
 func withUnwinder(t *testing.T, script string) (job *harness.Process, path string) {
 	t.Helper()
 	path = filepath.Join(t.TempDir(), "eu-stack")

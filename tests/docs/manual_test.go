@@ -80,7 +80,7 @@ func checkExample(t *testing.T, environ, args []string, shown string) {
 	cmd := harness.Gorun(t, args...).Env(environ...).Dir(dir)
 	cmd.Exec.Stdout, cmd.Exec.Stderr = &output, &output
 	status := cmd.Run().Status
-	// "..." must not hide a failure: one that is meant shows gorun's message.
+	// A line "..." must not hide a failure. An example that is meant to fail shows gorun's message.
 	hidden := status != 0 && !strings.Contains(shown, "gorun:")
 	if hidden || !shownPattern(shown).MatchString(output.String()) {
 		t.Errorf("gorun %s\nends with status %d and prints\n%s\nbut the page shows\n%s", shellquote.Join(args...),

@@ -96,7 +96,7 @@ func checkLauncher(t *testing.T, launcher string) {
 		t.Fatalf("want two ranks of two threads, got %v", want)
 	}
 	harness.Command(t, launcher, args...).Env(threads).Dir(t.TempDir()).Run().WantStatus(0).WantMasks(want)
-	// This takes the library.
+	// These steps succeed only if the launcher finds its libgorun.so.
 	harness.EveryKind.Check(t, harness.TwoPlacesUnder(t, launcher, harness.CompileSteps(t, harness.Libgomp)).
 		Dir(t.TempDir())).WantSilence()
 }
@@ -239,7 +239,7 @@ func checkLinksAndUninstall(t *testing.T, m maker) {
 	stage := t.TempDir()
 	// Everything is built already, and linking gorun again takes seconds.
 	where := []string{"--old-file=build", "--old-file=generate", "DESTDIR=" + stage, "PREFIX=/opt/gorun"}
-	for range 2 { // the second is an upgrade
+	for range 2 { // the second installation is an upgrade
 		m.run(t, append(where, "install", "MPI_LINKS=yes")...)
 	}
 	mpirun := stage + "/opt/gorun/bin/mpirun"

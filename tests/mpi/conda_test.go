@@ -9,7 +9,7 @@ import (
 	"gorun/tests/internal/harness"
 )
 
-// With Debian's library in its place, a program would pass the other tests just as well.
+// The other tests would pass just as well if their programs loaded Debian's libraries by mistake.
 func TestMPIAndOpenMPProgramsLoadTheLibraryUnderTest(t *testing.T) {
 	programs := map[string]string{
 		harness.CurrentLibomp.Prefix(t) + "/lib/libomp.so": harness.LibompUnderTest(t).Probe(t),

@@ -16,7 +16,7 @@ import (
 	"gorun/tests/internal/harness"
 )
 
-// Sites set the variables for srun, and Intel's own launcher overrules them.
+// Sites set I_MPI_PMI and I_MPI_PMI_LIBRARY for srun. Intel's own launcher overrules them, so gorun must too.
 func TestIntelMPIIgnoresAnotherLaunchersPMILibrary(t *testing.T) {
 	result := harness.Gorun(t, "-np", "2", harness.IntelMPI.Compile(t, "world")).
 		Env("I_MPI_PMI=pmi2", "I_MPI_PMI_LIBRARY=/absent/libpmi2.so").Run()
@@ -38,7 +38,8 @@ func TestIntelMPIYieldsOnlyWhenOversubscribed(t *testing.T) {
 	}
 }
 
-// The first rank makes a segment, and keeps its file until the other has arrived, which it never does.
+// The first rank makes a segment of shared memory, and keeps its file until the second rank has arrived, which never
+// happens.
 func TestIntelMPIKilledInMPIInitLeavesNoSharedMemory(t *testing.T) {
 	const script = `[ $GORUN_RANK = 0 ] || exec sleep 1000; echo $$; exec "$0"`
 	job := harness.Gorun(t, "-np", "2", "sh", "-c", script, harness.IntelMPI.Compile(t, "world")).Start()

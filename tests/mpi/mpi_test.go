@@ -128,7 +128,8 @@ func TestMPIExitStatuses(t *testing.T) {
 	})
 }
 
-// segmentsMapped goes by what the ranks printed, since other jobs use /dev/shm at the same time.
+// segmentsMapped returns the files in /dev/shm that the ranks said they had mapped. The directory itself would also
+// list the files of other jobs.
 func segmentsMapped(t *testing.T, result harness.Result) []string {
 	t.Helper()
 	entries := regexp.MustCompile(`/dev/shm/[^/\s]+`).FindAllString(result.Stdout, -1)

@@ -37,7 +37,7 @@ func TestOpenMPI5HelpTextOfMPIInitArrives(t *testing.T) {
 	})
 }
 
-// One parent's node has no rank of the new world.
+// Only one rank is spawned, so the node of one of the two parents has no rank of the new world.
 func TestOpenMPI5SpawnsOneRankFromTwoHosts(t *testing.T) {
 	result := harness.NewTwoHosts(t).MPI("-np", "2", "--map-by", "node", harness.OpenMPI5.Compile(t, "features"),
 		"spawn").Run()

@@ -34,7 +34,7 @@ func TestPMI2AbortEndsTheJob(t *testing.T) {
 	harness.Gorun(t, "-np", "2", pmi2Client(t), "abort").Run().WantStatus(1).WantStderr("rank 1 on")
 }
 
-// On two hosts, rank 1 shares its host and rank 2 does not.
+// On two hosts, rank 1 shares its host with a survivor, and rank 2 is alone on its host. Each dies in turn.
 func TestPMIBarrierDoesNotWaitForTheDead(t *testing.T) {
 	for dead, survivor := range map[string]string{"1": "2", "2": "1"} {
 		args := []string{"--no-kill", pmi2Client(t), "survive", dead}
@@ -72,7 +72,8 @@ func TestMPICH5SpawnsSeveralProgramsWithTheirKeys(t *testing.T) {
 func TestMPICH5LearnsOfADeath(t *testing.T) {
 	program := harness.MPICH5.CompileFile(t, "tests/testdata/pmi/failed.c")
 	onOneHostAndTwo(t, []string{"-disable-auto-cleanup", program}, func(t *testing.T, result harness.Result) {
-		// The others end without MPI_Finalize, so none survives, and the status is the first failure's.
+		// The other ranks end without MPI_Finalize, so none counts as a survivor, and the job has the status of the
+		// first failure.
 		result.WantStatus(137).WantLines("rank 1 has failed", "rank 1 has failed")
 	})
 }

@@ -34,7 +34,7 @@ func TestRemoteMPIRanksKeepTheirMasks(t *testing.T) {
 	})
 }
 
-// finalizesOverTCP is false for the library that ring.c has to abort.
+// finalizesOverTCP is false for the library whose MPI_Finalize can hang between hosts, so that ring.c aborts instead.
 func finalizesOverTCP(l harness.MPILibrary) bool { return l != harness.MPICH4 }
 
 func TestRemoteMPIDirectModex(t *testing.T) {

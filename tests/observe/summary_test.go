@@ -41,28 +41,6 @@ func TestSummaryShowsWhichRankLeaks(t *testing.T) {
 	})
 }
 
-func TestSummaryFindsRanksThatSleepUntilATimeout(t *testing.T) {
-	t.Parallel()
-	h := harness.NewTwoHosts(t)
-	harness.RaiseLimit(t, "a finding", func(seconds string) bool {
-		cmd := h.GorunOn(harness.HostA+","+harness.HostB, "--timeout", seconds+".8", "sleep", "1000")
-		result, summary := summarized(t, cmd)
-		result.WantStatus(124).WantStderr("2 ranks on 2 nodes", "timed out")
-		if summary.Found() != "idle-cores:0-1" {
-			return false
-		}
-		result.WantStderr("idle-cores: the CPUs of ranks 0-1 were")
-		for i, want := range []string{harness.HostA + " " + h.CPUs.First, harness.HostB + " " + h.CPUs.Second} {
-			// The kernel's own figure for the peak would be the agent's.
-			r := summary.Ranks[i]
-			if r.Host+" "+r.CPUs != want || *r.Status != 143 || r.Busy > 0.1 || r.PeakMemory > 6*mib {
-				t.Errorf("rank %d: %+v", i, r)
-			}
-		}
-		return true
-	})
-}
-
 func TestSummaryIsPrintedAfterAFailure(t *testing.T) {
 	t.Parallel()
 	result, summary := summarized(t, harness.Gorun(t, "-np", "1", "sh", "-c", "exit 3"))
@@ -77,7 +55,8 @@ func TestSummaryIsPrintedAfterAFailure(t *testing.T) {
 	}
 }
 
-// The wrapper dies of the signal without waiting for its program, so the kernel's totals lack that.
+// The wrapper dies of the signal without waiting for its program, so the kernel's totals for the rank lack the
+// program's time.
 func TestSummaryCountsTheProgramBehindAWrapperAfterASignal(t *testing.T) {
 	t.Parallel()
 	const program = `while [ "$(cut -d' ' -f1 /proc/$$/schedstat)" -lt 200000000 ]; do

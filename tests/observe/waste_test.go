@@ -10,7 +10,7 @@ import (
 	"gorun/tests/internal/harness"
 )
 
-// Each of these jobs keeps a CPU busy for seconds, which is too long for "make test".
+// Each job keeps a CPU busy for seconds and wastes it in one way, or in none.
 func TestWasteIsFoundAndNothingElse(t *testing.T) {
 	harness.ForEachMPI(t, func(t *testing.T, library harness.MPILibrary) {
 		h, waste := harness.NewTwoHosts(t), waster(t, library)

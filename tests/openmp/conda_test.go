@@ -8,7 +8,8 @@ import (
 	"gorun/tests/internal/harness"
 )
 
-// gorun tells that libomp has started by a file that it keeps, which is no promise of LLVM's.
+// gorun tells that libomp has started by a file that libomp keeps. LLVM does not promise that file, so a new version
+// could drop it.
 func TestVerifyKnowsTheCurrentLibomp(t *testing.T) {
 	cpus := harness.NewOpenMPRank(t, harness.Libgomp)
 	spin := harness.LibompUnderTest(t).Compile(t, "tests/testdata/spin.c", "-pthread")

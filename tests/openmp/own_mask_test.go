@@ -72,7 +72,7 @@ func TestOpenMPFollowsAProgramThatBindsItself(t *testing.T) {
 			harness.Steps("blind_team "+first+" pool pthread system "+both+" pthread",
 				"blind_team 0+0=0, pool 1, pthread 1, system 1, pthread 2"),
 			harness.Steps(second+" "+both+" team pthread", harness.PinnedTeam+", pthread 2"))
-		// The phases of a rank that borrows its neighbour's core.
+		// The rank runs on its own core, then borrows its neighbour's as well, and then gives that core back.
 		harness.Steps("team "+both+" team "+first+" team", "team 1+1=1, "+harness.FloatingTeam+
 			", team 1+1=1").Check(t, cpus.OnePlace(t, program)).WantSilence()
 		result := cpus.OnePlace(t, program, both, "team").Run()
@@ -80,7 +80,7 @@ func TestOpenMPFollowsAProgramThatBindsItself(t *testing.T) {
 			t.Errorf("want the team on both CPUs\n%s", result)
 		}
 	})
-	// libomp reads the variable only when it is first used.
+	// libomp reads its thread count only when the program first uses OpenMP.
 	harness.Steps(second+" count "+both+" count "+first+" count", "count 1, count 2, count 1").
 		Check(t, cpus.OnePlace(t, harness.CompileSteps(t, harness.LibompUnderTest(t))))
 }

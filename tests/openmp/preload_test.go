@@ -59,8 +59,8 @@ func TestAnOpenMPTeamOfAnotherThreadIsNotConfined(t *testing.T) {
 		harness.Steps("in_thread team pthread", harness.PinnedTeam+", pthread 2"))
 }
 
-// ownMasks has the program read and set the very mask that OpenMP chose, which holds for a new thread or child. For
-// the thread that has that mask already, it changes nothing.
+// In ownMasks the program reads the mask that OpenMP chose, and sets that very mask again. Set for a new thread or
+// child, the mask holds. Set for the thread that has it already, it changes nothing.
 var ownMasks = []harness.StepsCase{
 	harness.Steps("team bound_pthread bound_vfork vfork",
 		harness.PinnedTeam+", bound_pthread 1, bound_vfork 1, vfork 2"),
@@ -201,7 +201,7 @@ func TestABinaryWithoutTheLibrarySaysSoOnceWhereItMatters(t *testing.T) {
 	onePlace := harness.Command(t, bare, "-np", "1", "--map-by", "ppr:1:node:pe=1", "--use-hwthread-cpus", program)
 	harness.Steps("pthread", "pthread 1").Check(t, onePlace).WantSilence()
 
-	// libomp 14 needs another cure then.
+	// Without the library, gorun must keep libomp 14 from crashing after a fork in another way.
 	harness.Steps("team fork", harness.PinnedTeam+", fork 1").
 		Check(t, harness.TwoPlacesUnder(t, bare, harness.CompileSteps(t, harness.Libomp)))
 }

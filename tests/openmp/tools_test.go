@@ -25,7 +25,8 @@ func TestOpenMPRanksKeepTheirCPUsUnderAProfilerInAScript(t *testing.T) {
 		if unguarded.Stdout == "1\n1\n" {
 			t.Errorf("the stand-in does no harm\n%s", unguarded)
 		}
-		// What the script itself has set holds, before the profiler or behind it.
+		// A thread count or a mask that the script itself has set holds, whether it was set before the profiler or
+		// behind it.
 		job("env", "OMP_NUM_THREADS=2", "sh", "-c", script, harness.Likwid, rank.Probe).
 			WantMasks(harness.Masks{{rank.First, rank.First}, {rank.Second, rank.Second}})
 		moved := harness.Masks{{rank.Second}, {rank.Second}}

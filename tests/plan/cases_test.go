@@ -170,7 +170,8 @@ func (p jsonPlan) checkRanks(t *testing.T, want []expectedRank) {
 	}
 }
 
-// checkSound checks that ranks are bound, inside within if that is given, and share no place in silence.
+// checkSound checks that the ranks are bound, that their masks lie within the given CPUs if there are any, and that no
+// two ranks share a place without a warning.
 func (p jsonPlan) checkSound(t *testing.T, ranks int, within cpuset.CPUs) {
 	t.Helper()
 	if len(p.Ranks) != ranks {

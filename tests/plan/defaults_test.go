@@ -12,7 +12,7 @@ const slurmJobOfFour = "SLURM_JOB_ID=1 SLURM_JOB_NODELIST=n1 SLURM_JOB_CPUS_PER_
 	"SLURM_NTASKS=4 "
 
 func TestEverythingElseBeatsTheSitesDefaults(t *testing.T) {
-	// Under a site's file, the flags must plan as the other flags do without it.
+	// With the site's file, each case's flags must give the plan that the flags in "same" give without the file.
 	for _, c := range []struct{ site, environ, flags, same string }{
 		{"", "", "-np 2", "-np 2"},
 		{"map-by = 'numa'", "", "-np 4", "-np 4 --map-by numa"},

@@ -154,7 +154,7 @@ func TestSrunsRanksGoRoundTheGPUsOfOnePackage(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	// Its two packages become groups, which leaves the machine as the only package.
+	// The machine's two packages become groups, which leaves the whole machine as the only package.
 	path := filepath.Join(t.TempDir(), "one-package.xml")
 	if err := os.WriteFile(path, []byte(strings.ReplaceAll(string(data), `"Package"`, `"Group"`)), 0o600); err != nil {
 		t.Fatal(err)

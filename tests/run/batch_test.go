@@ -74,7 +74,7 @@ func TestAFIFOWithoutItsOtherEndDoesNotHoldGorun(t *testing.T) {
 		args := []string{"-np", "1", "--lease", "off", "--display-map", flag, "fifo", "true"}
 		timed := harness.Gorun(t, args...).Flags("--timeout", "0.1").Dir(dir).Start()
 		signalled := harness.Gorun(t, args...).Dir(dir).Start()
-		signalled.AwaitStdout("RANK", 1) // the files are next
+		signalled.AwaitStdout("RANK", 1) // gorun opens the FIFO after it has printed the map
 		signalled.Signal(syscall.SIGTERM)
 		signalled.Wait().WantStatus(143)
 		timed.Wait().WantStatus(124)

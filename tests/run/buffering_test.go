@@ -43,7 +43,7 @@ func TestTheEndOfBulkOutputArrives(t *testing.T) {
 	}
 }
 
-// A program that wrote each line at once would die of SIGPIPE at its second.
+// If its output were not buffered, the program would die of SIGPIPE at its second line.
 func TestAScriptsOwnPipeStaysBuffered(t *testing.T) {
 	result := harness.OneRank(t, "sh", "-c", `"$0" 3 puts kill | cat`, harness.CompilePrints(t)).Run().WantStatus(0)
 	if result.Stdout != "" {

@@ -25,7 +25,8 @@ func inState(pid string, state rune) bool {
 	return strings.Contains(string(stat), ") "+string(state)+" ")
 }
 
-// processEnded counts a zombie, since some containers have nothing that collects orphans.
+// processEnded reports whether a process has ended. A zombie counts as ended, since some containers have nothing that
+// collects orphans.
 func processEnded(pid string) bool {
 	stat, err := os.ReadFile("/proc/" + pid + "/stat")
 	return err != nil || strings.Contains(string(stat), ") Z ")

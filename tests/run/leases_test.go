@@ -41,7 +41,7 @@ func TestLeases(t *testing.T) {
 		WantStderr(named, "unbound")
 	waiter := harness.Binary(t) + " --lease wait -np 1 " + harness.ShowMask
 	wantMask(job("-np 1", waiter).Run(), cpus.Second)
-	// Two parents that share a core would each wait for the other's end.
+	// Two parents that share a core must not wait for it in their nested jobs, or each would wait for the other's end.
 	wantMask(job("-np 1 --map-by core --cpu-set 0", waiter).Run(), cpus.First)
 	inner := harness.Binary(t) + " -np 1 "
 	family := job("-np 1", inner+"sh -c 'echo ready; exec sleep 1000' | { read -r _; "+inner+"echo ready; } & wait").

@@ -50,7 +50,7 @@ func (n ownNode) launch(host string) {
 	n.as(host, harness.Gorun(n.t, "-np", "1", "true")).Run().WantStatus(0)
 }
 
-// files leaves out the one that may outlive a job.
+// files lists the node's files, except the kept topology, which may outlive a job.
 func (n ownNode) files() []string {
 	shared, _ := filepath.Glob(n.shm + "/*")
 	shared = slices.DeleteFunc(shared, func(path string) bool { return path == n.shm+"/gorun-topology-0" })
@@ -139,7 +139,7 @@ func lockedDirectories(pid int) (dirs []os.FileInfo) {
 	return dirs
 }
 
-// Whoever can open a directory can lock it, so a lease must be on one that others cannot.
+// Whoever can open a directory can lock it, so a lease must be a lock on a directory that other users cannot open.
 func TestLeasesAreOutOfOtherUsersReach(t *testing.T) {
 	t.Parallel()
 	n, cpu := newOwnNode(t), harness.NewOpenMPRank(t, harness.Libgomp).First
@@ -156,7 +156,7 @@ func TestLeasesAreOutOfOtherUsersReach(t *testing.T) {
 		if dirs := lockedDirectories(holder.PID()); len(dirs) != 1 || dirs[0].Mode().Perm() != 0o700 {
 			t.Errorf("want a lock on one private directory, got %v", dirs)
 		}
-		for range 2 { // the end of the first must not take the directory away
+		for range 2 { // the end of the first job must not remove the directory of leases
 			job("true").Run().WantStatus(0).WantStderr(fmt.Sprint("process ", holder.PID()))
 		}
 		holder.Signal(syscall.SIGTERM)

@@ -86,7 +86,7 @@ func TestGraceIsCutShortByItsFlagOrASecondInterrupt(t *testing.T) {
 
 func TestNothingOutlivesAKilledGorun(t *testing.T) {
 	t.Parallel()
-	// A child, one with no environment, and a daemon.
+	// The rank starts a child, a child with no environment, and a daemon.
 	const script = `sleep 1000 & a=$!; env -i sleep 1000 & b=$!
 		c=$(setsid -f sh -c 'echo $$; exec sleep 1000 >&-')
 		echo $$ $a $b $c; wait`
@@ -265,7 +265,7 @@ func TestIgnoredAndBlockedSignalsReachTheProgram(t *testing.T) {
 	}
 }
 
-// fullPipe is a stalledPipe that takes no more.
+// fullPipe is a stalledPipe that is full already, so that the first write to it blocks.
 func fullPipe(t *testing.T) *os.File {
 	t.Helper()
 	pipe := stalledPipe(t)
@@ -308,7 +308,7 @@ func TestAJobEndsAlthoughGorunsOwnOutputIsNotRead(t *testing.T) {
 				return cmd.Start()
 			}
 			timed := start("--timeout", "1")
-			if name != "the report" { // which is only written at the end
+			if name != "the report" { // the report is written only when the job has ended
 				signalled := start()
 				harness.Await(t, "gorun to write", func() bool { return writesToAStream(signalled.PID()) })
 				signalled.Signal(syscall.SIGTERM)

@@ -8,7 +8,7 @@ import (
 	"gorun/tests/internal/harness"
 )
 
-// libpmix would crash if it opened its own descriptors after a thousand of the ranks'.
+// libpmix would crash if it opened its own descriptors only after gorun had opened a thousand for the ranks.
 func TestPMIxClientsThatConnectAfterManyForks(t *testing.T) {
 	const script = `[ $((GORUN_RANK + 1)) = $GORUN_SIZE ] && : >"$TMPDIR/all"
 		until [ -e "$TMPDIR/all" ]; do sleep 0.5; done; exec "$0"`

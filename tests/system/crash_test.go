@@ -14,8 +14,9 @@ import (
 func TestARankKilledForMemoryIsReportedAsThat(t *testing.T) {
 	program := harness.Compile(t, "gcc", "tests/testdata/crash/crash.c", "-O0", "-pthread")
 	splitSocket.run(t, func(t *testing.T) {
-		// Files are cached at the cost of their first reader. While the cgroup has some, the kernel drops and
-		// rereads those instead of killing, which takes minutes here.
+		// The kernel charges a file's cache to the cgroup that first reads the file. While the limited cgroup has such
+		// pages, the kernel drops and rereads them instead of killing the rank, which takes minutes here. So the files
+		// are first read outside that cgroup.
 		harness.Command(t, "sh", "-c", `cat "$@" >/dev/null`, "sh", harness.Binary(t), program).Run().WantStatus(0)
 		harness.Gorun(t, "-np", "1", "sh", "-c", `"$0" none; exit $?`, program).Run().WantStatus(0)
 		limited := func(args ...string) harness.Result {

@@ -37,7 +37,7 @@ func TestTheKeptTopologyFollowsHotplug(t *testing.T) {
 		whole := harness.Masks{{"0,1", "2,3"}, {"4,5", "6,7"}}
 		launch(t, whole)()
 		wantKept(t, true, launch(t, whole))
-		// As many CPUs are online in the one as in the other.
+		// Both cases have the same number of CPUs online, so only which CPUs are online tells their topologies apart.
 		for cpu, masks := range map[int]harness.Masks{
 			3: {{"0,1", "2"}, {"4,5", "6,7"}},
 			4: {{"0,1", "2,3"}, {"5", "6,7"}},

@@ -43,7 +43,7 @@ type request struct {
 var (
 	queueLock sync.Mutex
 	queues    = map[machine][]request{}
-	hostCores = make(chan struct{}, runtime.NumCPU()) // a machine keeps one busy
+	hostCores = make(chan struct{}, runtime.NumCPU()) // each emulated machine keeps one core busy
 )
 
 // run runs body inside the machine. Call it once, last, from a top-level test.

@@ -13,7 +13,8 @@ import (
 	"gorun/tests/internal/harness"
 )
 
-// Python returns the interpreter that Debian's modules are for, if it has this one.
+// Python returns the interpreter that Debian's modules are for. If the module is missing, it ends the test as
+// testenv.Missing does.
 func Python(t testing.TB, module string) string {
 	t.Helper()
 	python := testenv.Need(t, "/usr/bin/python3")
@@ -32,7 +33,7 @@ func Numpy(t testing.TB, steps ...string) []string {
 
 // NumpyMasks returns what the step "masks" should print in a rank with one OpenMP thread for each place.
 func NumpyMasks(rank string, hwthreads int, places []string) string {
-	// An interpreter's main thread leads the team from the rank's whole mask.
+	// An interpreter's main thread leads the OpenMP team, but keeps the rank's whole mask.
 	masks := append([]string{rank}, places[1:]...)
 	team, blasWorkers := strings.Join(slices.Sorted(slices.Values(masks)), " "), len(places)-1
 	return fmt.Sprintf(`blas %[1]d%[2]s
@@ -50,7 +51,7 @@ openmp afterwards %[3]s
 // PETSc returns a command that solves a system of this many equations with petsc4py.
 func PETSc(t testing.TB, size int) []string {
 	t.Helper()
-	// Only the large development package chooses a default build.
+	// PETSc must be told which build to use, because only its large development package sets a default.
 	builds, _ := filepath.Glob("/usr/lib/petscdir/*/*-real/lib/python3/dist-packages")
 	if len(builds) == 0 {
 		testenv.Missing(t, "petsc4py")

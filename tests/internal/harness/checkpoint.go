@@ -18,23 +18,23 @@ type Checkpoint struct {
 	ranks int
 }
 
-// CheckpointProgram builds the program.
+// CheckpointProgram builds testdata/checkpoint.c.
 func CheckpointProgram(t testing.TB) string {
 	t.Helper()
 	return Compile(t, "gcc", "tests/testdata/checkpoint.c")
 }
 
-// NewCheckpoint prepares for ranks that need so many seconds to end.
+// NewCheckpoint prepares a run whose ranks need this many seconds to save their state once they are told to end.
 func NewCheckpoint(t testing.TB, ranks, seconds int) Checkpoint {
 	t.Helper()
 	log := filepath.Join(ShortTempDir(t), "log")
 	return Checkpoint{[]string{CheckpointProgram(t), log, fmt.Sprint(seconds)}, t, log, ranks}
 }
 
-// Line is Args for a shell.
+// Line returns Args as a line for a shell.
 func (c Checkpoint) Line() string { return strings.Join(c.Args, " ") }
 
-// Await waits until each rank has said "ready" or "saved".
+// Await waits until each rank has written a word, such as "ready" or "saved", to the file.
 func (c Checkpoint) Await(word string) {
 	c.t.Helper()
 	Await(c.t, "each rank to say "+word, func() bool { return strings.Count(c.text(), word+"\n") >= c.ranks })
@@ -60,6 +60,6 @@ func (c Checkpoint) WantOnceEach(signals ...syscall.Signal) {
 }
 
 func (c Checkpoint) text() string {
-	text, _ := os.ReadFile(c.log) // the first rank makes it
+	text, _ := os.ReadFile(c.log) // the file is absent until the first rank writes to it
 	return string(text)
 }

@@ -103,7 +103,8 @@ func (c *Cmd) Leftovers() []string {
 	return paths
 }
 
-// ShortTempDir is t.TempDir without the test's name, which would make socket paths too long.
+// ShortTempDir is like t.TempDir, but its path does not hold the name of the test, which would make the paths of
+// sockets too long.
 func ShortTempDir(t testing.TB) string {
 	t.Helper()
 	dir, err := os.MkdirTemp("", "t")

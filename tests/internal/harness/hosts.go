@@ -98,7 +98,7 @@ func (h TwoHosts) StartSleepers() (job *Process, agent int) {
 	if _, err := fmt.Sscan(line, &agent); err != nil {
 		h.t.Fatalf("%v: %s", err, job.Stdout())
 	}
-	// Otherwise AwaitNothingLeft would prove nothing.
+	// AwaitNothingLeft proves something only if it can find the processes while they live.
 	if found := h.processes(); len(found) < 2+4*3 || !slices.Contains(found, agent) {
 		h.t.Fatalf("the hosts have only the processes %v", found)
 	}

@@ -7,7 +7,8 @@ import (
 	"testing"
 )
 
-// OwnPrefix returns the installation of a library that GORUN_TEST_NAME names, or "".
+// OwnPrefix returns the installation of a library that the user has named in a variable, such as GORUN_TEST_OPENMPI5
+// for "openmpi5". It returns "" if the variable is not set.
 func OwnPrefix(library string) string { return os.Getenv("GORUN_TEST_" + strings.ToUpper(library)) }
 
 // Prefix returns a library's OwnPrefix, or else where scripts/install-mpi has put it.
@@ -16,14 +17,15 @@ func Prefix(t testing.TB, library string) string {
 	if own := OwnPrefix(library); own != "" {
 		return own
 	}
-	prefix, err := filepath.EvalSymlinks(Path("build/mpi/" + library)) // as the libraries spell it
+	// The libraries know their own prefix by a path without links.
+	prefix, err := filepath.EvalSymlinks(Path("build/mpi/" + library))
 	if err != nil {
 		t.Fatalf("run scripts/install-mpi: %v", err)
 	}
 	return prefix
 }
 
-// CompileIn is Compile with the mpicc of a prefix.
+// CompileIn is Compile with the mpicc that is installed under a prefix.
 func CompileIn(t testing.TB, prefix, source string, flags ...string) string {
 	t.Helper()
 	t.Setenv("OMPI_CC", "gcc") // the compiler that built the library may not be here

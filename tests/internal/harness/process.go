@@ -14,7 +14,7 @@ import (
 )
 
 const (
-	// hangLimit only ends hangs, so it is far above what a loaded or emulated machine needs.
+	// hangLimit serves only to end a test that hangs, so it is far above what a loaded or emulated machine needs.
 	hangLimit = 2 * time.Minute
 	// pipeGrace is how long a finished command's descendants may keep its output open.
 	pipeGrace    = 15 * time.Second
@@ -58,8 +58,8 @@ func (c *Cmd) Start() *Process {
 // PID returns the id of the process.
 func (p *Process) PID() int { return p.cmd.Process.Pid }
 
-// PeakKiB returns the most memory that the running process has had resident. The figure that wait
-// gives would include its parent's, from before the exec.
+// PeakKiB returns the most memory that the running process has had resident. It reads /proc, because the figure that
+// wait gives would include the memory that the process shared with its parent before the exec.
 func (p *Process) PeakKiB() int {
 	p.t.Helper()
 	peak := PeakKiB(p.PID())
@@ -69,7 +69,7 @@ func (p *Process) PeakKiB() int {
 	return peak
 }
 
-// PeakKiB is Process.PeakKiB for any process. It returns 0 for one that has ended.
+// PeakKiB is Process.PeakKiB for any process. It returns 0 if the process has ended.
 func PeakKiB(pid int) (peak int) {
 	status, _ := os.ReadFile(fmt.Sprintf("/proc/%d/status", pid))
 	_, rest, _ := strings.Cut(string(status), "VmHWM:")

@@ -23,7 +23,8 @@ type ScaleReport struct {
 	BroadcastBytes int
 }
 
-// RunOnStandIns runs gorun in a made-up Slurm allocation, with tests/internal/standins as its srun.
+// RunOnStandIns runs gorun in a made-up Slurm allocation, with tests/internal/standins as its srun. The nodes are named
+// by the stem and a number.
 func RunOnStandIns(cmd *Cmd, stem string, nodes, ranksPerNode int) (report ScaleReport) {
 	cmd.t.Helper()
 	srun := build(cmd.t, "standins/srun", func(output string) *exec.Cmd {
@@ -42,9 +43,9 @@ func RunOnStandIns(cmd *Cmd, stem string, nodes, ranksPerNode int) (report Scale
 	return report
 }
 
-// CPUTime returns what a running process has used, without its children.
+// CPUTime returns the CPU time that a running process has used, without that of its children.
 func CPUTime(pid int) time.Duration {
-	const wholeProcess = 2 // as clock_getcpuclockid numbers the clocks
+	const wholeProcess = 2 // the kind of clock that clock_getcpuclockid uses
 	var used unix.Timespec
 	must(unix.ClockGettime(int32(^pid<<3|wholeProcess), &used))
 	return time.Duration(used.Nano())

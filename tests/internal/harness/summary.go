@@ -8,7 +8,7 @@ import (
 	"testing"
 )
 
-// Summary is the promised part of the JSON of --summary-report.
+// Summary holds the fields of the JSON of --summary-report that the manual promises.
 type Summary struct {
 	Version int
 	Seconds float64
@@ -24,7 +24,8 @@ type Summary struct {
 	Findings []struct{ Kind, Ranks, Message, Remedy string }
 }
 
-// Summarized adds --summary-report to a run of gorun, and returns what reads the report once the run has ended.
+// Summarized adds --summary-report to a run of gorun, and returns a function that reads the report once the run has
+// ended.
 func Summarized(t testing.TB, cmd *Cmd) (read func() Summary) {
 	path := filepath.Join(t.TempDir(), "summary.json")
 	cmd.Flags("--summary-report", path)
@@ -41,7 +42,7 @@ func Summarized(t testing.TB, cmd *Cmd) (read func() Summary) {
 	}
 }
 
-// Found lists the findings, as in "idle-cores:0-1 imbalance:1".
+// Found lists the kind and the ranks of each finding, as in "idle-cores:0-1 imbalance:1".
 func (s Summary) Found() string {
 	var found []string
 	for _, finding := range s.Findings {

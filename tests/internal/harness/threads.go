@@ -33,7 +33,8 @@ func (r Runtime) Compile(t testing.TB, source string, flags ...string) string {
 	return Compile(t, r.compiler, source, slices.Concat(r.flags, flags)...)
 }
 
-// Probe returns a program that prints its threads as Hello does. Having no MPI, it starts much sooner.
+// Probe returns a program that prints the mask of each of its threads, as Hello does. It has no MPI library, so it
+// starts much sooner.
 func (r Runtime) Probe(t testing.TB) string {
 	t.Helper()
 	return r.Compile(t, "tests/testdata/threads.c")
@@ -45,7 +46,7 @@ func Hello(t testing.TB, mpicc string) string {
 	return Compile(t, mpicc, "examples/hello.c", "-fopenmp")
 }
 
-// Fence returns a bare PMIx client.
+// Fence returns testdata/fence.c, a PMIx client without MPI that takes part in a fence.
 func Fence(t testing.TB) string {
 	t.Helper()
 	flags := Command(t, "pkg-config", "--cflags", "--libs", "pmix").Run().WantStatus(0).Stdout
@@ -97,7 +98,7 @@ func (r Result) WantMasks(want Masks) Result {
 	return r
 }
 
-// WantMessages fails the test unless gorun itself said this many things.
+// WantMessages fails the test unless this many lines of the standard error are messages of gorun itself.
 func (r Result) WantMessages(count int) Result {
 	r.t.Helper()
 	if got := strings.Count("\n"+r.Stderr, "\ngorun:"); got != count {

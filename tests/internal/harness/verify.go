@@ -8,7 +8,7 @@ import (
 	"testing"
 )
 
-// VerifyReport is the promised part of the JSON of --verify-report and inspect.
+// VerifyReport holds the fields of the JSON of --verify-report and inspect that the manual promises.
 type VerifyReport struct {
 	Version  int
 	Verdict  string

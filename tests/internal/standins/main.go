@@ -1,5 +1,6 @@
-// Standins takes the place of srun, and of the agents that it would start. Each node has 128 cores. Its ranks do
-// not exist, but it reports all that those of an MPI program would do, a fence with their addresses included.
+// Standins takes the place of srun, and of the agents that it would start. Each node has 128 cores. No rank
+// exists, but the stand-in agents report all that the ranks of an MPI program would do, including a fence in which
+// the ranks exchange their addresses.
 //
 // At the end it writes a harness.ScaleReport about its parent, the coordinator.
 package main
@@ -52,7 +53,7 @@ func main() {
 		must(err)
 	}
 	must(out.Flush())
-	// Every agent gets the same input, so one reads it for all.
+	// srun gives every agent the same input, so it is read only once, for all the agents.
 	channel, err := framing.Open(io.TeeReader(os.Stdin, &s), io.Discard, s.agents[0].name)
 	must(err)
 	for command := range channel.Commands() {
@@ -77,7 +78,7 @@ func nodeList() []hostlist.Entry {
 	return nil
 }
 
-// Write counts what srun would copy to every node.
+// Write counts the bytes that srun would copy to every node.
 func (s *step) Write(input []byte) (int, error) {
 	s.report.BroadcastBytes += len(input)
 	return len(input), nil
