@@ -84,7 +84,7 @@ SYSTEM_SUITES := system cluster gridengine apps observe autotune install stress
 RACE_SUITES   := run mpi openmp diagnose
 CONDA_SUITES  := mpi openmp diagnose
 RACE_PACKAGES := ./launcher ./pmixbind ./internal/pmi ./internal/sys/process ./internal/observe/... \
-                 $(wildcard ./internal/coordinator ./internal/output ./internal/agent/output)
+                 ./internal/coordinator ./internal/output
 
 UNLISTED = $(filter-out $(QUICK_SUITES) $(SYSTEM_SUITES) bench internal testdata tools,$(notdir $(wildcard tests/*)))
 suites   = $(patsubst %,./tests/%/...,$(1))
@@ -126,7 +126,7 @@ bench-scale: bench-packages
 	scripts/install-mpi
 	$(BENCH) -bench LargeMachines -benchtime 1x ./tests/bench
 	$(BENCH) -bench 'Coordinator|AgentStart' -benchtime 3x ./tests/bench
-	$(BENCH) -bench 'Agents|Launch|Input' -benchtime 5x -tags system ./launcher ./tests/cluster
+	$(BENCH) -bench 'Agents|Launch|Input' -benchtime 5x -tags system ./internal/coordinator ./tests/cluster
 	$(BENCH) -bench Plugin -benchtime 101x -tags system ./tests/cluster
 	$(BENCH) -bench Sweep -benchtime 1x -tags system ./tests/cluster
 

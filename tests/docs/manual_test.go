@@ -3,6 +3,7 @@ package docs
 import (
 	"cmp"
 	"fmt"
+	"io/fs"
 	"iter"
 	"os"
 	"path/filepath"
@@ -24,12 +25,26 @@ var (
 	markdownLink = regexp.MustCompile(`\]\(([^)#:]*)(?:#([^)]+))?\)`)
 )
 
+// pages returns the path of each page in docs and its folders.
+func pages(t *testing.T) (paths []string) {
+	t.Helper()
+	err := filepath.WalkDir(harness.Path("docs"), func(path string, _ fs.DirEntry, err error) error {
+		if filepath.Ext(path) == ".md" {
+			paths = append(paths, path)
+		}
+		return err
+	})
+	if err != nil {
+		t.Fatal(err)
+	}
+	return paths
+}
+
 // manual yields the path and text of each page, and of the README.
 func manual(t *testing.T) iter.Seq2[string, []byte] {
 	t.Helper()
 	return func(yield func(string, []byte) bool) {
-		pages, _ := filepath.Glob(harness.Path("docs/*.md"))
-		for _, page := range append(pages, harness.Path("README.md")) {
+		for _, page := range append(pages(t), harness.Path("README.md")) {
 			text, err := os.ReadFile(page)
 			if err != nil {
 				t.Fatal(err)
@@ -119,9 +134,8 @@ func TestTheReadmesLinesRunAnMPIProgram(t *testing.T) {
 // They need likwid, hosts or a program of the reader's, so they are planned for a made-up machine and not run.
 func TestTheManualsOtherLinesCanBePlanned(t *testing.T) {
 	command := regexp.MustCompile("(?m)(?:^|`)(?:\\w+=\\w+ )?gorun (-[^`\n]*(?:\\./app|\\.py))")
-	pages, _ := filepath.Glob(harness.Path("docs/*.md"))
 	planned := 0
-	for _, page := range pages {
+	for _, page := range pages(t) {
 		text, _ := os.ReadFile(page)
 		for _, line := range command.FindAllStringSubmatch(string(text), -1) {
 			words, err := shellquote.Split(line[1])

@@ -108,9 +108,11 @@ func checkInstallation(t *testing.T, prefix string) {
 	if _, err := os.Stat(filepath.Join(prefix, harness.PluginPath)); err != nil {
 		t.Errorf("want the Slurm plugin, which takes libslurm-dev: %v", err)
 	}
-	got, want := filesBelow(t, prefix+"/share/doc/gorun/examples"), filesBelow(t, harness.Path("examples"))
-	if len(got) != len(want) {
-		t.Errorf("the manual refers to the examples %q, but only %q are installed", want, got)
+	for _, dir := range []string{"docs", "examples"} {
+		got, want := filesBelow(t, prefix+"/share/doc/gorun/"+dir), filesBelow(t, harness.Path(dir))
+		if len(got) != len(want) {
+			t.Errorf("the manual refers to the files %q, but %q are installed", want, got)
+		}
 	}
 	if commands := filesBelow(t, prefix+"/bin"); len(commands) != 1 {
 		t.Errorf("only gorun was asked for, but bin has %q", commands)
