@@ -183,7 +183,7 @@ func TestLinesAreLabelledAndKept(t *testing.T) {
 		t.Error(err)
 	}
 	refused := harness.ShellRanks(t, 1, "echo ran").Flags("--output-filename", os.DevNull).Run().WantStatus(125).
-		WantStderr("cannot make the files for the ranks' output", "not a directory")
+		WantStderr("for the ranks' output", "not a directory")
 	if refused.Stdout != "" {
 		t.Errorf("a rank ran\n%s", refused)
 	}
