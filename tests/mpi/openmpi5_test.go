@@ -13,7 +13,7 @@ func TestOpenMPI5Features(t *testing.T) {
 	features := harness.OpenMPI5.Compile(t, "features")
 	for feature, flags := range map[string]string{"session": "", "survive": "--with-ft ulfm"} {
 		args := append(strings.Fields(flags), features, feature)
-		onOneHostAndTwo(t, args, func(t *testing.T, result harness.Result) {
+		onOneHostAndTwo(t, args, func(_ *testing.T, result harness.Result) {
 			result.WantStatus(0).WantLines("ok " + feature)
 		})
 	}

@@ -25,7 +25,7 @@ func TestPMI2ExchangesValuesNamesAndAttributes(t *testing.T) {
 }
 
 func TestPMI2Spawns(t *testing.T) {
-	onOneHostAndTwo(t, []string{pmi2Client(t), "spawn"}, func(t *testing.T, result harness.Result) {
+	onOneHostAndTwo(t, []string{pmi2Client(t), "spawn"}, func(_ *testing.T, result harness.Result) {
 		result.WantStatus(0).WantLines("0 app=0 a;b given", "1 app=1 c d given")
 	})
 }
@@ -38,7 +38,7 @@ func TestPMI2AbortEndsTheJob(t *testing.T) {
 func TestPMIBarrierDoesNotWaitForTheDead(t *testing.T) {
 	for dead, survivor := range map[string]string{"1": "2", "2": "1"} {
 		args := []string{"--no-kill", pmi2Client(t), "survive", dead}
-		onOneHostAndTwo(t, args, func(t *testing.T, result harness.Result) {
+		onOneHostAndTwo(t, args, func(_ *testing.T, result harness.Result) {
 			result.WantStatus(0).WantLines("0 app=0 dead "+dead, survivor+" app=0 dead "+dead)
 		})
 	}
@@ -56,7 +56,7 @@ func TestPMIRequestThatIsNotServedFailsAndIsNamed(t *testing.T) {
 func TestMPICH5Features(t *testing.T) {
 	features := harness.MPICH5.Compile(t, "features")
 	for _, feature := range []string{"session", "spawn"} {
-		onOneHostAndTwo(t, []string{features, feature}, func(t *testing.T, result harness.Result) {
+		onOneHostAndTwo(t, []string{features, feature}, func(_ *testing.T, result harness.Result) {
 			result.WantStatus(0).WantLines("ok " + feature)
 		})
 	}
@@ -71,7 +71,7 @@ func TestMPICH5SpawnsSeveralProgramsWithTheirKeys(t *testing.T) {
 
 func TestMPICH5LearnsOfADeath(t *testing.T) {
 	program := harness.MPICH5.CompileFile(t, "tests/testdata/pmi/failed.c")
-	onOneHostAndTwo(t, []string{"-disable-auto-cleanup", program}, func(t *testing.T, result harness.Result) {
+	onOneHostAndTwo(t, []string{"-disable-auto-cleanup", program}, func(_ *testing.T, result harness.Result) {
 		// The other ranks end without MPI_Finalize, so none counts as a survivor, and the job has the status of the
 		// first failure.
 		result.WantStatus(137).WantLines("rank 1 has failed", "rank 1 has failed")

@@ -55,7 +55,7 @@ func TestPMIxGroupsGetAContextOfTheirOwn(t *testing.T) {
 }
 
 func TestPMIxTellsSurvivorsOfADeath(t *testing.T) {
-	onOneHostAndTwo(t, []string{"--no-kill", pmixRequests(t), "survive"}, func(t *testing.T, result harness.Result) {
+	onOneHostAndTwo(t, []string{"--no-kill", pmixRequests(t), "survive"}, func(_ *testing.T, result harness.Result) {
 		result.WantStatus(0).WantStderr("rank 1", "SIGKILL", "goes on").WantLines("dead=1", "dead=1")
 	})
 }

@@ -38,7 +38,7 @@ func ShellRanks(t *testing.T, ranks int, script string, args ...string) *Cmd {
 	return Gorun(t, append(flags, args...)...)
 }
 
-// Forever, in seconds, replaces a time limit of gorun's that a test must not reach, however busy the machine is.
+// Forever is a number of seconds, for a time limit of gorun's that a test must not reach on however busy a machine.
 const Forever = "9999"
 
 // PreloadedLibrary returns the path of the libgorun.so that gorun gives its ranks.
