@@ -29,7 +29,7 @@ import (
 type Uplink interface {
 	// Report delivers an event. It never waits for output.
 	Report(protocol.Event)
-	// Write delivers output, and blocks for as long as its reader does. It does not keep the data.
+	// Write delivers output, and blocks for as long as the output's reader does. It does not keep the data.
 	Write(protocol.Output)
 }
 
@@ -53,18 +53,18 @@ type node struct {
 	up       Uplink
 	topology *placement.Topology
 	leases   lease.Table
-	// queued says that the lease is one for which jobs take turns.
+	// queued says that the job has waited in line for its lease, so that other jobs may be waiting behind it.
 	queued bool
-	// watching says that the coordinator waits to hear of a change in the leases, as it first did at watchedSince.
+	// watching says that the coordinator waits to hear of a change in the leases. It first did so at watchedSince.
 	watching     bool
 	watchedSince time.Time
-	// key tells the job from the node's others.
+	// key tells this job from the other jobs on the node.
 	key string
 	// dir is the job's temporary directory, which is made only when there is a job.
 	dir string
 	// awaitServer waits for the PMI server to start. It is nil until the programs are known.
 	awaitServer func() (*pmi.Server, error)
-	cleanup     *cleanup.Process // nil until there is a job, or one waits
+	cleanup     *cleanup.Process // nil until a job is prepared, or waits in line
 	usesMPI     atomic.Bool
 }
 
@@ -99,12 +99,12 @@ func (n *node) startCleanup() (err error) {
 	return nil
 }
 
-// startServer works in the background, since starting libpmix takes as long as discovering the node.
+// startServer starts the PMI server in the background, since starting libpmix takes as long as discovering the node.
 func (n *node) startServer(programs []program.Program) {
 	if n.awaitServer != nil || len(programs) == 0 {
 		return
 	}
-	n.dir, _ = filepath.Abs(filepath.Join(os.TempDir(), "gorun-"+rand.Text()[:10])) // making it shows any failure
+	n.dir, _ = filepath.Abs(filepath.Join(os.TempDir(), "gorun-"+rand.Text()[:10])) // prepare reports a bad path
 	n.awaitServer = sync.OnceValues(func() (*pmi.Server, error) {
 		server, err := pmi.Serve(pmi.Config{
 			Node: n.Node, Hostname: n.Host, Dir: n.mpiDir(), Programs: programs, Report: n.reportMPI,
@@ -115,10 +115,11 @@ func (n *node) startServer(programs []program.Program) {
 		}
 		return server, err
 	})
-	go n.awaitServer() //nolint:errcheck // its next caller gets the error
+	go n.awaitServer() //nolint:errcheck // the next caller of awaitServer gets the error
 }
 
-// mpiDir is not the job's directory itself, because Open MPI has libpmix empty it as soon as a rank dies.
+// mpiDir returns the directory for MPI's files. It is not the job's directory itself, because Open MPI has libpmix
+// empty it as soon as a rank dies.
 func (n *node) mpiDir() string { return filepath.Join(n.dir, "mpi") }
 
 func (n *node) reportMPI(event protocol.Event) {
@@ -149,7 +150,8 @@ func (n *node) awaitJob(commands <-chan protocol.Command) (*protocol.Prepare, er
 		case protocol.Claim:
 			n.up.Report(n.claim(command, hello.Topology))
 			if n.queued = !command.Arrival.IsZero(); n.queued {
-				_ = n.startCleanup() // so that no core idles meanwhile; prepare tries again, and reports a failure
+				// Starting it now spares the job that delay when its turn comes. After a failure, prepare tries again.
+				_ = n.startCleanup()
 			}
 		case protocol.Prepare:
 			n.startServer(command.Programs)

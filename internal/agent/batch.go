@@ -16,7 +16,7 @@ import (
 	"gorun/placement"
 )
 
-// A batch is this node's part of the ranks that start together: the job's first, or those of a spawn.
+// A batch is this node's part of the ranks that start together: those that the job begins with, or those of a spawn.
 type batch struct {
 	protocol.Prepare
 	layout    protocol.NodeLayout // this node's
@@ -28,7 +28,7 @@ type batch struct {
 type task struct {
 	setup.Rank
 	program program.Program
-	// launch is what it runs, wrappers included.
+	// launch is the command that the rank runs, wrappers included.
 	launch wrapper.Launch
 }
 
@@ -53,7 +53,7 @@ func (n *node) newBatch(prepare protocol.Prepare) (*batch, error) {
 		t.program = program.ForRank(t.program, i)
 		if !known {
 			p = t.program
-			// Looking up "." fails just where changing to the directory would.
+			// Looking up "." in a directory fails in just the cases in which changing to that directory would.
 			if err := syscall.Access(p.Dir+"/.", syscall.F_OK); err != nil {
 				return nil, t.cannotStart(fmt.Errorf("working directory %s: %w", p.Dir, err))
 			}

@@ -18,7 +18,7 @@ import (
 	"gorun/placement/cpuset"
 )
 
-// hostBound start the variables that describe one host, or one login to it.
+// hostBound are the prefixes of the variables that describe one host, or one login to it.
 var hostBound = []string{
 	"HOSTNAME=", "HOST=", "DISPLAY=", "XAUTHORITY=", "WAYLAND_DISPLAY=", "SSH_", "KRB5CCNAME=",
 	"XDG_RUNTIME_DIR=", "XDG_SESSION_", "DBUS_SESSION_BUS_ADDRESS=",
@@ -26,7 +26,7 @@ var hostBound = []string{
 	"SLURM_GPUS_ON_NODE=", "SLURM_JOB_GPUS=", "PBS_NODENUM=",
 }
 
-// gpuChoice start the variables by which a scheduler tells a job which of a node's GPUs are its own.
+// gpuChoice are the prefixes of the variables by which a scheduler tells a job which of a node's GPUs are its own.
 var gpuChoice = []string{
 	"SLURM_STEP_GPUS=", "CUDA_VISIBLE_DEVICES=", "ROCR_VISIBLE_DEVICES=", "ZE_AFFINITY_MASK=", "GPU_DEVICE_ORDINAL=",
 }
@@ -39,7 +39,8 @@ func (n *node) withOwnHostVariables(p program.Program) []string {
 	return replaceHostVariables(p, environ.Forget(os.Environ()))
 }
 
-// withStepVariables returns a program with all that the agent's Slurm step has set, changed or unset on this node.
+// withStepVariables returns a program whose environment has every change that the agent's Slurm step has made on this
+// node, including the variables that it has unset.
 func (n *node) withStepVariables(p program.Program) program.Program {
 	if n.StepEnviron != nil {
 		p.Env = slurmenv.WithChanges(p, slurmenv.StepChanges(n.StepEnviron, os.Environ()))
@@ -47,7 +48,7 @@ func (n *node) withStepVariables(p program.Program) program.Program {
 	return p
 }
 
-// slurmVariables returns what gives a rank its environment, with srun's variables if it is in a Slurm job.
+// slurmVariables returns a function that gives a rank its environment, with srun's variables added in a Slurm job.
 func (n *node) slurmVariables(b *batch) func(program.Program, setup.Rank) []string {
 	step := sync.OnceValue(func() slurmenv.Step {
 		nodes := lists.Map(b.World.Members, func(m protocol.Member) placement.NodeID { return m.Node })

@@ -24,7 +24,8 @@ func newInput(rank placement.RankID, pipe *os.File, up Uplink) *input {
 	return in
 }
 
-// feed stops answering once the rank has closed its input, and so no more is consumed.
+// feed writes each piece to the rank, and then asks for the next. Once the rank has closed its input it stops asking,
+// so that the coordinator consumes no more of its own input.
 func (in *input) feed(up Uplink) {
 	defer in.close()
 	for piece := range in.pieces.Out() {
@@ -42,7 +43,7 @@ func (in *input) close() {
 	_ = in.pipe.Close() // a pipe has nothing to flush
 }
 
-// address returns nothing once the pipe is closed.
+// address says how another process can open the pipe. It is empty once the pipe is closed.
 func (in *input) address() (pipe protocol.Pipe) {
 	pipe.Path, pipe.Inode = process.PipeAddress(in.pipe)
 	return pipe

@@ -41,14 +41,15 @@ func (j *job) prepare(first protocol.Prepare) (err error) {
 	return j.register()
 }
 
-// warnings lists what a prepared job has to do without.
+// warnings lists the features that a prepared job has to do without on this node.
 func (j *job) warnings() []string {
 	warnings := j.batch.warnings()
 	if err := j.leases.Err(); err != nil {
 		warnings = append(warnings, fmt.Sprintf("leases do not work on %s, so your other jobs there may use the "+
 			"same cores: %v (set XDG_RUNTIME_DIR to a private directory, or give --lease off)", j.Host, err))
 	}
-	// A container may well have no /dev/shm, but taken names are somebody's doing.
+	// A container may well have no /dev/shm, which deserves no warning. But if the names for the user's directory there
+	// are taken, somebody has taken them.
 	if err := j.cleanup.RecordErr(); errors.Is(err, userdir.ErrTaken) {
 		warnings = append(warnings, fmt.Sprintf(
 			"if a scheduler kills this job, its files will stay on %s: %v", j.Host, err))
@@ -84,7 +85,7 @@ func (j *job) register() (err error) {
 
 // checkMasks tries out each binding that the kernel could refuse.
 func (j *job) checkMasks() error {
-	allowed, _ := process.Mask(j.MaskOf) // without it, all are tried
+	allowed, _ := process.Mask(j.MaskOf) // if the mask cannot be read, every binding is tried
 	for _, rank := range j.batch.tasks {
 		if rank.Mask.Within(allowed) && !rank.Mask.Empty() && rank.Memory.Policy == placement.InheritMemory {
 			continue

@@ -58,8 +58,8 @@ func (j *job) signal(sig syscall.Signal) {
 func (j *job) onStepSignal(sig syscall.Signal) {
 	if signals.Ends(sig) {
 		j.endedBy, j.dismissed = sig, true
+		j.group.NoteSignalled() // first, so that the program behind a wrapper that dies meanwhile is waited for
 		j.beginTerminating()
-		j.group.Signal(0) // from now on, the program behind a wrapper that dies is waited for
 	}
 	if sig == syscall.SIGTERM && j.holdsSIGTERM && j.delivered[sig].IsZero() { // the coordinator will pass it on
 		j.orphaned = time.After(observe.LongestAnswer + j.cancelLag())

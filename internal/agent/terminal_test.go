@@ -20,8 +20,12 @@ func TestATerminalIsReadWithDeadlinesAndIsNotInherited(t *testing.T) {
 	defer rankEnd.Close()
 	flags := func(file *os.File, kind int) (flags int) {
 		raw, err := file.SyscallConn()
-		if err != nil || raw.Control(func(fd uintptr) { flags, err = unix.FcntlInt(fd, kind, 0) }) != nil || err != nil {
-			t.Fatalf("cannot read the flags of %s: %v", file.Name(), err)
+		if err != nil {
+			t.Fatal(err)
+		}
+		controlErr := raw.Control(func(fd uintptr) { flags, err = unix.FcntlInt(fd, kind, 0) })
+		if err := errors.Join(controlErr, err); err != nil {
+			t.Fatal(err)
 		}
 		return flags
 	}

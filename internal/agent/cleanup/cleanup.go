@@ -40,10 +40,12 @@ const (
 // A Process stands by for one job on one node. Its methods may be called concurrently.
 type Process struct {
 	cmd *exec.Cmd
-	// The notes are in a file, so that writing one never waits for the process or wakes it.
+	// notes lists what is to be cleaned up. It is a file and not a pipe, so that writing a note never waits for the
+	// process or wakes it.
 	notes *os.File
 	id    string
-	// record is nil where none can be made: a job must run even where /dev/shm is full or missing.
+	// record is a copy of the notes about files, for a later launch to find. It is nil where it cannot be made, since a
+	// job must run even where /dev/shm is full or missing.
 	record     *os.File
 	recordPath string
 	recordErr  error
@@ -70,10 +72,10 @@ func (p *Process) start(started time.Time) error {
 	p.cmd = role.Command(p.id, strconv.FormatInt(started.Unix(), 10), p.recordPath)
 	p.cmd.Dir = "/"
 	p.cmd.ExtraFiles = []*os.File{p.notes, p.record}
-	// It is no part of an outer job, whose own clean-up would kill it in the middle of its work.
+	// The process must not bear the mark of an outer job, whose own clean-up would kill it in the middle of its work.
 	p.cmd.Env = environ.Unset(os.Environ(), MarkVariable)
-	p.cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true} // out of reach of what kills the agent's group
-	if _, err := p.cmd.StdinPipe(); err != nil {            // cmd keeps it open until Wait
+	p.cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true} // so that killing the agent's process group spares it
+	if _, err := p.cmd.StdinPipe(); err != nil {            // cmd keeps the pipe open until Wait
 		return err
 	}
 	return p.cmd.Start()
@@ -88,13 +90,13 @@ func (p *Process) Mark() string { return MarkVariable + "=" + p.id }
 // Started notes a rank that leads a session.
 func (p *Process) Started(pid int) { p.note(noteSession, strconv.Itoa(pid)) }
 
-// Ended forgets a rank, since its id may soon be another process's.
+// Ended forgets a rank, since its pid may soon be another process's.
 func (p *Process) Ended(pid int) { p.note(noteEnded, strconv.Itoa(pid)) }
 
 // Path notes a file or directory to remove. It need not exist yet.
 func (p *Process) Path(path string) { p.note(notePath, path) }
 
-// Pattern is Path for all that match a glob.
+// Pattern notes a glob, all of whose matches are to be removed.
 func (p *Process) Pattern(pattern string) { p.note(notePattern, pattern) }
 
 func (p *Process) note(kind rune, text string) {
@@ -104,7 +106,8 @@ func (p *Process) note(kind rune, text string) {
 	}
 }
 
-// WasSent reports whether the process has ever been sent a signal. It blocks them all, so they stay pending.
+// WasSent reports whether the process has ever been sent this signal. The process blocks all signals, so they stay
+// pending, where /proc shows them.
 func (p *Process) WasSent(sig syscall.Signal) bool {
 	_, rest, _ := strings.Cut(procfs.Text(procfs.Path(p.cmd.Process.Pid, "status")), "\nShdPnd:")
 	var pending uint64
@@ -114,11 +117,11 @@ func (p *Process) WasSent(sig syscall.Signal) bool {
 
 // Stop ends the process, and leaves the cleaning to the caller.
 func (p *Process) Stop() {
-	_ = p.cmd.Process.Kill() // an uncollected child is always there
+	_ = p.cmd.Process.Kill() // cannot fail, since the child has not been collected
 	_ = p.cmd.Wait()
 }
 
-// Close says that the caller has cleaned up.
+// Close removes the job's record, once the caller has cleaned up.
 func (p *Process) Close() {
 	p.notes.Close()
 	if p.record != nil {

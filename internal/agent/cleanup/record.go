@@ -19,9 +19,10 @@ import (
 // also in a record: a file in the user's own directory, which stays locked while either process lives. So a launch
 // finds what dead jobs have left without listing TMPDIR, which may be large, slow, or shared with other nodes.
 
-// recordPrefix tells apart hosts that share /dev/shm, such as containers, whose other paths may differ.
+// recordPrefix tells apart the records of hosts that share /dev/shm, such as containers. The paths in one host's record
+// may mean other files on another.
 func recordPrefix() string {
-	host, _ := os.Hostname() // without one, all such hosts are alike
+	host, _ := os.Hostname() // hosts that have no name share a prefix
 	return environ.Digest(host) + "-"
 }
 
@@ -58,7 +59,7 @@ func createLocked(dir userdir.Dir, name string) (*os.File, error) {
 	return file, nil
 }
 
-// removeRecord takes the directory along with the last record.
+// removeRecord removes a record, and its directory too if no other record is left there.
 func removeRecord(path string) {
 	if err := os.Remove(path); !errors.Is(err, fs.ErrNotExist) {
 		_ = unix.Rmdir(filepath.Dir(path))

@@ -19,7 +19,8 @@ import (
 	"gorun/internal/sys/userdir"
 )
 
-// sweep is what the process does after wait.c. Its arguments are the job's id, the time of its start and its record.
+// sweep is what the clean-up process does once wait.c has seen the agent die. Its arguments are the job's id, the time
+// of the job's start, and the path of the job's record.
 func sweep(args []string) error {
 	signal.Ignore() // Go's runtime has put its handlers back
 	if len(args) != 3 {
@@ -77,7 +78,8 @@ func (left leftovers) removeFiles(jobStart time.Time) {
 	userdir.Ranks.RemoveDeadSockets(time.Now().Add(lockTimeout))
 }
 
-// killAll goes on until it finds nothing, since a process can fork while the list is being read.
+// killAll kills the processes that are in the sessions or have the mark. It goes on until it finds none, since a
+// process can fork while the list is being read.
 func killAll(sessions map[string]bool, mark string) {
 	const pause, timeout = 10 * time.Millisecond, 10 * time.Second
 	deadline := time.Now().Add(timeout)

@@ -15,6 +15,6 @@ __attribute__((constructor)) static void wait_for_agent(int argc, char **argv) {
     char nothing;
     while (read(STDIN_FILENO, &nothing, 1) > 0) {
     }
-    for (int sig = 1; sig < NSIG; sig++) // this drops the pending ones, which Go's runtime would unblock
+    for (int sig = 1; sig < NSIG; sig++) // this drops the pending signals, which Go's runtime would unblock
         signal(sig, SIG_IGN);
 }

@@ -17,7 +17,7 @@ type death struct {
 	pid                int
 	program, directory string
 	status             syscall.WaitStatus
-	// peakBytes is the most memory that it, or one of the children that it waited for, had resident.
+	// peakBytes is the most memory that the process, or one of the children that it waited for, had resident.
 	peakBytes int64
 	// recordPath is the rank's value of recordVariable.
 	recordPath string
@@ -27,8 +27,8 @@ func (d death) endedBy(anyOf ...syscall.Signal) bool {
 	return exitcode.EndedBy(d.status.Signal(), d.status.ExitStatus(), anyOf...)
 }
 
-// isOwn reports whether the process ended in a way that no MPI library chooses when it has lost a peer. Some call
-// abort then, so SIGABRT counts only with a record, which may be nil, of a call from elsewhere.
+// isOwn reports whether the process ended in a way that no MPI library chooses when it has lost a peer. Some libraries
+// call abort then, so SIGABRT counts only if there is a record, and it shows that other code made the call.
 func (d death) isOwn(r *record) bool {
 	if d.endedBy(syscall.SIGABRT) {
 		return r != nil && !r.inCommunication()
@@ -40,7 +40,8 @@ func (d death) isOwn(r *record) bool {
 type examiner struct {
 	begun  time.Time
 	memory cgroup.OOM
-	// kills is how many of the kernel's kills for memory came before the job, or have been put down to a rank.
+	// kills counts the kernel's kills for lack of memory that are accounted for: those from before the job, and those
+	// that have been put down to a rank.
 	kills int64
 }
 
@@ -50,7 +51,8 @@ func newExaminer() *examiner {
 	return &examiner{begun: time.Now(), memory: memory, kills: memory.Kills()}
 }
 
-// explain returns what the wait status leaves unsaid, as lines, and the record if it has a stack to go with them.
+// explain returns what the wait status leaves unsaid, as lines. It also returns the rank's record, if that has a stack
+// to go with the lines.
 func (e *examiner) explain(d death) ([]string, *record) {
 	r := readRecord(d.recordPath)
 	process := processName(d.pid, d.program)

@@ -25,7 +25,8 @@ type core struct {
 	directory string
 	limit     uint64
 	since     time.Time
-	// Only the process's parent hears from the kernel whether it wrote one.
+	// written and notWritten are both false unless the process was the agent's own child, because the kernel tells only
+	// the parent whether it wrote a core.
 	written, notWritten bool
 }
 
@@ -36,7 +37,7 @@ func dumpsCore(sig syscall.Signal) bool {
 	}, sig)
 }
 
-// coreOf is about the recorded process, or without a record about the rank's own.
+// coreOf describes the core of the process in the record or, if the record is nil, of the rank's first process.
 func (e *examiner) coreOf(d death, r *record) core {
 	var inherited unix.Rlimit
 	_ = unix.Getrlimit(unix.RLIMIT_CORE, &inherited) // cannot fail
@@ -76,7 +77,7 @@ func (c core) describe() string {
 	return "no core was written: " + where
 }
 
-// describeCollector is for a pattern that names a program or a socket, which decides what becomes of the core.
+// describeCollector describes a core whose pattern names a program or a socket, which decides what becomes of the core.
 func (c core) describeCollector() string {
 	collector, _, _ := strings.Cut(strings.TrimLeft(c.pattern, "|@ "), " ")
 	line := "the kernel hands cores to " + plain(collector)
@@ -89,7 +90,8 @@ func (c core) describeCollector() string {
 	return line
 }
 
-// find returns the newest file since the job's start that the pattern fits, with anything for fields other than a pid.
+// find returns the newest file that fits the pattern and was written since the job started. Any text fits the pattern's
+// fields other than the pid.
 func (c core) find() (newest string) {
 	quote := strings.NewReplacer(`\`, `\\`, "*", `\*`, "?", `\?`, "[", `\[`).Replace
 	pattern := c.pattern

@@ -12,13 +12,14 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// recordVariable tells the library where to leave its record.
+// recordVariable tells libgorun.so where to leave its record.
 const recordVariable = "GORUN_CRASH_FILE"
 
 // maxRecordBytes is room for the largest memory map that Linux allows by default.
 const maxRecordBytes = 16 << 20
 
-// A record is what preload/record.c writes of the last process of a rank that got the signal of a crash.
+// A record is what preload/record.c writes when a process of a rank gets the signal of a crash. If several do, the
+// record is that of the last.
 type record struct {
 	pid, thread        int
 	signal             syscall.Signal
@@ -42,7 +43,7 @@ type mapping struct {
 	path, line string
 }
 
-// readRecord returns nil if there is none.
+// readRecord returns nil if the file is missing or holds no record.
 func readRecord(path string) *record {
 	file, err := os.OpenFile(path, os.O_RDONLY|unix.O_NONBLOCK, 0)
 	if err != nil {
@@ -118,8 +119,8 @@ func (r *record) mappingAt(address uint64) mapping {
 	return mapping{}
 }
 
-// overflowed reports whether the thread's stack was used up: its pointer is past the end, or so near it that
-// a call or a leaf function's variables would be.
+// overflowed reports whether the thread's stack was used up: the stack pointer is past the stack's end, or so near the
+// end that a call, or a leaf function's variables, would pass it.
 func (r *record) overflowed() bool {
 	const margin = 256
 	if r.signal != syscall.SIGSEGV || r.stackPointer == 0 {

@@ -17,7 +17,7 @@ import (
 const (
 	// resolveLimit bounds how long reading a program's debug information can delay the job's end.
 	resolveLimit = 5 * time.Second
-	// mostLines is how many a stack is cut to, from its middle.
+	// mostLines is the length to which a stack is cut, by leaving out its middle.
 	mostLines = 40
 	omitted   = "..."
 )
@@ -45,7 +45,8 @@ func (r *record) stack() []string {
 	return lines
 }
 
-// inCommunication needs no symbols, and so takes no time.
+// inCommunication reports whether the stack passes through an MPI or network library. It needs no symbols, and so takes
+// no time.
 func (r *record) inCommunication() bool {
 	return slices.ContainsFunc(r.frames, func(address uint64) bool {
 		return stack.Communicates(r.mappingAt(address).path)
@@ -86,7 +87,7 @@ func (r *record) loadBias(path string) uint64 {
 	return r.mappings[first].start
 }
 
-// resolve returns the calls at each address, innermost first. After an error it has some of them.
+// resolve returns the calls at each address, innermost first. After an error it may still return some calls.
 func (r *record) resolve() (map[uint64][]stack.Frame, error) {
 	var addresses []uint64
 	modules := map[string]bool{}

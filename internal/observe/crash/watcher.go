@@ -29,7 +29,8 @@ func Watch(node observe.Node) observe.Hooks {
 		unasked: map[placement.RankID]int{}, records: map[placement.RankID]*record{},
 	}
 	return observe.Hooks{
-		Environ: w.environ, Started: w.started, Ending: w.aboutToEnd, Killed: w.killed, Exited: w.exited, Asked: w.asked,
+		Environ: w.environ, Started: w.started,
+		Ending: w.aboutToEnd, Killed: w.killed, Exited: w.exited, Asked: w.asked,
 	}
 }
 

@@ -34,7 +34,7 @@ func Fold(frames []Frame) []Frame {
 		frame.Function, _, _ = strings.Cut(frame.Function, "@") // a symbol's version
 		frame.File, frame.Module = baseName(frame.File), baseName(frame.Module)
 		switch {
-		case inMPI && !own[frame.Module]: // also the network libraries, whatever their names
+		case inMPI && !own[frame.Module]: // this drops the network libraries too, whatever their names
 		case isMPI(frame):
 			if !inMPI {
 				folded = append(folded, Frame{Function: mpiName(frame.Function), Module: frame.Module})
@@ -70,7 +70,7 @@ func fromMain(frames []Frame) []Frame {
 		return rest
 	}
 	rest = slices.Clone(rest[first:])
-	if isProgram && first <= 2 && rest[0].Module == frames[0].Module { // further in, it is a handler of exit
+	if isProgram && first <= 2 && rest[0].Module == frames[0].Module { // a deeper frame would be an exit handler
 		rest[0].Function = cmp.Or(rest[0].Function, "main")
 	}
 	return rest
@@ -78,7 +78,8 @@ func fromMain(frames []Frame) []Frame {
 
 func isSystem(f Frame) bool { return patterns().systemModule.MatchString(baseName(f.Module)) }
 
-// isMPI goes by the name only for C's, since a program may well have a function such as mpi_setup.
+// isMPI reports whether a frame is inside MPI. It goes by the function's name only for C's spelling, since a program
+// may well have a function such as mpi_setup.
 func isMPI(f Frame) bool {
 	return patterns().mpiModule.MatchString(f.Module) || strings.HasPrefix(strings.TrimPrefix(f.Function, "P"), "MPI_")
 }

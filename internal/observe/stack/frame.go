@@ -20,7 +20,7 @@ type Frame struct {
 	Offset uint64 `json:"offset,omitempty"`
 }
 
-// String gives "solve  cg.c:14" or, for less and less that is known, "solve" and "cg+0x11a9".
+// String gives "solve  cg.c:14", or "solve" if the line is unknown, or "cg+0x11a9" if the function is unknown too.
 func (f Frame) String() string {
 	if f.Line > 0 {
 		return fmt.Sprintf("%s:%d", f.title(), f.Line)

@@ -17,7 +17,7 @@ const (
 	mostRows   = 200
 	mostRanges = 16
 	mostPlaces = 4
-	// widest is the last column in which the ranks can start. Names from C++ can be far longer.
+	// widest is the last column in which the list of ranks can start. Names from C++ can be far longer than that.
 	widest = 72
 )
 
@@ -36,7 +36,7 @@ func (s Snapshot) Lines() []string {
 		roots = append(roots, &node{label: printable(alike[0].Program) + ": " + alike[0].State, ranks: alike})
 	}
 	d := drawing{}
-	if len(unread) == 0 { // or the rarest may be among them
+	if len(unread) == 0 { // otherwise the rarest branch may be among the stacks that were not read
 		d.odd = rarest(roots)
 	}
 	for _, root := range roots {
@@ -135,7 +135,8 @@ type drawing struct {
 	rows []row
 }
 
-// add names a node's ranks where they are not the caller's, and at the innermost call, which is what one searches for.
+// add draws a node and its children. It names the node's ranks if they differ from the caller's, and also at an
+// innermost call, since that is the line that a reader searches for.
 func (d *drawing) add(n *node, lead, indent string, callersRanks int) {
 	r := row{call: lead + n.label}
 	if len(n.ranks) != callersRanks {

@@ -25,40 +25,40 @@ const (
 // A finding stands for all the ranks that have one fault, on whatever nodes.
 type finding struct {
 	kind            kind
-	ranks           []*rank
+	ranks           []*rankSummary
 	message, remedy string
 }
 
 // The limits that docs/troubleshooting.md states.
 const (
-	// startUp is allowed for MPI_Init and the like, and shortest is the least time after it that is judged.
+	// startUp is the time allowed for MPI_Init and the like. A rank is judged only if it runs for shortest after that.
 	startUp, shortest = 500 * time.Millisecond, time.Second
-	// A rank has idle cores if it keeps less than idleBelow of them busy.
+	// A rank has idle cores if it keeps less than the part idleBelow of its cores busy.
 	idleBelow = 0.6
 	// A rank has too little to do if it wants less than lightBelow of the CPU time that another gets.
 	lightBelow = 0.7
 	// Threads are often preempted if they spend this part of their time waiting for a CPU.
 	oftenWaiting = 0.1
 	nearLimit    = 0.8
-	// Memory is remote if that holds for this part of it, and so many bytes.
+	// A rank's memory counts as remote if at least remotePart of it, and remoteBytes, lie on remote NUMA nodes.
 	remotePart, remoteBytes = 0.3, 16 << 20
 )
 
 // judge blames the job only for what it does itself: time that other processes take from it draws no finding.
 func (report *Report) judge() []finding {
-	ranks := lists.Filter(report.ranks, (*rank).measured)
+	ranks := lists.Filter(report.ranks, (*rankSummary).measured)
 	findings := append(findIdle(ranks),
 		findImbalance(ranks), findPreempted(report.nodes), findMemoryLimit(report.nodes), findRemoteMemory(ranks))
 	return lists.Filter(findings, func(f finding) bool { return len(f.ranks) > 0 })
 }
 
-func findIdle(ranks []*rank) []finding {
+func findIdle(ranks []*rankSummary) []finding {
 	// While one thread waits for a CPU, all the job's others may be asleep waiting for it.
 	var delay time.Duration
 	for _, r := range ranks {
 		delay = max(delay, r.Waited())
 	}
-	var asleep, narrow []*rank
+	var asleep, narrow []*rankSummary
 	for _, r := range ranks {
 		undisturbed, capacity := max(r.Wall-delay-startUp, r.Busiest), r.capacity
 		if r.planned.Binding == placement.UnboundByShortage { // its mask has other jobs' CPUs
@@ -72,8 +72,8 @@ func findIdle(ranks []*rank) []finding {
 			narrow = append(narrow, r)
 		}
 	}
-	usedOf := func(ranks []*rank) string {
-		return fmt.Sprintf("the CPUs of %s were %s%% busy", names(ranks), percents(ranks, (*rank).busy))
+	usedOf := func(ranks []*rankSummary) string {
+		return fmt.Sprintf("the CPUs of %s were %s%% busy", names(ranks), percents(ranks, (*rankSummary).busy))
 	}
 	return []finding{{
 		idleCores, narrow, usedOf(narrow) + ": too few threads had work",
@@ -86,13 +86,13 @@ func findIdle(ranks []*rank) []finding {
 }
 
 // findImbalance compares only the ranks of one program.
-func findImbalance(ranks []*rank) finding {
-	cpuSeconds := func(r *rank) float64 { return r.CPU.Seconds() }
-	var light []*rank
+func findImbalance(ranks []*rankSummary) finding {
+	cpuSeconds := func(r *rankSummary) float64 { return r.CPU.Seconds() }
+	var light []*rankSummary
 	var example string
-	for _, peers := range lists.GroupBy(ranks, func(r *rank) placement.AppID { return r.planned.App }) {
-		heaviest := slices.MaxFunc(peers, func(a, b *rank) int { return cmp.Compare(a.CPU, b.CPU) })
-		found := lists.Filter(peers, func(r *rank) bool { return r.lighterThan(heaviest) })
+	for _, peers := range lists.GroupBy(ranks, func(r *rankSummary) placement.AppID { return r.planned.App }) {
+		heaviest := slices.MaxFunc(peers, func(a, b *rankSummary) int { return cmp.Compare(a.CPU, b.CPU) })
+		found := lists.Filter(peers, func(r *rankSummary) bool { return r.lighterThan(heaviest) })
 		if len(found) > 0 && light == nil {
 			example = fmt.Sprintf("%s used %s s of CPU time, and rank %d used %.1f s",
 				names(found), spread(found, cpuSeconds, "%.1f"), heaviest.ID, cpuSeconds(heaviest))
@@ -105,8 +105,9 @@ func findImbalance(ranks []*rank) finding {
 	}
 }
 
-// lighterThan counts the time that r waited for a CPU as work, since the other may have spent it waiting busily.
-func (r *rank) lighterThan(other *rank) bool {
+// lighterThan reports whether r had much less to do than another rank. It counts the time that r waited for a CPU as
+// work, since the other rank may have spent that time waiting busily for r.
+func (r *rankSummary) lighterThan(other *rankSummary) bool {
 	failed := r.status == nil || *r.status != 0
 	if failed && r.Wall < other.Wall-startUp { // it was cut short
 		return false
@@ -117,11 +118,11 @@ func (r *rank) lighterThan(other *rank) bool {
 }
 
 func findPreempted(nodes []*node) finding {
-	var ranks []*rank
+	var ranks []*rankSummary
 	var example string
 	for _, n := range nodes {
 		crowded, threads := n.crowdedCPUs()
-		found := lists.Filter(n.ranks, func(r *rank) bool {
+		found := lists.Filter(n.ranks, func(r *rankSummary) bool {
 			return r.waiting() >= oftenWaiting && r.planned.Mask.Overlaps(crowded)
 		})
 		if len(found) > 0 && ranks == nil {
@@ -133,13 +134,14 @@ func findPreempted(nodes []*node) finding {
 	return finding{
 		preempted, ranks,
 		fmt.Sprintf("the threads of %s were often preempted, and waited for a CPU %s%% of the time: %s",
-			names(ranks), percents(ranks, (*rank).waiting), example),
+			names(ranks), percents(ranks, (*rankSummary).waiting), example),
 		"Start no more ranks and threads than there are CPUs, counting the threads of libraries such as BLAS. " +
 			"--verify shows where they run.",
 	}
 }
 
-// crowdedCPUs returns the masks to which the job has confined more busy threads than they have CPUs, and how many.
+// crowdedCPUs returns the union of the masks to which the job has confined more busy threads than they have CPUs, and
+// the mean number of threads that wanted those CPUs.
 func (n *node) crowdedCPUs() (crowded cpuset.CPUs, threads float64) {
 	if n.Sampled < shortest {
 		return crowded, 0
@@ -178,7 +180,8 @@ func findMemoryLimit(nodes []*node) finding {
 		return finding{}
 	}
 	worst := slices.MaxFunc(full, func(a, b *node) int { return cmp.Compare(fullness(a), fullness(b)) })
-	largest := slices.MaxFunc(worst.ranks, func(a, b *rank) int { return cmp.Compare(a.PeakMemory, b.PeakMemory) })
+	byPeak := func(a, b *rankSummary) int { return cmp.Compare(a.PeakMemory, b.PeakMemory) }
+	largest := slices.MaxFunc(worst.ranks, byPeak)
 	limit, more := "the node's memory", "Use nodes with more memory"
 	if worst.ByCgroup {
 		limit, more = "the cgroup's limit", "Ask the scheduler for more memory"
@@ -196,12 +199,12 @@ func findMemoryLimit(nodes []*node) finding {
 	return f
 }
 
-func findRemoteMemory(ranks []*rank) finding {
-	part := func(r *rank) float64 {
+func findRemoteMemory(ranks []*rankSummary) finding {
+	part := func(r *rankSummary) float64 {
 		remote, all := r.remoteMemory()
 		return float64(remote) / float64(all)
 	}
-	found := lists.Filter(ranks, func(r *rank) bool {
+	found := lists.Filter(ranks, func(r *rankSummary) bool {
 		remote, _ := r.remoteMemory()
 		return remote >= remoteBytes && part(r) >= remotePart
 	})
@@ -213,8 +216,9 @@ func findRemoteMemory(ranks []*rank) finding {
 	}
 }
 
-// remoteMemory leaves out the nodes that --mem-bind chose, and those with no CPUs, which programs use on purpose.
-func (r *rank) remoteMemory() (remote, all int64) {
+// remoteMemory returns the bytes on remote NUMA nodes, and on all. The nodes that --mem-bind chose do not count as
+// remote, nor do those with no CPUs, which programs use on purpose.
+func (r *rankSummary) remoteMemory() (remote, all int64) {
 	if len(r.Resident) == 0 {
 		return 0, 0
 	}

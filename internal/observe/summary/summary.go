@@ -20,16 +20,16 @@ import (
 type Figures struct {
 	Plan *placement.Plan
 	Wall time.Duration
-	// Nodes has the last that was heard from each node.
+	// Nodes has the last figures that each node sent.
 	Nodes map[placement.NodeID]usage.Node
-	// Statuses has those of the ranks that were heard to end, as a shell would give them.
+	// Statuses has the exit status, as a shell would give it, of each rank whose end was reported.
 	Statuses map[placement.RankID]int
 }
 
 // A Report is a job's summary.
 type Report struct {
 	wall     time.Duration
-	ranks    []*rank
+	ranks    []*rankSummary
 	nodes    []*node // those that have ranks
 	findings []finding
 }
@@ -38,10 +38,11 @@ type node struct {
 	usage.Node
 	planned *placement.PlannedNode
 	name    string
-	ranks   []*rank // those that were measured
+	ranks   []*rankSummary // those that were measured
 }
 
-type rank struct {
+// A rankSummary joins what a rank was given, what it used, and how it ended.
+type rankSummary struct {
 	usage.Rank
 	planned *placement.Rank
 	node    *node
@@ -50,20 +51,20 @@ type rank struct {
 	capacity float64
 }
 
-func (r *rank) measured() bool { return r.Wall > 0 }
+func (r *rankSummary) measured() bool { return r.Wall > 0 }
 
-func (r *rank) cpus() cpuset.CPUs { return cmp.Or(r.planned.Owned, r.planned.Mask) }
+func (r *rankSummary) cpus() cpuset.CPUs { return cmp.Or(r.planned.Owned, r.planned.Mask) }
 
-func (r *rank) busy() float64 {
+func (r *rankSummary) busy() float64 {
 	if !r.measured() {
 		return 0
 	}
 	return r.CPU.Seconds() / r.Wall.Seconds() / r.capacity
 }
 
-// waiting is the part of their time in which a measured rank's busy threads had no CPU. A rank that mostly sleeps
-// is held against its wall time, since its few waits cost it little.
-func (r *rank) waiting() float64 {
+// waiting is the part of their time in which a measured rank's busy threads had no CPU. For a rank that mostly sleeps
+// it is a part of the wall time, since such a rank's few waits cost it little.
+func (r *rankSummary) waiting() float64 {
 	return r.Waited().Seconds() / max(r.CPU+r.Waited(), r.Wall).Seconds()
 }
 
@@ -71,13 +72,13 @@ func (r *rank) waiting() float64 {
 func Of(figures Figures) *Report {
 	report := &Report{wall: figures.Wall}
 	for i := range figures.Plan.Ranks {
-		r := &rank{planned: &figures.Plan.Ranks[i]}
+		r := &rankSummary{planned: &figures.Plan.Ranks[i]}
 		if status, ended := figures.Statuses[r.planned.ID]; ended {
 			r.status = &status
 		}
 		report.ranks = append(report.ranks, r)
 	}
-	for _, ranks := range lists.GroupBy(report.ranks, func(r *rank) placement.NodeID { return r.planned.Node }) {
+	for _, ranks := range lists.GroupBy(report.ranks, func(r *rankSummary) placement.NodeID { return r.planned.Node }) {
 		id := ranks[0].planned.Node
 		n := &node{Node: figures.Nodes[id], planned: &figures.Plan.Nodes[id]}
 		n.name = hostlist.RealName(n.planned.Name)
@@ -91,9 +92,10 @@ func Of(figures Figures) *Report {
 	return report
 }
 
-// take makes ranks the node's own. Unbound ones own no CPUs, and get equal parts of their mask or of the quota.
-func (n *node) take(ranks []*rank) {
-	for _, alike := range lists.GroupBy(ranks, (*rank).cpus) {
+// take assigns ranks to the node, and works out their capacities. Unbound ranks own no CPUs, and get equal parts of
+// their mask or of the cgroup's quota.
+func (n *node) take(ranks []*rankSummary) {
+	for _, alike := range lists.GroupBy(ranks, (*rankSummary).cpus) {
 		first := alike[0]
 		units := n.planned.Topology.Objects(cmp.Or(first.planned.Unit, placement.Core), first.cpus())
 		count := float64(max(1, len(units)))
@@ -104,7 +106,7 @@ func (n *node) take(ranks []*rank) {
 			}
 		}
 	}
-	n.ranks = lists.Filter(ranks, (*rank).measured)
+	n.ranks = lists.Filter(ranks, (*rankSummary).measured)
 }
 
 // WriteJSON writes version 1 of the report's format.

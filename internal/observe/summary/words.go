@@ -10,8 +10,8 @@ import (
 )
 
 // ranges returns "0,2-7".
-func ranges(ranks []*rank) string {
-	ids := lists.Map(ranks, func(r *rank) int { return int(r.planned.ID) })
+func ranges(ranks []*rankSummary) string {
+	ids := lists.Map(ranks, func(r *rankSummary) int { return int(r.planned.ID) })
 	slices.Sort(ids)
 	return phrase.Ranges(ids)
 }
@@ -26,7 +26,7 @@ func abridge(list string) string {
 }
 
 // names returns "rank 1", "ranks 0-3" or "500 ranks (0,2,4,...)".
-func names(ranks []*rank) string {
+func names(ranks []*rankSummary) string {
 	list := ranges(ranks)
 	if short := abridge(list); short != list {
 		return fmt.Sprintf("%d ranks (%s)", len(ranks), short)
@@ -35,7 +35,7 @@ func names(ranks []*rank) string {
 }
 
 // spread returns the least and the greatest of a figure, or one of them if they read the same.
-func spread(ranks []*rank, figure func(*rank) float64, format string) string {
+func spread(ranks []*rankSummary, figure func(*rankSummary) float64, format string) string {
 	if len(ranks) == 0 {
 		return ""
 	}
@@ -44,6 +44,6 @@ func spread(ranks []*rank, figure func(*rank) float64, format string) string {
 	return strings.Join(slices.Compact(ends), "-")
 }
 
-func percents(ranks []*rank, figure func(*rank) float64) string {
-	return spread(ranks, func(r *rank) float64 { return 100 * figure(r) }, "%.0f")
+func percents(ranks []*rankSummary, figure func(*rankSummary) float64) string {
+	return spread(ranks, func(r *rankSummary) float64 { return 100 * figure(r) }, "%.0f")
 }

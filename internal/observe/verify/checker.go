@@ -23,8 +23,8 @@ const (
 // longestExcursion is twice as long as Open MPI sleeps on CPU 0 while it starts.
 const longestExcursion = 500 * time.Millisecond
 
-// strayWork is the CPU time that a thread may use outside the mask if it comes back. Libraries
-// that MPI loads use about a fifth of that on CPU 0, to calibrate a clock and to identify the CPU.
+// strayWork is the CPU time that a thread may use outside the mask if it comes back. Libraries that MPI loads use about
+// a fifth of that time on CPU 0, to calibrate a clock and to identify the CPU.
 const strayWork = 100 * time.Millisecond
 
 // enoughWork is how long a rank must have been busy for its idle cores to be reported.
@@ -38,9 +38,10 @@ type Expectation struct {
 	Topology *placement.Topology
 	// Owned is the part of Mask that the rank should use. It is empty if that is not known.
 	Mask, Owned cpuset.CPUs
-	// Spare are the job's CPUs that no rank owns. A thread that is wholly on those was put there on purpose.
+	// Spare are the job's CPUs that no rank owns. A thread that is wholly on them was put there on purpose.
 	Spare cpuset.CPUs
-	// Places are those that the launcher exported. Without any, each process's own count.
+	// Places are the OpenMP places that the launcher exported. If it exported none, each process is judged by the
+	// places in its own environment.
 	Places []cpuset.CPUs
 }
 
@@ -57,16 +58,20 @@ type Checker struct {
 	// seen is the stable threads of the sample that had the most at work.
 	seen []ThreadReport
 
-	// A fault among several threads is a finding once two samples in a row show it.
+	// suspected has the kinds of fault that the last sample showed. A fault among several threads becomes a finding
+	// only once two samples in a row show it.
 	suspected map[Kind]bool
 	findings  map[Kind]fault
 
-	// confined is the latest confinement, and confinedFor the part of busyFor that had one.
+	// confined is the latest confinement. busyFor is how long the rank has been busy, and confinedFor is the part of
+	// that time in which it was confined.
 	confined             fault
 	busyFor, confinedFor time.Duration
-	// used is the masks that working threads have filled, and visited the places that some thread was bound within.
+	// used is the union of the masks that working threads have filled, and visited is the union of the masks of the
+	// stable threads that were bound within a place.
 	used, visited cpuset.CPUs
-	// widest is the most CPUs that threads were on at once. One that floats visits all in time, and fills only one.
+	// widest is the largest set of CPUs that threads were on at once. Visits over time would not do: a thread that
+	// floats visits every CPU, and yet fills only one.
 	widest cpuset.CPUs
 }
 
@@ -77,7 +82,8 @@ type history struct {
 	samples, sleeps             int
 	// longestStep is the most work that the thread did between two samples.
 	longestStep time.Duration
-	// view indexes the sample's processes, and place the places of that one. It is -1 for a mask within none.
+	// view is the index of the thread's process in the sample, and place is the index of the thread's place among that
+	// process's places, or -1 if its mask is within none.
 	view, place  int
 	stable, busy bool
 }
@@ -146,12 +152,13 @@ func (h history) next(now Thread, at, interval time.Duration) history {
 
 func (h history) working() bool { return h.Worked-h.workedBefore >= stableWork }
 
-// onlySlept is true also of a thread that samples hardly ever found awake: it may have done its
-// work between them, under another mask.
+// onlySlept reports whether the thread has done no work under its mask. It is true also of a thread that samples hardly
+// ever found awake: that thread may have done its work between samples, under another mask.
 func (h history) onlySlept() bool { return !h.working() || h.samples-h.sleeps < 2 }
 
-// workedLittle leaves out the longest step. Two visits to a mask look like one if no sample falls
-// between them, so the work of one step may have been done elsewhere.
+// workedLittle reports whether the thread has worked for less than strayWork under its mask, leaving out its longest
+// step. Two visits to a mask look like one if no sample falls between them, so the work of one step may have been done
+// elsewhere.
 func (h history) workedLittle() bool { return h.Worked-h.workedBefore-h.longestStep < strayWork }
 
 // dropIfReturned withdraws the finding on threads that hardly worked outside the mask, and have come back.
@@ -169,8 +176,8 @@ func (c *Checker) dropIfReturned() {
 	}
 }
 
-// dropIfBrief is for when threads have ended. If they may have come back after they were last seen,
-// nothing is known of the rank so far.
+// dropIfBrief is called when the threads that were outside the mask have ended. If they may have come back after they
+// were last seen, it withdraws the finding, and the rank counts as not observed so far.
 func (c *Checker) dropIfBrief() {
 	if c.findings[OutsideMask].brief {
 		delete(c.findings, OutsideMask)
@@ -245,7 +252,7 @@ func (c *Checker) Report() RankReport {
 	}
 	if len(c.seen) == 0 {
 		report.Verdict = NotObserved
-	} else if wrapper.IsTool(report.Program, nil) { // only running it has shown what is behind it
+	} else if wrapper.IsTool(report.Program, nil) { // only the samples have shown which program the tool runs
 		report.Program = append(busyOf(c.seen), c.seen...)[0].Program
 	}
 	for _, f := range c.finalFaults() {

@@ -17,7 +17,8 @@ const hiddenHelpers = 8
 type view struct {
 	Process
 	threads []history
-	// places has no repeats. team is the number of OpenMP threads that was asked for.
+	// places are the process's OpenMP places, without repeats, and team is the number of OpenMP threads that was asked
+	// for.
 	places []cpuset.CPUs
 	team   int
 }
@@ -29,13 +30,13 @@ type fault struct {
 	tids    []int
 	// cpus is where the threads are, and vacant the places that have none.
 	cpus, vacant cpuset.CPUs
-	// onFirstPlace is where threads land that inherit the main thread's mask. The fault is early
-	// if, besides, no thread had been on the vacant places yet.
+	// onFirstPlace says that the threads are on the first place, where threads land that inherit the main thread's
+	// mask. early says that, besides, no thread had been on the vacant places yet.
 	onFirstPlace, early bool
 	// besideRuntime says that some process of the rank has an active OpenMP runtime.
 	besideRuntime bool
-	// idle says that the threads have hardly worked outside the mask. The fault may be brief if,
-	// besides, they left it only lately, to sleep, and their process has other threads within it.
+	// idle says that the threads have hardly worked outside the mask. brief says that, besides, they left the mask only
+	// lately, and to sleep, and that their process has other threads within it.
 	idle, brief bool
 }
 
@@ -93,8 +94,8 @@ func (v view) outside(want Expectation) (fault, bool) {
 	return f, len(f.tids) > 0
 }
 
-// offPlaces judges an OpenMP team. Nothing tells its threads from others, so it is at fault only
-// if it leaves places vacant that it should fill. Extra threads may then be anywhere.
+// offPlaces judges an OpenMP team. Nothing tells a team's threads from other threads, so the team is at fault only if
+// it leaves places vacant that it should fill. Once those are filled, extra threads may be anywhere.
 func (v view) offPlaces(want Expectation) (fault, bool) {
 	if !v.shouldPin() || len(v.places) < 2 {
 		return fault{}, false
@@ -105,7 +106,7 @@ func (v view) offPlaces(want Expectation) (fault, bool) {
 	}
 	floating := fault{kind: Floating, process: v.Process, vacant: cpuset.Join(vacant...)}
 	onPlace, busy := make([]fault, len(v.places)), v.busy()
-	// Beside a pinned team, the library leaves the other threads on the whole mask.
+	// Beside a pinned team, gorun's library leaves the other threads on the rank's whole mask.
 	othersFloat := v.OpenMP.Preloaded && len(vacant) < len(v.places)
 	for _, thread := range busy {
 		if thread.place >= 0 {
@@ -133,11 +134,11 @@ func (v view) shouldPin() bool {
 	case v.OpenMP.Preloaded:
 		return v.OpenMP.HasTeam
 	}
-	// Where the library cannot follow, it takes the places away.
+	// Where gorun's library cannot follow a program, it removes OMP_PLACES, and then no pinning is expected.
 	return v.OpenMP.Active && (v.Environ.Get(environ.Places) != "" || v.Environ == nil)
 }
 
-// vacantPlaces returns those that no thread at all is bound within.
+// vacantPlaces returns the places that no thread at all is bound within.
 func (v view) vacantPlaces() []cpuset.CPUs {
 	places := slices.Clone(v.places)
 	for _, thread := range v.threads {
@@ -148,8 +149,8 @@ func (v view) vacantPlaces() []cpuset.CPUs {
 	return slices.DeleteFunc(places, cpuset.CPUs.Empty)
 }
 
-// hasHiddenHelpers recognises them by their number, beside a bound main thread. Unlike a team,
-// they are seldom all at work.
+// hasHiddenHelpers reports whether the unbound threads are the helpers of LLVM's runtime. It recognises those by their
+// number, by a bound main thread, and by their not all being at work, as a team would be.
 func (v view) hasHiddenHelpers() bool {
 	unbound := lists.Filter(v.threads, func(h history) bool { return h.place < 0 })
 	return v.OpenMP.LLVM && len(unbound) >= hiddenHelpers &&

@@ -57,7 +57,8 @@ func (e Environ) ExplicitPlaces() (places []cpuset.CPUs) {
 	return places
 }
 
-// interval expands first[:count[:stride]]. It returns nil if that is malformed or too long.
+// interval expands first[:count[:stride]]. It returns nil if the text is malformed, or stands for more than longest
+// ids.
 func interval(text string, longest int) (ids []int) {
 	numbers := [...]int{0, 1, 1}
 	for i, word := range strings.SplitN(text, ":", len(numbers)) {

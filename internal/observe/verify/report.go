@@ -31,9 +31,9 @@ type RankReport struct {
 	CPUs    cpuset.CPUs      `json:"cpus"`
 	Verdict Verdict          `json:"verdict"`
 	Samples int              `json:"samples"`
-	// Threads are the stable ones, when the most were busy.
+	// Threads are the threads that were stable on a mask in the sample that had the most busy threads.
 	Threads []ThreadReport `json:"threads"`
-	// Findings are listed for the whole job in JSON.
+	// Findings are left out here in JSON, which has one list of them for the whole job.
 	Findings []Finding `json:"-"`
 }
 
@@ -66,7 +66,7 @@ func busyOf(threads []ThreadReport) []ThreadReport {
 // A Report has every rank of a job, in order.
 type Report []RankReport
 
-// Verdict is the worst of the ranks'.
+// Verdict returns the worst of the ranks' verdicts.
 func (r Report) Verdict() Verdict {
 	for _, verdict := range []Verdict{Misplaced, NotObserved, Warned} {
 		if len(r.ranksThatAre(verdict)) > 0 {
@@ -128,7 +128,7 @@ func (r Report) summary() string {
 // WriteJSON writes the report for programs. A list is never null.
 func (r Report) WriteJSON(w io.Writer) error { return r.WriteJSONWithStacks(w, nil) }
 
-// WriteJSONWithStacks adds the field "stacks", unless that is nil.
+// WriteJSONWithStacks is WriteJSON with the further field "stacks", which is left out if stacks is nil.
 func (r Report) WriteJSONWithStacks(w io.Writer, stacks json.RawMessage) error {
 	document := struct {
 		Version  int             `json:"version"`

@@ -12,11 +12,11 @@ import (
 	"gorun/placement/cpuset"
 )
 
-// turns finds ranks whose busy threads take turns on one CPU while another of theirs idles. Each such rank is within
-// its own mask, so only a look at the whole node shows it.
+// turns finds ranks whose busy threads take turns on one CPU while another CPU of their masks idles. Each such rank is
+// within its own mask, so only a look at the whole node shows the fault.
 type turns struct {
 	at    time.Duration
-	idled map[cpuset.CPU]time.Duration // at the last sample, if that had a shared CPU
+	idled map[cpuset.CPU]time.Duration // each CPU's idle time at the last sample; nil if no CPU was shared then
 	ranks map[*watched]*sharing
 }
 
@@ -64,7 +64,7 @@ func (t *turns) add(ranks []*watched, idleTimes func() map[cpuset.CPU]time.Durat
 	for _, on := range shared {
 		reach := cpuset.Join(lists.Map(on, func(r runner) cpuset.CPUs { return r.Mask })...)
 		for _, r := range on {
-			// A CPU that the threads may use, and do not, may be busy with another job.
+			// A CPU that the threads may use, and do not, may be busy with another job, so it counts only if it idles.
 			unused := r.rank.Mask.Minus(occupied).Minus(reach.Minus(idling))
 			if !unused.Empty() && !counted[r.rank] {
 				counted[r.rank] = true

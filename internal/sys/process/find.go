@@ -53,7 +53,7 @@ func searchPath(env []string) string {
 	return defaultPath
 }
 
-// within does not clean the path: "link/.." is not ".".
+// within resolves a path against a directory. It does not clean the path, because "link/.." is not ".".
 func within(dir, path string) string {
 	if filepath.IsAbs(path) {
 		return path
@@ -78,7 +78,8 @@ func checkProgram(path string) error {
 	return nil
 }
 
-// blameProgram sorts the errors of starting a program that Find has accepted.
+// blameProgram wraps an error from starting a program that Find has accepted in ErrNotFound or ErrNotExecutable, if the
+// program is at fault.
 func blameProgram(err error) error {
 	var errno syscall.Errno
 	errors.As(err, &errno)

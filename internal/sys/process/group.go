@@ -38,16 +38,16 @@ type ExitHandler func(syscall.WaitStatus, syscall.Rusage)
 // Its processes are forked from threads of its own. They inherit such a thread's mask, and so
 // are bound before their first instruction; and the kernel kills them if that thread dies.
 //
-// While it is open, this process adopts its orphaned descendants. An orphan does not say whose it
-// was, so a process can have one Group at a time.
+// While a Group is open, this process adopts its orphaned descendants. An orphan does not say which Group it came from,
+// so a process can have only one Group at a time.
 type Group struct {
 	tasks   chan func()
 	sigchld chan os.Signal
 
 	mu        sync.RWMutex        // held to fork, signal or collect, so that a listed pid is never stale
-	listing   sync.Mutex          // keeps forks apart, which share mu
+	listing   sync.Mutex          // guards children during forks, which hold mu only for reading
 	children  map[int]ExitHandler // Command.Exited by pid, until collected
-	signalled map[int]bool        // sessions
+	signalled map[int]bool        // the sessions that have been sent a signal
 	closed    bool
 }
 
@@ -75,12 +75,13 @@ func NewGroup(size int) (*Group, error) {
 	return g, nil
 }
 
-// serve never unlocks its thread, so the thread and its mask end with it.
+// serve runs the group's tasks on one thread. It never unlocks the thread, so the thread ends when serve returns, and
+// no other goroutine inherits a rank's mask.
 func (g *Group) serve(ready chan struct{}) {
 	runtime.LockOSThread()
 	if unix.Gettid() == os.Getpid() {
-		// The main thread cannot end, and its mask stands for the process's. Hold it only until
-		// another thread has taken over.
+		// The main thread cannot end, and its mask stands for the process's, so it must not serve. It is kept locked
+		// until a new goroutine has started, which therefore gets another thread.
 		defer runtime.UnlockOSThread()
 		go g.serve(ready)
 		<-ready
@@ -120,8 +121,8 @@ type Started struct {
 	Mask cpuset.CPUs
 }
 
-// Start has a process started in a new session, while the caller prepares the next. Its files must
-// stay open until outcome returns.
+// Start has a process started in a new session, while the caller prepares the next. The command's files must stay open
+// until outcome returns.
 func (g *Group) Start(c Command) (outcome func() (Started, error)) {
 	var started Started
 	var err error
@@ -140,8 +141,8 @@ func (g *Group) Start(c Command) (outcome func() (Started, error)) {
 		if err = BindMemory(c.Memory); err != nil {
 			return
 		}
-		// Neither inherited descriptors nor all of libpmix's are close-on-exec.
-		// Before Linux 5.11 this fails, and they leak as they would from any program.
+		// Neither the descriptors that this process inherited nor all of libpmix's are close-on-exec, so they are made
+		// so here. Before Linux 5.11 this fails, and they leak as they would from any program.
 		_ = unix.CloseRange(3, math.MaxUint32, unix.CLOSE_RANGE_CLOEXEC)
 		started.PID, started.At, err = g.fork(c, attr)
 	})

@@ -23,7 +23,7 @@ func StartHelper(cmd *exec.Cmd) error {
 	return err
 }
 
-// WaitForHelper leaves the result in the command's state.
+// WaitForHelper waits for a helper to end, and leaves the result in cmd.ProcessState.
 func WaitForHelper(cmd *exec.Cmd) {
 	_ = cmd.Wait()
 	helpers.Lock()

@@ -10,7 +10,7 @@ import (
 	"gorun/placement/cpuset"
 )
 
-// UsualCPUs is as many as a kernel is usually built for.
+// UsualCPUs is the most CPUs that a kernel is usually built for.
 const UsualCPUs = 8192
 
 // Mask returns the affinity mask of a thread. A process id names its main thread, and 0 the
@@ -20,7 +20,7 @@ func Mask(tid int) (cpuset.CPUs, error) { return new(MaskReader).Read(tid) }
 // A MaskReader keeps its buffer, whose allocation would outweigh the system call.
 type MaskReader struct{ bits unix.CPUSetDynamic }
 
-// Read is as [Mask].
+// Read returns the affinity mask of a thread, as [Mask] does.
 func (r *MaskReader) Read(tid int) (cpuset.CPUs, error) {
 	clear(r.bits)
 	if r.bits == nil {

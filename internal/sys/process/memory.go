@@ -13,8 +13,8 @@ import (
 // The kernel's names for memory policies.
 const mpolPreferred, mpolBind, mpolInterleave, mpolLocal, mpolPreferredMany = 1, 2, 3, 4, 5
 
-// BindMemory sets the memory policy of the calling thread, which must be locked. Its children and
-// the programs that it becomes inherit that.
+// BindMemory sets the memory policy of the calling thread, which must be locked. The thread's children, and any program
+// that it execs, inherit the policy.
 func BindMemory(memory placement.Memory) error {
 	var nodes unix.CPUSet
 	for node := range memory.Nodes.All() {
@@ -30,7 +30,8 @@ func BindMemory(memory placement.Memory) error {
 	case memory.Nodes.Len() == 1:
 		err = unix.SetMemPolicy(mpolPreferred, &nodes)
 	default:
-		// Before Linux 5.15 only one node can be preferred. Each thread's own is then as good.
+		// Before Linux 5.15 only one NUMA node can be preferred. Preferring the node that each thread runs on is then
+		// as good.
 		err = unix.SetMemPolicy(mpolPreferredMany, &nodes)
 		if errors.Is(err, unix.EINVAL) {
 			err = unix.SetMemPolicy(mpolLocal, &unix.CPUSet{})

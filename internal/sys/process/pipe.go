@@ -22,7 +22,7 @@ func PipeAddress(pipe *os.File) (path string, inode uint64) {
 	return path, inode
 }
 
-// OpenPipe opens the pipe at such an address, with the inode in decimal.
+// OpenPipe opens the pipe at an address that PipeAddress has returned. The inode is in decimal.
 func OpenPipe(path, inode string, access int) (*os.File, error) {
 	pipe, err := os.OpenFile(path, access|syscall.O_NONBLOCK, 0)
 	if err != nil {

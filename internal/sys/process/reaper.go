@@ -14,8 +14,8 @@ import (
 
 // This file signals and collects a Group's processes and their orphans, with no thread or descriptor for each.
 //
-// They start sessions of their own, and nothing that descends from them can return to ours. So a child
-// in our own session is someone else's and is left alone, as is a helper.
+// A Group's processes start sessions of their own, and nothing that descends from them can return to this process's
+// session. So a child in this process's session was started by other code and is left alone, as is a helper.
 
 // Signal signals the session of each process that is still running.
 func (g *Group) Signal(sig syscall.Signal) {
@@ -25,7 +25,7 @@ func (g *Group) Signal(sig syscall.Signal) {
 		g.signalled[pid] = true
 		_ = unix.Kill(-pid, sig) // it may be exiting
 	}
-	if sig == unix.SIGKILL { // Close finds the rest, and a job that succeeds is spared the search
+	if sig == unix.SIGKILL { // Close kills the other process groups, so a job that succeeds is spared the search
 		return
 	}
 	// timeout(1) and shells with job control move a program to another process group.
@@ -41,6 +41,15 @@ func (g *Group) Signal(sig syscall.Signal) {
 	}
 }
 
+// NoteSignalled has Lingers treat the running processes' sessions as signalled, when another sender may have done so.
+func (g *Group) NoteSignalled() {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	for pid := range g.children {
+		g.signalled[pid] = true
+	}
+}
+
 // SignalLeaders signals the processes that are still running, and none of their descendants.
 func (g *Group) SignalLeaders(sig syscall.Signal) {
 	g.mu.Lock()
@@ -50,8 +59,8 @@ func (g *Group) SignalLeaders(sig syscall.Signal) {
 	}
 }
 
-// Lingers reports whether some process is left that has had a signal, such as the program of a
-// wrapper that died of it. It must not be called during Signal.
+// Lingers reports whether some process is left in a session that has been signalled, such as the program of a wrapper
+// that died of the signal. It must not be called during Signal.
 func (g *Group) Lingers() bool {
 	return AnyInSessions(func(leader int) bool { return g.signalled[leader] })
 }
@@ -71,7 +80,7 @@ func (g *Group) Close() {
 	g.Signal(unix.SIGKILL)
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	// Each generation that dies hands us the next.
+	// When a generation dies, this process adopts the next, which is then killed in turn.
 	for killed := true; killed; {
 		killed = false
 		for _, pid := range ownChildren() {
@@ -109,7 +118,7 @@ func (g *Group) collectExited() {
 	for pid != 0 && isOurs(pid) && g.collect(pid, unix.WNOHANG) {
 		pid, _ = firstExited()
 	}
-	if pid != 0 { // someone else's child hides the rest
+	if pid != 0 { // waitid keeps naming a child that is not the group's, which hides the others
 		for _, pid := range ownChildren() {
 			g.collect(pid, unix.WNOHANG)
 		}
@@ -130,7 +139,7 @@ func (g *Group) collect(pid, options int) bool {
 	return true
 }
 
-// firstExited names a child that awaits collection, or 0, without collecting it.
+// firstExited returns the pid of a child that awaits collection, or 0, without collecting the child.
 func firstExited() (pid int, anyChildren bool) {
 	// The start of siginfo_t, whose pid unix.Siginfo hides.
 	type childInfo struct {
@@ -154,7 +163,8 @@ func ownChildren() []int {
 	if _, anyChildren := firstExited(); !anyChildren {
 		return nil
 	}
-	// Not every kernel has /proc/PID/task/TID/children, and it may skip entries.
+	// All of /proc is searched, because not every kernel has /proc/PID/task/TID/children, and that file may skip
+	// entries.
 	ours, _ := unix.Getsid(0) // cannot fail
 	self := os.Getpid()
 	var pids []int
@@ -172,7 +182,7 @@ func parentOf(pid int) int {
 	return stat.Parent
 }
 
-// Ancestors yields the ids of this process's parent, of that one's, and so on.
+// Ancestors yields the pids of this process's parent, its grandparent, and so on.
 func Ancestors() iter.Seq[int] {
 	return func(yield func(int) bool) {
 		for pid := os.Getppid(); pid > 0 && yield(pid); {

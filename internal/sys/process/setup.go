@@ -12,8 +12,8 @@ import (
 	"gorun/internal/sys/procfs"
 )
 
-// SetUpLike reports whether this process is as an ancestor is in all that commands such as nice, ionice, chrt, setarch,
-// setpriv, unshare and systemd-run change, and that only descendants inherit.
+// SetUpLike reports whether this process has the same settings as an ancestor, among those that commands such as nice,
+// ionice, chrt, setarch, setpriv, unshare and systemd-run change, and that only descendants inherit.
 func SetUpLike(ancestor int) bool {
 	// Only a process that may trace another can read its personality, so the ancestor's is taken to be the default.
 	personality := strings.Trim(procfs.Text("/proc/self/personality"), "0\n")

@@ -26,18 +26,20 @@ static void default_signal(int sig) { signal(sig, SIG_DFL); }
 import "C"
 import "syscall"
 
-// restoreSignals ignores and blocks the signals that were so when this process began, which an
-// exec from Go would not pass on.
+// restoreSignals ignores and blocks the signals that were ignored and blocked when this process began. An exec from Go
+// would not pass those settings on.
 func restoreSignals() { C.restore_signals() }
 
-// DefaultAction lets the kernel act on signals as if there were no handler. Go's runtime would keep its own.
+// DefaultAction lets the kernel act on signals as if there were no handler. Through os/signal, Go's runtime would keep
+// its own handler.
 func DefaultAction(signals ...syscall.Signal) {
 	for _, sig := range signals {
 		C.default_signal(C.int(sig))
 	}
 }
 
-// DieOf ends this process by a fatal signal. It returns only in a process that is immune, as a container's first is.
+// DieOf ends this process by a fatal signal. It returns only in a process that is immune to the signal, as the first
+// process of a container is.
 func DieOf(sig syscall.Signal) {
 	DefaultAction(sig)
 	C.raise(C.int(sig))

@@ -24,14 +24,15 @@ var ErrNoJob = errors.New("no job of gorun")
 // patience leaves the coordinator time to say which nodes have not answered.
 const patience = unwind.Limit + 2*time.Second
 
-// A Request has room for its answer.
+// A Request is the channel for its own answer, with room for that answer.
 type Request chan stack.Snapshot
 
 func address(pid int) *net.UnixAddr {
 	return &net.UnixAddr{Net: "unix", Name: fmt.Sprintf("@gorun-stacks-%d-%d", os.Geteuid(), pid)}
 }
 
-// Listen delivers requests until stop is called. If it cannot, none comes, and inspect reads its own node's stacks.
+// Listen delivers requests until stop is called. If it cannot listen, no request comes, and inspect reads the stacks of
+// its own node.
 func Listen() (requests <-chan Request, stop func()) {
 	listener, err := net.ListenUnix("unix", address(os.Getpid()))
 	if err != nil {

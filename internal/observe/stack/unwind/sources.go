@@ -32,7 +32,7 @@ func (s *sources) learn(ctx context.Context, pid int, frames []located) {
 	if len(asked) == 0 {
 		return
 	}
-	// The frames can do without.
+	// An error is ignored, since the frames can be shown without their source lines.
 	found, _ := addr2line(ctx, "--pid="+strconv.Itoa(pid), "", slices.Collect(maps.Keys(asked)))
 	s.mu.Lock()
 	defer s.mu.Unlock()

@@ -34,7 +34,7 @@ func memoryOf(pid int) memory {
 	}
 }
 
-// times are a thread's, on a CPU and in the queue for one.
+// times say how long a thread has run on a CPU, and how long it has waited for one.
 type times struct{ ran, waited time.Duration }
 
 func timesOf(pid, tid int) (times, bool) {

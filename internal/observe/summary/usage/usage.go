@@ -15,7 +15,7 @@ type Node struct {
 	Sampled time.Duration
 	// PeakMemory is the most that the ranks held at once, without the cached files that the kernel can take back.
 	PeakMemory int64
-	// MemoryLimit is the cgroup's if ByCgroup, and else the node's memory. It is 0 if unknown.
+	// MemoryLimit is the cgroup's limit if ByCgroup is set, and else the size of the node's memory. It is 0 if unknown.
 	MemoryLimit int64
 	ByCgroup    bool
 }
@@ -29,7 +29,8 @@ type Rank struct {
 	// Loads has an entry for each mask that a thread had.
 	Loads      []Load
 	PeakMemory int64
-	// Resident is the rank's private memory by NUMA node, at about its largest. A machine of one node has none.
+	// Resident is the rank's private memory by NUMA node, at about the time when it was largest. It is empty on a
+	// machine with one NUMA node.
 	Resident map[cpuset.NUMANode]int64
 }
 
