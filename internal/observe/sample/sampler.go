@@ -8,6 +8,7 @@ import (
 	"sync"
 	"time"
 
+	"gorun/internal/lists"
 	"gorun/internal/sys/procfs"
 	"gorun/placement"
 )
@@ -93,18 +94,18 @@ func (s *Sampler) Sample() Sample {
 // list brings known up to date, and returns its entries in the order of their pids.
 func (s *Sampler) list() (entries []*entry) {
 	known := make(map[int]*entry, len(s.known))
-	for _, dir := range listProcesses() {
-		e := s.known[dir.pid]
+	for _, dir := range directoriesIn("/proc") {
+		e := s.known[dir.id]
 		if e == nil || e.inode != dir.inode && !e.Exists() {
-			stat, exists := procfs.ThreadStat(dir.pid, dir.pid)
+			stat, exists := procfs.ThreadStat(dir.id, dir.id)
 			if !exists {
 				continue
 			}
-			e = &entry{Process: Process{Identity: Identity{dir.pid, stat.Born}, Parent: stat.Parent}}
+			e = &entry{Process: Process{Identity: Identity{dir.id, stat.Born}, Parent: stat.Parent}}
 			e.session = stat.Session
 		}
 		e.inode = dir.inode
-		known[dir.pid], entries = e, append(entries, e)
+		known[dir.id], entries = e, append(entries, e)
 	}
 	s.known = known
 	return entries
@@ -164,7 +165,7 @@ func (s *Sampler) markedOwner(e *entry) *tree {
 
 // refresh reads what can change of a rank's process, and reports whether the process still exists.
 func (s *Sampler) refresh(e *entry) bool {
-	tids := procfs.Threads(e.PID)
+	tids := lists.Map(directoriesIn(procfs.Path(e.PID, "task")), func(dir directory) int { return dir.id })
 	path, err := os.Readlink(procfs.Path(e.PID, "exe"))
 	stat, exists := e.Stat() // last, so that it vouches for what was read before
 	if !exists {
