@@ -57,14 +57,17 @@ type Process struct {
 	Parent int
 	// Name is the kernel's short name for the program, and Path its executable, or "" if that may not be read.
 	Name, Path string
-	// State is the first thread's, as a letter of proc(5).
-	State byte
+	// FirstThread is the state of the thread whose id is the pid.
+	FirstThread procfs.Stat
 	// TIDs are the ids of the threads, oldest first.
 	TIDs []int
 }
 
 // IsZombie reports whether all the threads have ended, and the process only waits for its parent to collect it.
-func (p Process) IsZombie() bool { return (p.State == 'Z' || p.State == 'X') && len(p.TIDs) <= 1 }
+func (p Process) IsZombie() bool { return HasEnded(p.FirstThread) && len(p.TIDs) <= 1 }
+
+// HasEnded reports whether a thread that /proc still lists has ended.
+func HasEnded(thread procfs.Stat) bool { return thread.State == 'Z' || thread.State == 'X' }
 
 // LongestName is the length at which the kernel cuts a process's name.
 const LongestName = 15

@@ -97,7 +97,7 @@ func (s *Sampler) list() (entries []*entry) {
 	for _, dir := range directoriesIn("/proc") {
 		e := s.known[dir.id]
 		if e == nil || e.inode != dir.inode && !e.Exists() {
-			stat, exists := procfs.ThreadStat(dir.id, dir.id)
+			stat, exists := procfs.ProcessStat(dir.id)
 			if !exists {
 				continue
 			}
@@ -172,7 +172,7 @@ func (s *Sampler) refresh(e *entry) bool {
 		delete(s.known, e.PID)
 		return false
 	}
-	e.Name, e.State, e.TIDs = stat.Name, stat.State, tids
+	e.Name, e.FirstThread, e.TIDs = stat.Name, stat, tids
 	// A process that is exiting has lost its executable, but is still the same program.
 	if !errors.Is(err, fs.ErrNotExist) {
 		e.Path = path

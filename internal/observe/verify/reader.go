@@ -1,6 +1,9 @@
 package verify
 
 import (
+	"errors"
+	"io/fs"
+	"os"
 	"slices"
 	"time"
 
@@ -54,8 +57,11 @@ func (r *Reader) Read(s sample.Sample) map[placement.RankID]Reading {
 // threadsOf leaves out the threads that have ended.
 func (r *Reader) threadsOf(p sample.Process) (threads []Thread) {
 	for _, tid := range p.TIDs {
-		stat, ok := procfs.ThreadStat(p.PID, tid)
-		if !ok || stat.State == 'Z' || stat.State == 'X' {
+		stat, exists := p.FirstThread, true
+		if tid != p.PID {
+			stat, exists = procfs.ThreadStat(p.PID, tid)
+		}
+		if !exists || sample.HasEnded(stat) {
 			continue
 		}
 		if mask, err := r.masks.Read(tid); err == nil {
@@ -84,8 +90,9 @@ func (r *Reader) probe(e *probed, threads []Thread, now time.Duration) {
 			found.OpenMP = r.findOpenMP(e.PID, e.Path)
 		}
 	}
-	// A process that is exiting has lost its environment and its memory map, but is still the same program.
-	if !procfs.IsEnding(e.PID) {
+	// A process that is exiting has lost its executable, its environment and its memory map, but is still the same
+	// program.
+	if _, err := os.Readlink(procfs.Path(e.PID, "exe")); !errors.Is(err, fs.ErrNotExist) {
 		e.Process = found
 	}
 }

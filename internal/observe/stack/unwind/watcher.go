@@ -90,7 +90,7 @@ func crowd(s sample.Sample, ranks []placement.RankID) map[sample.Identity]bool {
 	busy := map[sample.Identity]bool{}
 	for _, rank := range ranks {
 		for _, p := range s.Ranks[rank] {
-			if p.State == 'R' {
+			if p.FirstThread.State == 'R' {
 				busy[p.Identity] = true
 			}
 		}
