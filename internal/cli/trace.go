@@ -19,6 +19,13 @@ func (s System) trace(job *spec.Spec) (flush func()) {
 	options := &slog.HandlerOptions{Level: slog.LevelDebug, ReplaceAttr: shorten}
 	slog.SetDefault(slog.New(slog.NewTextHandler(printer, options)))
 	slog.Debug("gorun started", "version", version.String(), "pid", os.Getpid())
+	for _, verdict := range job.Verdicts {
+		attributes := []any{"of", verdict.Of, "is", verdict.Dialect}
+		if verdict.Evidence != "" {
+			attributes = append(attributes, "because", verdict.Evidence, "from", verdict.From)
+		}
+		slog.Debug("dialect", attributes...)
+	}
 	for _, origin := range job.Origins {
 		attributes := []any{"is", origin.Setting, "from", origin.From}
 		if origin.Program > 0 {

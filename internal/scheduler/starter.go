@@ -1,12 +1,10 @@
 package scheduler
 
 import (
-	"cmp"
 	"os/exec"
 	"path/filepath"
 	"slices"
 	"strconv"
-	"strings"
 
 	"gorun/internal/hostlist"
 )
@@ -37,12 +35,12 @@ func (s Starter) MayBuffer() bool { return s == FluxExec || s == Blaunch }
 // A task of PBS reads /dev/null, and writes to the job's output file.
 func (s Starter) CarriesStreams() bool { return s != PBSTmrsh && s != PBSDsh }
 
-// Starters returns those that are installed and can serve this job, the best first.
+// Starters returns the starters that are installed and can serve this job, the best first.
 func (a *Allocation) Starters() []Starter {
 	return slices.DeleteFunc(slices.Clone(a.starters), func(s Starter) bool { return a.path(s) == "" })
 }
 
-// path looks beside PATH, which Grid Engine sets anew for a job.
+// path finds a starter in PATH or else in the scheduler's own directory, since Grid Engine sets PATH anew for a job.
 func (a *Allocation) path(s Starter) string {
 	path, err := exec.LookPath(string(s))
 	if err != nil && a.binDir != "" {
@@ -54,19 +52,13 @@ func (a *Allocation) path(s Starter) string {
 	return path
 }
 
-// Commands returns what gives the words that go before a command to run it on a host, or nil for a host
-// outside the job. The host may lack its domain.
+// Commands returns a function that gives the words to put before a command so that the starter runs it on a host.
+// The function returns nil for a host outside the job. The host's name may lack its domain.
 func (a *Allocation) Commands(s Starter) func(host string) []string {
-	// A host's place is its first, and a full name hides another host's short one.
-	exact, short := map[string]int{}, map[string]int{}
-	for place, member := range slices.Backward(a.members) {
-		name, _, _ := strings.Cut(member.Name, ".")
-		exact[member.Name], short[name] = place+1, place+1
-	}
-	path := a.path(s)
+	places, path := hostlist.Places(a.members), a.path(s)
 	return func(host string) []string {
-		place := cmp.Or(exact[host], short[host]) - 1
-		if place < 0 {
+		place, isMember := places[host]
+		if !isMember {
 			return nil
 		}
 		switch name := a.members[place].Name; s {

@@ -36,7 +36,7 @@ func spliceAppFile(line opt.Segments) (opt.Segments, error) {
 	return programs, nil
 }
 
-// readAppFile reads a program from each line. As under hydra, a line of flags alone goes with the next program.
+// readAppFile reads a program from each line. A line that has only flags goes with the next program.
 func readAppFile(path string) (programs opt.Segments, err error) {
 	text, err := userfile.Text(path, opt.MaxFileBytes)
 	if err != nil {
@@ -49,7 +49,10 @@ func readAppFile(path string) (programs opt.Segments, err error) {
 			return nil, fmt.Errorf("%s:%d: %w", path, i+1, err)
 		}
 		for _, segment := range segments {
-			pending = append(pending, segment.Settings...)
+			for _, s := range segment.Settings {
+				s.Source = opt.Source{Kind: opt.AppFile, Name: path, Line: i + 1}
+				pending = append(pending, s)
+			}
 			if len(segment.Args) > 0 {
 				programs, pending = append(programs, opt.Segment{Settings: pending, Args: segment.Args}), nil
 			}

@@ -6,13 +6,12 @@ import (
 	"strings"
 	"time"
 
+	"gorun/internal/hostlist"
 	"gorun/internal/rank/preload"
-	"gorun/internal/rank/program"
 	"gorun/internal/scheduler"
-	"gorun/internal/spec/dialect/hydra"
-	"gorun/internal/spec/dialect/mpirun"
-	"gorun/internal/spec/dialect/pals"
-	"gorun/internal/spec/dialect/srun"
+	"gorun/internal/spec/dialect"
+	"gorun/internal/spec/dialect/known"
+	"gorun/internal/spec/gpus"
 	opt "gorun/internal/spec/options"
 	"gorun/internal/sys/signals"
 	"gorun/placement"
@@ -20,147 +19,137 @@ import (
 
 const defaultSiblingWait = 10 * time.Second
 
-// draft is a Spec in the making: what the options have said so far.
-type draft struct {
-	opt.Job
-	spec       Spec
-	read       files
-	allocation *scheduler.Allocation
-	programs   []*programDraft
-	// oneCommand says that the programs are one, on several components of a heterogeneous job.
-	oneCommand bool
+// A builder makes one Spec. Beside the draft that it shares with the dialects, it has what only gorun's own options
+// set and the Spec does not keep.
+type builder struct {
+	opt.JobDraft
+	spec     *Spec
+	decision dialect.Decision
+	programs []*programBuilder
 
 	noOpenMP        bool
 	noPreload       bool
 	buffering       preload.Buffering
 	defaultHostfile []string // the path, if there is one
-	launcher        hydra.Launcher
+	startMethod     startMethod
 	sshArgs         []string
-	round           *round
-	// These say whose flags were typed, though they may choose no dialect.
-	spelledForHydra, spelledForSrun bool
 }
 
-// programDraft is the same for one program.
-type programDraft struct {
-	opt.Program
-	job    *draft
-	mpirun mpirun.Flags
-	srun   srun.Flags
-	hydra  hydra.Flags
-	pals   pals.Flags
-	// used holds the names of the options that were applied.
-	used    map[string]bool
-	command program.Program
-	// multiProg says that the command is a file of commands.
-	multiProg bool
-	likwid    []string
-	gpus      gpuDraft
-	cpuSet    placement.Selection
-	// threadsAreLimit says that the thread count is the scheduler's, and so must not cut the ranks.
+// A programBuilder is the same for one program.
+type programBuilder struct {
+	opt.ProgramDraft
+	job *builder
+	// flags has an entry for each of known.Dialects.
+	flags []dialect.Flags
+	gpus  *gpus.Flags
+
+	likwid []string
+	cpuSet placement.Selection
+	// threadsAreLimit says that the thread count was set by the scheduler, and so must not reduce the number of ranks.
 	threadsAreLimit bool
-	component       component
-	hostDraft
+	// hostLists gathers the values of -H, which become Listed once all the program's flags are read.
+	hostLists hostlist.Lists
+	narrowing
 }
 
-func (d *draft) newProgram() *programDraft {
-	p := &programDraft{Program: opt.Program{Job: &d.Job}, job: d, used: map[string]bool{}}
-	p.mpirun.Program, p.srun.Program = &p.Program, &p.Program
-	p.hydra.Program, p.pals.Program = &p.Program, &p.Program
+// newBuilder returns a builder that knows of no batch job yet.
+func newBuilder(mode Mode, environ []string, files opt.Files) *builder {
+	b := &builder{spec: &Spec{SiblingWait: defaultSiblingWait, Forwarded: signals.Forwarded}}
+	b.Launch, b.Mode, b.Environ, b.Files = &b.spec.Launch, mode, environ, files
+	b.spec.InBatchJob = scheduler.InJob(environ)
+	b.InRank = b.Getenv("GORUN_RANK") != "" || slices.ContainsFunc(known.Dialects, func(d dialect.Dialect) bool {
+		return d.Traits().RankVariable != "" && b.Getenv(d.Traits().RankVariable) != ""
+	})
+	return b
+}
+
+func (b *builder) newProgram(segment opt.Segment) *programBuilder {
+	p := &programBuilder{job: b}
+	p.ProgramDraft = opt.ProgramDraft{JobDraft: &b.JobDraft, Segment: segment, Used: map[string]bool{}}
+	p.Command.Args, p.Unit, p.gpus = segment.Args, placement.Core, gpus.NewFlags(&p.ProgramDraft, b.decision)
+	for _, d := range known.Dialects {
+		p.flags = append(p.flags, d.NewFlags(&p.ProgramDraft, b.decision))
+	}
 	return p
 }
 
 // Build works out the job that a command line asks for, in an environment.
 func Build(line CommandLine, environ []string) (*Spec, error) {
-	segments, err := line.Expand()
+	b, segments, site, err := decide(line, environ)
 	if err != nil {
 		return nil, err
 	}
-	d := &draft{
-		Job:  opt.Job{Mode: line.Mode, Environ: environ, ReadRankfile: line.read.rankfile},
-		spec: Spec{SiblingWait: defaultSiblingWait}, read: line.read,
-	}
-	d.spec.Forwarded, d.spec.InBatchJob = signals.Forwarded, scheduler.InJob(environ)
-	d.spelledForHydra = line.Find(hydra.Spells) != nil || slices.ContainsFunc(line.appFile, hydra.Spells)
-	d.spelledForSrun = line.Find(suggestsSrun) != nil
-	if err := d.readAllocation(segments); err != nil {
+	if segments, err = b.complete(segments, site); err != nil {
 		return nil, err
 	}
-	site, err := d.readSite()
-	if err != nil {
-		return nil, err
-	}
-	segments = d.withCPUBindVariable(d.withPalsVariables(segments))
-	if segments, err = d.chooseDialect(d.withSiteDialect(segments, site)); err != nil {
-		return nil, err
-	}
-	segments = d.withMemBindVariable(segments)
-	site = d.adoptSiteDialect(segments, site)
-	if segments, err = d.withTuneFiles(segments); err != nil {
-		return nil, err
-	}
-	if segments, err = d.withComponents(segments); err != nil {
-		return nil, err
-	}
-	segments = d.withDefaults(d.withParameters(d.withSlurmVariables(segments)), site)
 	for _, segment := range segments {
-		if err := checkArgs(line.Mode, segment.Args, len(segments)); err != nil {
+		if err := checkArgs(b.Mode, segment.Args, len(segments)); err != nil {
 			return nil, err
 		}
-		if err := d.readSegment(segment); err != nil {
+		if err := b.readSegment(segment); err != nil {
 			return nil, err
 		}
 	}
-	if err := d.addPrograms(); err != nil {
+	if err := b.addPrograms(); err != nil {
 		return nil, err
 	}
-	if !line.Mode.External() {
-		err = d.chooseHosts()
-	} else if d.programs[0].followsHostOrder() || d.Rankfile != nil {
+	if !b.Mode.External() {
+		err = b.chooseHosts()
+	} else if b.programs[0].FollowsHostOrder || b.Rankfile != nil {
 		err = fmt.Errorf("a list of hosts by rank means nothing to `%s`: the launcher in front of it chooses them",
-			d.Mode)
+			b.Mode)
 	}
 	if err != nil {
 		return nil, err
 	}
-	d.completeStreams()
-	spec := d.spec
-	spec.Request, spec.Warnings, spec.UniverseSize = d.Request, d.Warnings, d.UniverseSize
-	spec.Timeout, spec.DoNotLaunch = d.Timeout, d.DoNotLaunch
-	spec.NoKill, spec.Grants = d.NoKill, d.grants()
-	spec.StackTraces, spec.ReportState = d.StackTraces, d.ReportState
-	if spec.Verbose {
-		spec.Origins = d.origins(segments, site)
+	b.spec.Grants = b.grants()
+	if b.spec.Verbose {
+		b.spec.Verdicts, b.spec.Origins = b.verdicts(), b.origins(segments)
 	}
-	return &spec, nil
+	return b.spec, nil
+}
+
+// complete adds to a line the settings of all weaker sources: the launchers' variables, files and parameters, and
+// then the site's defaults.
+func (b *builder) complete(line opt.Segments, site siteDefaults) (_ opt.Segments, err error) {
+	if line, err = b.withComponents(line); err != nil {
+		return nil, err
+	}
+	for _, d := range known.Dialects {
+		if line, err = d.Complete(&b.JobDraft, line, b.decision); err != nil {
+			return nil, err
+		}
+	}
+	return b.withDefaults(b.withParameters(line), site), nil
 }
 
 // readSegment adds a program, and applies its settings.
-func (d *draft) readSegment(segment opt.Segment) (err error) {
-	p := d.newProgram()
-	p.command.Args, d.programs = segment.Args, append(d.programs, p)
-	index, readings := indexOf(p.sections()), p.readings()
-	p.Set = func(name string, values ...string) error {
-		p.used[name] = true
-		if set := readings[name]; set != nil {
-			return set(values...)
+func (b *builder) readSegment(segment opt.Segment) (err error) {
+	p := b.newProgram(segment)
+	b.programs, b.Programs = append(b.programs, p), append(b.Programs, &p.ProgramDraft)
+	index := p.table().Index()
+	if i := known.Dialects.Index(b.decision.Placement.Dialect); i >= 0 {
+		for name, set := range p.flags[i].Readings() {
+			index[name].Set = set
 		}
+	}
+	p.Set = func(name string, values ...string) error {
+		p.Used[name] = true
 		return index[name].Set(values...)
 	}
 	defer func() { p.Set = nil }() // frees the index, of which a job could have thousands
 	for _, s := range segment.Settings {
-		if reason := whyNotIn(d.Mode, s.Option); reason != "" {
+		if reason := whyNotIn(b.Mode, s.Option); reason != "" {
 			return fmt.Errorf("%s %s", s.Spelling, reason)
 		}
-		p.overridesSlots = p.overridesSlots || opt.Spelled("ppn", "PALS_PPN", "perhost", "grr", "rr")(s)
 		if s.NoEffect != "" {
-			d.Warn("%s has no effect: %s", s.Spelling, s.NoEffect)
+			b.Warn("%s has no effect: %s", s.Spelling, s.NoEffect)
 		} else if s.Set != nil {
 			if err := p.Set(s.Name, s.Values...); err != nil {
 				return fmt.Errorf("%s %.80s: %w", s.Spelling, strings.Join(s.Values, " "), err)
 			}
 		}
 	}
-	p.listed, err = p.lists.Entries()
+	p.Listed, err = p.hostLists.Entries()
 	return err
 }

@@ -13,8 +13,8 @@ import (
 type CommandLine struct {
 	Mode Mode
 	opt.Segments
-	read files
-	// appFile is the setting that the programs were read by, if any.
+	files opt.Files
+	// appFile holds the use of --app, if Scan has replaced it with the programs of its file.
 	appFile []opt.Setting
 }
 
@@ -29,7 +29,7 @@ func (c CommandLine) Expand() (opt.Segments, error) {
 	case len(paths) == 0:
 		return c.Inherit(), nil
 	}
-	file, err := c.read.jobFile(paths[0].Values[0])
+	file, err := opt.ReadOnce(c.files, paths[0].Values[0], readJobFile)
 	if err != nil {
 		return nil, err
 	}
@@ -47,7 +47,7 @@ func (c CommandLine) Words() []string {
 			words = append(words, ":")
 		}
 		for _, s := range segment.Settings {
-			if !strings.HasPrefix(s.Spelling, "-") {
+			if !s.Typed() {
 				s.Spelling = Flag(s.Name)
 			}
 			if len(s.Values) > s.Arity() {

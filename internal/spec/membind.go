@@ -4,9 +4,9 @@ import (
 	"fmt"
 	"strings"
 
-	"gorun/internal/spec/dialect/srun"
 	opt "gorun/internal/spec/options"
 	"gorun/placement"
+	"gorun/placement/cpuset"
 )
 
 var memoryPolicies = map[string]placement.MemoryPolicy{
@@ -14,8 +14,8 @@ var memoryPolicies = map[string]placement.MemoryPolicy{
 	"interleave": placement.InterleavedMemory, "none": placement.InheritMemory,
 }
 
-// setMemBind takes srun's words beside the policy.
-func (p *programDraft) setMemBind(values ...string) (err error) {
+// setMemBind reads a policy, and the words such as verbose and prefer that may stand beside it.
+func (p *programBuilder) setMemBind(values ...string) (err error) {
 	prefer := false
 	var list []string
 	for word := range strings.SplitSeq(strings.ToLower(values[0]), ",") {
@@ -44,7 +44,7 @@ func (p *programDraft) setMemBind(values ...string) (err error) {
 			return fmt.Errorf("`%s` takes no list of NUMA nodes; give it to the launcher in front", p.Mode)
 		}
 		p.Request.Memory = placement.LocalMemory
-		p.Request.MemoryNodes, err = srun.ParseMemoryList(strings.Join(list, ","))
+		p.Request.MemoryNodes, err = parseMemoryList(strings.Join(list, ","))
 	}
 	if prefer {
 		p.Request.Memory = placement.PreferredMemory
@@ -52,14 +52,17 @@ func (p *programDraft) setMemBind(values ...string) (err error) {
 	return err
 }
 
-// withMemBindVariable adds the user's SLURM_MEM_BIND to a line that srun could have been given.
-func (d *draft) withMemBindVariable(line opt.Segments) opt.Segments {
-	const name = "SLURM_MEM_BIND"
-	value := d.Getenv(name)
-	reported := d.Getenv(name+"_VERBOSE") != "" // by the step from which the job was submitted
-	if value == "" || reported || !d.readsSrunVariables() || line.Has("mem-bind") ||
-		d.Dialect != opt.Neutral && d.Dialect != opt.Srun {
-		return line
+// parseMemoryList reads the forms of --mem-bind that name the NUMA nodes of each rank of a node.
+func parseMemoryList(text string) ([]cpuset.NUMANodes, error) {
+	kind, list, _ := strings.Cut(text, ":")
+	switch kind {
+	case "map_mem":
+		return opt.ParseMaskList(list, opt.StarredList, opt.ParseKernelID[cpuset.NUMANode])
+	case "mask_mem":
+		return opt.ParseMaskList(list, opt.StarredList, opt.ParseHexMask[cpuset.NUMANode])
+	case "list": // with colons between ranks and commas within one
+		syntax := opt.ListSyntax{Separator: ":", Repeat: "*"}
+		return opt.ParseMaskList(strings.TrimSuffix(list, ":"), syntax, opt.ParseIDs[cpuset.NUMANode])
 	}
-	return withWeaker(line, opt.Setting{Option: Options["mem-bind"], Spelling: name, Values: []string{value}})
+	return nil, &opt.KeywordError{Word: kind, Known: strings.Fields("list map_mem mask_mem")}
 }

@@ -2,7 +2,6 @@ package spec
 
 import (
 	"fmt"
-	"slices"
 
 	"gorun/internal/lists"
 	"gorun/internal/phrase"
@@ -22,35 +21,24 @@ const (
 	Autotune = opt.Autotune
 )
 
-// whyNotIn says why an option means nothing in a mode, or is empty if it does mean something.
+// whyNotIn says why a mode refuses an option, or is empty if the mode takes it.
 func whyNotIn(m Mode, o *opt.Option) string {
-	named := func(names ...string) bool { return slices.Contains(names, o.Name) }
-	var reason string
 	switch {
 	case !o.Only.Allow(m):
 		return "is only for " + phrase.List(lists.Map(o.Only, func(m Mode) string { return "`" + string(m) + "`" }))
-	case !m.External() && named("sibling-wait"):
-		return fmt.Sprintf("is only for `%s` and `%s`", Exec, Env)
-	case !m.External() || named("verbose"):
-		return ""
-	case o.Section == opt.Hosts || named("np", "npernode", "N", "pernode", "rankfile"):
-		reason = ": the launcher in front of it chooses the ranks and their hosts"
-	case named("ignore-inherited-mask", "lease"):
-		reason = ", which keeps within the mask that it was given"
-	case o.Section == opt.Running || o.Section == opt.Remote:
-		reason = ": the launcher in front of it runs the job"
-	case o.Section == opt.OtherSpellings || o.Section == opt.OtherEnviron && (m == Env || o.Arity() < 2):
-		reason = ": give it to the launcher in front"
-	case o.Section == opt.Verification:
-		reason = ", which does not stay to watch; `gorun inspect PID` looks at a running rank"
-	case m == Env && (o.Section == opt.Profilers || named("x", "mem-bind", "report-bindings") ||
-		named("no-preload", "unbuffered", "stream-buffering")):
-		reason = fmt.Sprintf(", which starts no program; `%s` does", Exec)
-	default:
+	case o.Unfit != nil:
+		return o.Unfit(m)
+	}
+	return ""
+}
+
+// onlyExternal is the trait of an option for `gorun exec` and `gorun env` that other modes refuse even in a job file.
+var onlyExternal = opt.Unfit(func(m Mode) string {
+	if m.External() {
 		return ""
 	}
-	return fmt.Sprintf("means nothing to `%s`%s", m, reason)
-}
+	return fmt.Sprintf("is only for `%s` and `%s`", Exec, Env)
+})
 
 // checkArgs refuses a program that is missing, or has no use.
 func checkArgs(m Mode, args []string, programs int) error {

@@ -4,84 +4,87 @@ import (
 	"cmp"
 	"slices"
 
-	opt "gorun/internal/spec/options"
+	"gorun/internal/rank/program"
 	"gorun/placement"
 )
 
-func (d *draft) usesSrun() bool { return d.Dialect == opt.Srun }
-
-// addPrograms translates each program's flags, by the first rules that apply to the job.
-func (d *draft) addPrograms() error {
-	if d.noPreload && d.buffering != "" {
-		d.Warn("with --no-preload, the buffering of C's streams stays as it is")
+// addPrograms turns each program's flags into its command, its OpenMP settings and its app of the request.
+func (b *builder) addPrograms() error {
+	if b.noPreload && b.buffering != "" {
+		b.Warn("with --no-preload, the buffering of C's streams stays as it is")
 	}
-	explicit := d.OrderedCPUs || d.Rankfile != nil
-	hydraBinds := slices.ContainsFunc(d.programs, func(p *programDraft) bool { return p.hydra.AsksForPolicy() })
-	for _, p := range d.programs {
-		if err := p.mpirun.FoldOlderFlags(); err != nil {
-			return err
+	for _, p := range b.programs {
+		for _, flags := range slices.Backward(p.flags) { // a launcher's own flags beat those that it borrows
+			if err := flags.Settle(); err != nil {
+				return err
+			}
 		}
-		if err := p.readRoles(); err != nil {
-			return err
-		}
-		explicit = explicit || p.mpirun.AsksForPolicy() || p.mpirun.Unit() != d.programs[0].mpirun.Unit()
 		p.dropSchedulersHostfile()
 	}
-	if !explicit && !hydraBinds && d.takesSchedulersTasks() {
-		explicit, d.Rankfile = true, d.allocation.Tasks
+	if !b.AsksForPolicy && b.takesSchedulersTasks() {
+		b.AsksForPolicy, b.Rankfile = true, b.Allocation.Tasks
 	}
-	for _, p := range d.programs {
-		if err := p.settleGPUs(); err != nil {
+	for _, p := range b.programs {
+		if err := p.gpus.Settle(); err != nil {
 			return err
 		}
-		command := p.command
-		command.Env, command.Keep = p.Env(), slices.Concat(d.SharedEnv.Kept, p.OwnEnv.Kept)
-		command.Env, command.NoPreload = d.buffering.Apply(command.Env), d.noPreload
-		p.describeStep(&command)
-		// likwid goes outermost, where it sees the rank's own mask and no other wrapper examines it.
-		command.Wrap = slices.Concat(p.likwid, command.Wrap)
-		threads := threadsOf(command.Env)
+		b.spec.ReportBindings = b.spec.ReportBindings || p.gpus.Verbose()
+		command := p.command()
 		p.threadsAreLimit = pbsThreads(command) > 0
-		d.warnOfIntelVariables(command.Env)
+		app := placement.App{Ranks: p.Ranks, Policy: p.policy(threadsOf(command.Env))}
 		openMP, err := p.openMP(&command)
 		if err != nil {
 			return err
 		}
-		app := placement.App{Ranks: p.Ranks}
-		switch {
-		case d.usesSrun():
-			app.Policy = p.srun.Policy(p.mpirun.Unit())
-		case d.Dialect == opt.Pals:
-			app.Policy = p.pals.Policy(p.mpirun.Unit())
-		case p.hydra.AsksForPolicy():
-			app.Policy = p.hydra.Policy(p.mpirun.Unit())
-		case explicit || hydraBinds:
-			app.Policy = p.mpirun.Policy()
-		default:
-			app.Policy = p.mpirun.Balanced(cmp.Or(threads, p.gpus.threads))
-		}
-		app.Policy.GPUs, app.Policy.GPUUse = p.gpus.policy()
-		app.Policy.EveryNode = app.Policy.EveryNode || p.nodes.least > 0
-		d.spec.Programs, d.spec.OpenMP = append(d.spec.Programs, command), append(d.spec.OpenMP, openMP)
-		d.Request.Apps = append(d.Request.Apps, app)
+		b.spec.Programs, b.spec.OpenMP = append(b.spec.Programs, command), append(b.spec.OpenMP, openMP)
+		b.Request.Apps = append(b.Request.Apps, app)
 	}
-	d.addCPUSets()
+	b.addCPUSets()
 	return nil
 }
 
-// addCPUSets gives each program its CPU set, or the whole job the one that all have.
-func (d *draft) addCPUSets() {
-	first := d.programs[0].cpuSet
-	differs := func(p *programDraft) bool {
+// command returns what the program's ranks run, with their environment and wrappers.
+func (p *programBuilder) command() program.Program {
+	command := p.Command
+	command.Env, command.Keep = p.job.buffering.Apply(p.Env()), slices.Concat(p.SharedEnv.Kept, p.OwnEnv.Kept)
+	command.NoPreload = p.job.noPreload
+	// likwid goes outermost, where it sees the rank's own mask and no other wrapper examines it.
+	command.Wrap = slices.Concat(p.likwid, command.Wrap)
+	for _, flags := range p.flags {
+		flags.AdjustCommand(&command)
+	}
+	return command
+}
+
+// policy returns the balanced policy for ranks with so many threads, unless a dialect has another for the program.
+func (p *programBuilder) policy(threads int) placement.Policy {
+	policy := placement.Policy{
+		Layout: placement.Balanced{Threads: cmp.Or(threads, p.gpus.CPUsPerRank())},
+		Unit:   p.Unit, PerNode: p.PerNode, Sharing: placement.InProportion, Order: placement.ByObject,
+	}
+	for _, flags := range p.flags {
+		if flags.Place(&policy) {
+			break
+		}
+	}
+	policy.GPUs, policy.GPUUse = p.gpus.Policy()
+	policy.EveryNode = policy.EveryNode || p.LeastNodes > 0
+	return policy
+}
+
+// addCPUSets gives each program its CPU set, or gives it to the whole job if all programs have the same.
+func (b *builder) addCPUSets() {
+	first := b.programs[0].cpuSet
+	differs := func(p *programBuilder) bool {
 		return !slices.Equal(p.cpuSet.Indexes, first.Indexes) || !slices.Equal(p.cpuSet.CPUs, first.CPUs)
 	}
-	if !slices.ContainsFunc(d.programs, differs) {
-		d.Request.Select = first
-		d.Request.Select.Ordered = d.OrderedCPUs
+	if !slices.ContainsFunc(b.programs, differs) {
+		b.Request.Select = first
+		b.Request.Select.Ordered = b.OrderedCPUs
 		return
 	}
-	for i, p := range d.programs {
-		p.cpuSet.Ordered = d.OrderedCPUs && len(p.cpuSet.Indexes)+len(p.cpuSet.CPUs) > 0
-		d.Request.Apps[i].Select = p.cpuSet
+	for i, p := range b.programs {
+		p.cpuSet.Ordered = b.OrderedCPUs && len(p.cpuSet.Indexes)+len(p.cpuSet.CPUs) > 0
+		b.Request.Apps[i].Select = p.cpuSet
 	}
 }

@@ -6,17 +6,20 @@ import (
 	"slices"
 	"strings"
 
+	"gorun/internal/spec/dialect"
+	"gorun/internal/spec/dialect/known"
 	opt "gorun/internal/spec/options"
 )
 
 // Scan splits arguments into flags and programs.
 func Scan(mode Mode, args []string) (CommandLine, error) {
 	segments, err := scanPrograms(mode, args)
-	appFile := segments.Find(opt.Named("app"))
-	if err == nil && appFile != nil && !mode.External() {
-		segments, err = spliceAppFile(segments)
+	line := CommandLine{Mode: mode, Segments: segments, files: opt.Files{}}
+	if appFile := segments.Find(opt.Named("app")); err == nil && appFile != nil && !mode.External() {
+		line.appFile = appFile
+		line.Segments, err = spliceAppFile(segments)
 	}
-	return CommandLine{mode, segments, newFiles(), appFile}, err
+	return line, err
 }
 
 func scanPrograms(mode Mode, args []string) (segments opt.Segments, err error) {
@@ -40,22 +43,17 @@ func scanFlags(args []string) (settings []opt.Setting, rest []string, err error)
 		if args[0] == "--" {
 			return settings, args[1:], nil
 		}
-		word := args[0]
-		if digits, isShort := strings.CutPrefix(word, "-d"); isShort && isNumber(strings.TrimPrefix(digits, "=")) ||
-			word == "-d" && len(args) > 1 && isNumber(args[1]) { // without a number, it is mpirun's switch
-			word = strings.TrimSuffix("--depth="+strings.TrimPrefix(digits, "="), "=")
-		}
-		setting, err := scanFlag(word)
+		setting, err := scanFlag(inFull(args[0], args[1:]))
 		if err != nil {
 			return nil, nil, err
 		}
 		args = args[1:]
-		if opt.Named("env", "genv")(setting) && setting.Values != nil {
+		if setting.TakesAssignment && setting.Values != nil {
 			setting.Values = strings.SplitN(setting.Values[0], "=", 2) // --genv=NAME=VALUE
 		}
-		wantsPair := opt.Named("env", "genv")(setting) && setting.Values == nil
+		wantsPair := setting.TakesAssignment && setting.Values == nil
 		if wantsPair && len(args) > 0 && strings.Contains(args[0], "=") {
-			setting.Values, args = strings.SplitN(args[0], "=", 2), args[1:] // hydra takes NAME=VALUE too
+			setting.Values, args = strings.SplitN(args[0], "=", 2), args[1:] // -genv NAME=VALUE
 		}
 		missing := setting.Arity() - len(setting.Values)
 		switch {
@@ -72,7 +70,7 @@ func scanFlags(args []string) (settings []opt.Setting, rest []string, err error)
 	return settings, args, nil
 }
 
-// scanFlag reads one word: -flag, --flag, --flag=value or, as srun allows, -n4 and -pdebug.
+// scanFlag reads one word: -flag, --flag, --flag=value or a letter joined to its value, as in -n4 and -pdebug.
 func scanFlag(word string) (opt.Setting, error) {
 	spelling, value, hasValue := strings.Cut(word, "=")
 	name := strings.TrimPrefix(spelling[1:], "-")
@@ -88,7 +86,7 @@ func scanFlag(word string) (opt.Setting, error) {
 	best, likely := opt.Nearest(name, slices.Collect(maps.Keys(Options)))
 	// A misspelt long flag with one dash, such as -hostfle, must not pass for a letter and its value.
 	misspelt := likely && len(best) > 4
-	if joined := word[2:]; isNumber(joined) || takesJoined(word[1], joined) && !misspelt {
+	if joined := word[2:]; opt.IsNumber(joined) || takesJoined(word[1], joined) && !misspelt {
 		short, err := findOption(word[1:2], word[:2])
 		if err != nil || short != nil && (short.Arity() == 1 || short.OptionalValue) {
 			return opt.Setting{Option: short, Spelling: word[:2], Values: []string{joined}}, err
@@ -100,12 +98,24 @@ func scanFlag(word string) (opt.Setting, error) {
 	return opt.Setting{}, fmt.Errorf("unknown flag %.60s; --help lists the flags", spelling)
 }
 
-// takesJoined reports whether text could be the value of one of srun's letters.
+// takesJoined reports whether any launcher would take text as the value of the letter that it directly follows.
 func takesJoined(letter byte, text string) bool {
-	if letter == 'o' || letter == 'e' { // any word would do for a file, and the output would go astray
-		return strings.ContainsAny(text, "./%")
-	}
-	return strings.IndexByte("ACDGJNmptw", letter) >= 0
+	return slices.ContainsFunc(known.Dialects, func(d dialect.Dialect) bool {
+		return d.Traits().Joins != nil && d.Traits().Joins(letter, text)
+	})
 }
 
-func isNumber(word string) bool { return word != "" && strings.Trim(word, "0123456789") == "" }
+// inFull spells out a letter that stands for another option when a number follows it, in its own word or in the next.
+// It returns any other word as it is.
+func inFull(word string, rest []string) string {
+	letter, number := word[1:2], strings.TrimPrefix(word[2:], "=")
+	if !opt.IsNumber(number) && (len(word) > 2 || len(rest) == 0 || !opt.IsNumber(rest[0])) {
+		return word
+	}
+	for _, d := range known.Dialects {
+		if name := d.Traits().Numbered[letter]; name != "" {
+			return strings.TrimSuffix(Flag(name)+"="+number, "=")
+		}
+	}
+	return word
+}

@@ -1,7 +1,6 @@
 package spec
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -9,71 +8,33 @@ import (
 	"strings"
 
 	"gorun/internal/phrase"
-	"gorun/internal/scheduler"
 	opt "gorun/internal/spec/options"
 )
 
-// hetGroup names the option. After withComponents, a program that has it has one component's number.
+// hetGroup names the option that chooses components. withComponents leaves each program one use of it, with the
+// number of that program's component, for the trace to show.
 const hetGroup = "het-group"
 
-func (p *programDraft) addHetGroup(t opt.Table) {
-	t.In(opt.Hosts, opt.OneProgram)(hetGroup+",pack-group LIST",
-		"run the program on these components of a heterogeneous Slurm job, such as 0,2-3; counts are for each",
-		func(values ...string) error {
-			p.component = p.job.componentNamed(values[0])
-			return nil
-		})
-}
-
-// A component is the part of a Slurm job that a program runs on. The zero value is the whole job.
-type component struct {
-	part   *scheduler.Allocation
-	number int
-}
-
-func (d *draft) componentNamed(number string) component {
-	n, _ := strconv.Atoi(number) // withComponents wrote it
-	return component{d.allocation.Slurm.Components[n], n}
-}
-
-func (d *draft) componentOf(segment opt.Segment) component {
-	if found := (opt.Segments{segment}).Find(opt.Named(hetGroup)); found != nil {
-		return d.componentNamed(found[0].Values[0])
-	}
-	return component{}
-}
-
-// granted returns a component's hosts and counts, or the job's.
-func (d *draft) granted(c component) *scheduler.Allocation { return cmp.Or(c.part, d.allocation) }
-
-// getenvIn returns what reads Slurm's variables for a component.
-func (d *draft) getenvIn(c component) func(string) string {
-	if c.part == nil {
-		return d.Getenv
-	}
-	return scheduler.ComponentGetenv(d.Getenv, c.number)
-}
-
 // withComponents returns the line of a heterogeneous job with a program for each component that runs, in the
-// components' order, which is that of the ranks under srun.
-func (d *draft) withComponents(line opt.Segments) (opt.Segments, error) {
-	if !d.inSlurmJob() || d.allocation.Slurm.Components == nil {
+// components' order, which is the order in which Slurm numbers the ranks.
+func (b *builder) withComponents(line opt.Segments) (opt.Segments, error) {
+	if !b.InSlurmJob() || b.Allocation.Slurm.Components == nil {
 		if line.Has(hetGroup) {
 			return nil, errors.New("--het-group needs a heterogeneous Slurm job, as from salloc A : B")
 		}
 		return line, nil
 	}
-	if d.ignoresComponents(line) {
+	if b.ignoresComponents(line) {
 		return line, nil
 	}
-	byComponent := make(opt.Segments, len(d.allocation.Slurm.Components))
-	d.oneCommand = len(line) == 1
+	byComponent := make(opt.Segments, len(b.Allocation.Slurm.Components))
+	b.OneCommand = len(line) == 1
 	for i, segment := range line {
-		numbers, err := d.componentsFor(line, i)
+		numbers, err := b.componentsFor(line, i)
 		if err != nil {
 			return nil, err
 		}
-		settings := slices.DeleteFunc(ownSettings(line, i), opt.Named(hetGroup))
+		settings := slices.DeleteFunc(b.ownSettings(line, i), opt.Named(hetGroup))
 		for _, n := range numbers {
 			if byComponent[n].Settings != nil {
 				return nil, fmt.Errorf("two programs ask for component %d of the heterogeneous job; "+
@@ -82,6 +43,7 @@ func (d *draft) withComponents(line opt.Segments) (opt.Segments, error) {
 			choice := opt.Setting{Option: Options[hetGroup], Spelling: Flag(hetGroup)}
 			choice.Values = []string{strconv.Itoa(n)}
 			segment.Settings = append(slices.Clone(settings), choice)
+			segment.Component = opt.Component{Part: b.Allocation.Slurm.Components[n], Number: n}
 			byComponent[n] = segment
 		}
 	}
@@ -91,21 +53,21 @@ func (d *draft) withComponents(line opt.Segments) (opt.Segments, error) {
 // givesCount reports whether a line gives a number of ranks or nodes for a whole program.
 func givesCount(line opt.Segments) bool { return line.Find(opt.Named("np", "nodes")) != nil }
 
-// ignoresComponents reports whether a line was written for a plain list of hosts, as mpirun's are.
-func (d *draft) ignoresComponents(line opt.Segments) bool {
-	if line.Has(hetGroup) || d.usesSrun() {
+// ignoresComponents reports whether a line was written for a plain list of hosts, and not for components.
+func (b *builder) ignoresComponents(line opt.Segments) bool {
+	if line.Has(hetGroup) || b.decision.Habits.ProgramPerComponent {
 		return false
 	}
 	choosesHosts := func(s opt.Setting) bool {
-		return s.Section == opt.Hosts && s.Name != "nodes" || s.Name == "rankfile"
+		return s.About(opt.HostChoice) && s.Name != "nodes" || s.Name == "rankfile"
 	}
-	return line.Find(choosesHosts) != nil || len(line) > len(d.allocation.Slurm.Components) ||
-		givesCount(line) && (len(line) == 1 || d.Dialect != opt.Neutral)
+	return line.Find(choosesHosts) != nil || len(line) > len(b.Allocation.Slurm.Components) ||
+		givesCount(line) && (len(line) == 1 || b.decision.Counting != opt.Neutral)
 }
 
 // componentsFor returns the components of one of a line's programs.
-func (d *draft) componentsFor(line opt.Segments, program int) ([]int, error) {
-	size := len(d.allocation.Slurm.Components)
+func (b *builder) componentsFor(line opt.Segments, program int) ([]int, error) {
+	size := len(b.Allocation.Slurm.Components)
 	switch named := line[program : program+1].Find(opt.Named(hetGroup)); {
 	case named != nil:
 		s := named[len(named)-1]
@@ -117,11 +79,11 @@ func (d *draft) componentsFor(line opt.Segments, program int) ([]int, error) {
 	case program >= size:
 		return nil, fmt.Errorf("there are %d programs, but the heterogeneous job has %s",
 			len(line), phrase.Count(size, "component"))
-	case len(line) == 1 && !d.usesSrun():
+	case len(line) == 1 && !b.decision.Habits.ProgramPerComponent:
 		return parseComponents(fmt.Sprint("0-", size-1), size)
 	case len(line) == 1 && !givesCount(line):
-		d.Warn("with srun's flags, as under srun, only component 0 of the heterogeneous job runs; "+
-			"--het-group 0-%d runs all", size-1)
+		b.Warn("with %s's flags, as under %[1]s, only component 0 of the heterogeneous job runs; "+
+			"--het-group 0-%d runs all", b.decision.Counting, size-1)
 	}
 	return []int{program}, nil
 }
@@ -147,17 +109,16 @@ func parseComponents(list string, size int) (numbers []int, err error) {
 	return numbers, nil
 }
 
-// ownSettings returns a program's settings without those of srun's placement flags that it only inherits from the
-// first: each component has CPUs per task and a layout of its own. A job file says for itself what is shared.
-func ownSettings(line opt.Segments, program int) []opt.Setting {
+// ownSettings returns a program's settings without the placement flags that it only inherits from the first program,
+// if the launcher gives each component CPUs per task and a layout of its own. A job file says itself what is shared.
+func (b *builder) ownSettings(line opt.Segments, program int) []opt.Setting {
 	settings := slices.Clone(line[program].Settings)
-	if program == 0 || line.Has("config") {
+	if program == 0 || line.Has("config") || !b.decision.Habits.ProgramPerComponent {
 		return settings
 	}
 	for _, first := range line[0].Settings {
 		same := func(s opt.Setting) bool { return s.Name == first.Name && s.Spelling == first.Spelling }
-		typed := strings.HasPrefix(first.Spelling, "-")
-		if i := slices.IndexFunc(settings, same); i >= 0 && typed && first.Dialect == opt.Srun &&
+		if i := slices.IndexFunc(settings, same); i >= 0 && first.Typed() && first.Dialect != opt.Neutral &&
 			first.Scope == opt.Inherited {
 			settings = slices.Delete(settings, i, i+1)
 		}

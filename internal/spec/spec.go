@@ -1,8 +1,10 @@
 // Package spec turns what a user typed into a Spec, past which no launcher's dialect is visible.
 //
-// Scan splits the arguments into settings and programs. Build adds the settings of a job file and of
-// other launchers' variables, applies them all, and then chooses each program's policy and hosts.
-// A dialect is a package with a table of options, which table.go joins to gorun's own.
+// Scan splits the arguments into settings and programs. Build decides which launcher the line was written for, adds
+// the settings of files and variables, applies them all, and then chooses each program's policy and hosts.
+//
+// This package holds gorun's own options and rules. What is particular to another launcher is behind the interface of
+// package dialect.
 package spec
 
 import (
@@ -12,10 +14,9 @@ import (
 
 	"gorun/internal/hostlist"
 	"gorun/internal/node/gpu"
-	"gorun/internal/output"
 	"gorun/internal/rank/program"
 	"gorun/internal/scheduler"
-	"gorun/internal/settings"
+	opt "gorun/internal/spec/options"
 	"gorun/omp"
 	"gorun/placement"
 	"gorun/placement/cpuset"
@@ -23,34 +24,26 @@ import (
 
 // Spec is a job, whichever way it was asked for.
 type Spec struct {
-	// Request lacks only its nodes, which have yet to report.
-	Request placement.Request
+	opt.Launch
 	// Hosts are the request's nodes by name. If there are none, the job is for this machine.
 	Hosts []hostlist.Entry
-	// Grants is set under a scheduler that may not confine the job.
+	// Grants is set under a scheduler that has granted some CPUs of each host, but may not confine the job to them.
 	Grants  Grants
 	Leasing Leasing
 	// Programs has an entry for each of the request's apps.
 	Programs []program.Program
-	// OpenMP has one too, which is nil if the OpenMP variables are to be left alone.
-	OpenMP   []*omp.Preferences
-	Warnings []string
+	// OpenMP also has an entry for each app. It is nil if the app's OpenMP variables are to be left alone.
+	OpenMP []*omp.Preferences
 	Reach
-	settings.Supervision
-	output.Options
 	// InBatchJob says that a scheduler will end the job if nothing else does.
 	InBatchJob bool
 	// Forwarded are the signals to pass on, besides those that end, stop or continue the job.
 	Forwarded []syscall.Signal
-	// Input, if set, takes the place of gorun's own standard input. With NoStdin, no rank gets any.
-	Input   output.Pattern
-	NoStdin bool
 	// Quiet silences warnings, and nothing else.
 	Quiet bool
-	// DisplayMap shows the plan before the job runs, and DoNotLaunch shows it instead.
-	DisplayMap, DoNotLaunch bool
-	// Origins is filled only for a Verbose job.
-	Origins []Origin
+	// Verdicts and Origins are filled only for a Verbose job.
+	Verdicts []Verdict
+	Origins  []Origin
 
 	// Topology and Allowed, if set, stand in for what a node would report.
 	Topology string

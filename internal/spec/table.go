@@ -1,7 +1,9 @@
 package spec
 
 import (
-	"gorun/internal/spec/dialect/hydra"
+	"slices"
+
+	"gorun/internal/spec/dialect/known"
 	opt "gorun/internal/spec/options"
 )
 
@@ -12,48 +14,38 @@ type Section struct {
 }
 
 // Options describes every option. Its setters write to no job, so Build makes an Index of its own for each program.
-var Options = indexOf(Sections())
+var Options = blankTable().Index()
 
 // Sections returns the table of options, in the order of the help.
-func Sections() []Section { return new(draft).newProgram().sections() }
-
-// Flag returns a name as help spells it: -n, -np, --map-by.
-func Flag(name string) string { return opt.Flag(name) }
-
-// sections joins gorun's own options and each dialect's, all of which write to p.
-func (p *programDraft) sections() (sections []Section) {
-	t := opt.Table{}
-	p.addPlacementOptions(t)
-	p.addNarrowingOptions(t)
-	p.addHetGroup(t)
-	p.addLaunchOptions(t)
-	p.addStreamOptions(t)
-	p.addMultiProg(t)
-	p.job.spec.Tuning.addOptions(t)
-	p.mpirun.AddOptions(t)
-	hydra.AddOptions(t, &p.Program, &p.job.launcher)
-	p.hydra.AddIntelOptions(t)
-	p.srun.AddOptions(t)
-	p.pals.AddOptions(t)
-	for _, title := range []opt.Section{
-		opt.Ranks, opt.Hosts, opt.Remote, opt.CPUs, opt.Hardware, opt.MpirunPlacement, opt.SrunPlacement,
-		opt.PalsPlacement, opt.Environment, opt.OtherEnviron, opt.Running, opt.Profilers, opt.Verification,
-		opt.JobFiles, opt.Reports, opt.OtherSpellings, opt.External, opt.Planning, opt.Tuning,
-	} {
-		sections = append(sections, Section{string(title), t[title]})
+func Sections() (sections []Section) {
+	titles := []opt.Section{opt.Ranks, opt.Hosts, opt.Remote, opt.CPUs, opt.MemoryAndGPUs}
+	for _, d := range slices.Backward(known.Dialects) {
+		if heading := d.Traits().Heading; heading != "" {
+			titles = append(titles, heading)
+		}
+	}
+	titles = append(titles, opt.Environment, opt.OtherEnviron, opt.Running, opt.Profilers, opt.Verification,
+		opt.JobFiles, opt.Reports, opt.OtherSpellings, opt.External, opt.Planning, opt.Tuning)
+	table := blankTable()
+	for _, title := range titles {
+		sections = append(sections, Section{string(title), table[title]})
 	}
 	return sections
 }
 
-func indexOf(sections []Section) opt.Index {
-	index := opt.Index{}
-	for _, section := range sections {
-		for _, option := range section.Options {
-			index[option.Name] = option
-			for _, alias := range option.Aliases {
-				index[alias] = option
-			}
-		}
+// Flag returns a name as help spells it: -n, -np, --map-by.
+func Flag(name string) string { return opt.Flag(name) }
+
+func blankTable() opt.Table { return newBuilder(Run, nil, nil).newProgram(opt.Segment{}).table() }
+
+// table joins gorun's own options and each dialect's, all of which write to p or to its job.
+func (p *programBuilder) table() opt.Table {
+	t := opt.Table{}
+	p.addPlacementOptions(t)
+	p.addLaunchOptions(t)
+	p.job.spec.Tuning.addOptions(t)
+	for _, flags := range slices.Backward(p.flags) { // the help lists the most common launcher's flags first
+		flags.AddOptions(t)
 	}
-	return index
+	return t
 }

@@ -12,7 +12,6 @@ import (
 
 	"gorun/internal/observe/summary"
 	"gorun/internal/observe/verify"
-	"gorun/internal/output"
 	"gorun/internal/rank/preload"
 	"gorun/internal/rank/wrapper"
 	opt "gorun/internal/spec/options"
@@ -22,9 +21,9 @@ import (
 )
 
 // addLaunchOptions adds gorun's own options for starting ranks, watching them and reporting.
-func (p *programDraft) addLaunchOptions(t opt.Table) {
-	spec := &p.job.spec
-	add := t.In(opt.Remote)
+func (p *programBuilder) addLaunchOptions(t opt.Table) {
+	spec := p.job.spec
+	add := t.In(opt.Remote, opt.Login, opt.LauncherRunsJob)
 	add("ssh,launcher-exec,bootstrap-exec COMMAND",
 		"reach hosts with this command, which is given the host and what to run there",
 		opt.Store(&spec.SSH, parseCommand))
@@ -36,10 +35,10 @@ func (p *programDraft) addLaunchOptions(t opt.Table) {
 	add("host-timeout SECONDS", "give up on a host that is silent for so long (default: 30)",
 		opt.Store(&spec.HostTimeout, opt.ParseWait))
 
-	add = t.In(opt.Environment)
+	add = t.In(opt.Environment, opt.StartsNoProgram)
 	add("x,set-env NAME[=VALUE]", "set a variable for the ranks; they get all of gorun's environment anyway",
-		p.setVariable, opt.OneProgram, opt.Repeated)
-	add("no-omp", "leave the OpenMP variables alone", opt.Assign(&p.job.noOpenMP, true))
+		p.setVariable, opt.OneProgram, opt.Repeated, opt.Exports(opt.Assigned))
+	add("no-omp", "leave the OpenMP variables alone", opt.Assign(&p.job.noOpenMP, true), opt.FitsAll)
 	add("no-preload", "load nothing of gorun's into the ranks", opt.Assign(&p.job.noPreload, true))
 	add("unbuffered,u", "make the ranks' C streams unbuffered", opt.Assign(&p.job.buffering, preload.Unbuffered))
 	add("stream-buffering 0|1|2", "make them unbuffered, line-buffered or fully buffered",
@@ -47,14 +46,15 @@ func (p *programDraft) addLaunchOptions(t opt.Table) {
 			"0": preload.Unbuffered, "1": preload.LineBuffered, "2": preload.FullyBuffered,
 		}))
 
-	add = t.In(opt.Running)
-	add("wdir,wd,chdir,D DIR", "start the ranks in this directory", opt.Text(&p.command.Dir), opt.Inherited)
+	add = t.In(opt.Running, opt.LauncherRunsJob)
+	add("wdir,wd,chdir,D DIR", "start the ranks in this directory", opt.Text(&p.Command.Dir), opt.Inherited)
 	add("timeout SECONDS", "end the job after so long, with status 124", opt.Store(&p.Timeout, opt.ParseSeconds))
 	add("get-stack-traces", "print the ranks' stacks on SIGTERM, as when --timeout passes",
 		opt.Assign(&p.StackTraces, true))
 	add("report-state-on-timeout", "when --timeout passes, also list each rank's pid and state",
 		opt.Assign(&p.ReportState, true))
-	add("verbose,v", "trace gorun's own steps to standard error, with times", opt.Assign(&spec.Verbose, true))
+	add("verbose,v", "trace gorun's own steps to standard error, with times", opt.Assign(&spec.Verbose, true),
+		opt.FitsAll)
 	add("grace SECONDS", "time between telling ranks to end and killing them "+
 		"(default: 5, or 2 after a failure; in a batch job, after a signal, what the scheduler allows)",
 		opt.Store(&spec.Grace, parseGrace))
@@ -64,10 +64,6 @@ func (p *programDraft) addLaunchOptions(t opt.Table) {
 		opt.Assign(&p.NoKill, true))
 	add("print-all-exitcodes", "end with a list of every rank's exit status", opt.Assign(&spec.ListStatuses, true))
 	add("stdin RANK|none", "give the standard input to this rank (default: 0)", spec.setStdin)
-	add("tag-output", "start each line with [1,RANK]<stdout>: or [1,RANK]<stderr>:",
-		opt.Assign(&spec.Tag, output.OpenMPITag))
-	add("prepend-rank,l", "start each line with [RANK]", opt.Assign(&spec.Tag, output.HydraTag))
-	add("label", "start each line with RANK:", opt.Assign(&spec.Tag, output.SlurmTag))
 	add("timestamp-output", "start each line with the time", opt.Assign(&spec.Timestamp, true))
 	add("output-filename,output-directory DIR", "also write each rank's output to DIR/1/rank.N/stdout and stderr",
 		opt.Text(&spec.OutputDir))
@@ -78,16 +74,17 @@ func (p *programDraft) addLaunchOptions(t opt.Table) {
 		"print the plan, then run the job", opt.Assign(&spec.DisplayMap, true))
 	add("do-not-launch", "print the plan, and run nothing", opt.Assign(&p.DoNotLaunch, true))
 
-	add = t.In(opt.Profilers, opt.Inherited)
+	add = t.In(opt.Profilers, opt.Inherited, opt.StartsNoProgram)
 	add("wrap COMMAND",
 		"put a command before the program; it may hold {rank}, {local_rank}, {host}, {cpus} and {likwid_cpus}",
-		opt.Store(&p.command.Wrap, parseWrap))
+		opt.Store(&p.Command.Wrap, parseWrap))
 	add("likwid GROUP", "measure each rank's hwthreads with likwid-perfctr, into likwid-RANK.csv",
 		opt.Store(&p.likwid, parseLikwid))
 	add("no-guard", "let the program keep the mask and OpenMP settings that a wrapper hands it",
-		opt.Assign(&p.command.NoGuard, true))
+		opt.Assign(&p.Command.NoGuard, true))
 
-	add = t.In(opt.Verification)
+	add = t.In(opt.Verification,
+		opt.MeansNothing(", which does not stay to watch; `gorun inspect PID` looks at a running rank", Exec, Env))
 	add("verify", "watch where every thread runs; end with a verdict, and status 123 if one was misplaced",
 		spec.Observers.Flag(verify.Name))
 	add("verify-report FILE", "the same, and write the findings as JSON", spec.Observers.Flag(verify.Name))
@@ -102,7 +99,7 @@ func (p *programDraft) addLaunchOptions(t opt.Table) {
 
 	add = t.In(opt.Reports)
 	add("report-bindings", "print each rank's mask, as read back from the kernel",
-		opt.Assign(&spec.ReportBindings, true))
+		opt.Assign(&spec.ReportBindings, true), opt.StartsNoProgram)
 	add("json", "print the plan, or what autotune found, as JSON", opt.Assign(&spec.JSON, true), Plan, Autotune)
 	add("svg FILE", "also draw it into an SVG file", opt.Text(&spec.SVG), Plan, Autotune)
 	add("help,h", "print this help", nil)
@@ -110,12 +107,12 @@ func (p *programDraft) addLaunchOptions(t opt.Table) {
 
 	add = t.In(opt.External)
 	add("sibling-wait SECONDS", "wait at most this long to hear from the node's other ranks (default: 10)",
-		opt.Store(&spec.SiblingWait, opt.ParseWait))
+		opt.Store(&spec.SiblingWait, opt.ParseWait), onlyExternal)
 	add("format sh|slurm", "print the settings for eval (the default), or for a Slurm TaskProlog",
 		opt.OneOf(&spec.Format, map[string]Format{"sh": Shell, "slurm": TaskProlog}), Env)
 }
 
-func (p *programDraft) setVariable(values ...string) error {
+func (p *programBuilder) setVariable(values ...string) error {
 	name, value, hasValue := strings.Cut(values[0], "=")
 	switch {
 	case name == "":
@@ -140,7 +137,7 @@ func parseForwarded(list string) ([]syscall.Signal, error) {
 	}
 	forwarded := slices.Clone(signals.Forwarded)
 	for name := range strings.SplitSeq(list, ",") {
-		if name == "" || strings.EqualFold(name, "all") { // to mpirun, that is all of its usual ones
+		if name == "" || strings.EqualFold(name, "all") { // "all" means the usual ones, not every signal
 			continue
 		}
 		sig, err := signals.Parse(name)

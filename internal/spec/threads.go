@@ -1,27 +1,25 @@
 package spec
 
 import (
-	"cmp"
 	"slices"
 	"strconv"
 
 	"gorun/internal/rank/program"
 	"gorun/internal/sys/environ"
 	"gorun/omp"
-	"gorun/placement"
 )
 
-// openMP returns nil for ranks whose threads gorun does not place. Those of --cpu-bind none still get a thread count.
-func (p *programDraft) openMP(command *program.Program) (*omp.Preferences, error) {
-	switch threads := cmp.Or(p.srun.Layout.HWThreads, p.pals.Depth); {
-	case p.job.noOpenMP || p.mpirun.Binding.Mode == placement.BindNever || p.hydra.Unbound():
-	case !p.srun.CPUBind.None && !p.pals.Unbound:
+// openMP returns nil for ranks whose threads gorun does not place. Unbound ranks may still get a thread count.
+func (p *programBuilder) openMP(command *program.Program) (*omp.Preferences, error) {
+	switch {
+	case p.job.noOpenMP:
+	case !p.Unbound:
 		return parsePreferences(command)
-	case threads > 0:
+	case p.UnboundThreads > 0:
 		if pbsThreads(*command) > 0 {
 			command.Env = environ.WithoutPrefixes(command.Env, environ.NumThreads+"=")
 		}
-		command.Env = environ.Default(command.Env, environ.NumThreads+"="+strconv.Itoa(threads))
+		command.Env = environ.Default(command.Env, environ.NumThreads+"="+strconv.Itoa(p.UnboundThreads))
 	}
 	return nil, nil
 }

@@ -65,36 +65,3 @@ func parseBudget(text string) (budget time.Duration, err error) {
 	}
 	return budget, nil
 }
-
-// ForJobFile returns a line's one program with options that keep their meaning as keys, which have no spelling to
-// tell srun's -l, -r and -x from other launchers'.
-func (c CommandLine) ForJobFile(environ []string) (program opt.Segment, err error) {
-	line, err := c.Expand()
-	if err != nil {
-		return program, err
-	}
-	d := &draft{Job: opt.Job{Mode: c.Mode, Environ: environ}, read: c.read}
-	if err := d.readAllocation(line); err != nil {
-		return program, err
-	}
-	site, err := d.readSite()
-	if err != nil {
-		return program, err
-	}
-	named := opt.Neutral
-	for _, s := range d.withSiteDialect(line, site).Find(opt.Named("dialect")) {
-		named, _ = opt.Keyword(s.Values[0], opt.Dialects) // Build refuses any other
-	}
-	if line, err = d.resolveShortFlags(line, named); err != nil {
-		return program, err
-	}
-	if _, shown := d.detectDialect(line); named == opt.Neutral && shown == opt.Pals { // perhaps only by -ppn
-		line[0].Settings = append(line[0].Settings, opt.Setting{Option: Options["dialect"], Values: []string{"pals"}})
-	}
-	for i, s := range line[0].Settings {
-		if s.Name == "env" { // that key heads a table
-			line[0].Settings[i] = opt.Setting{Option: Options["x"], Values: []string{strings.Join(s.Values, "=")}}
-		}
-	}
-	return line[0], nil
-}

@@ -17,7 +17,7 @@ func ParseDefaults(path, text string, options opt.Index) ([]opt.Setting, error) 
 			return nil, key.wrap(errors.New("a site's defaults hold no programs or profiles; put those in a job file"))
 		}
 	}
-	f := &File{path: path, options: options}
+	f := &File{path: path, kind: opt.SiteFile, options: options}
 	top, err := f.readLayer(topTable, entries)
 	return top.Settings, err
 }

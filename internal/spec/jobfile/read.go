@@ -16,6 +16,7 @@ import (
 // File is a TOML job file. All of it is checked, whichever profile is in use.
 type File struct {
 	path     string
+	kind     opt.SourceKind
 	options  opt.Index
 	top      layer
 	profiles map[string]layer
@@ -42,7 +43,7 @@ func Parse(path, text string, options opt.Index) (*File, error) {
 	if len(entries) == 0 {
 		return nil, fmt.Errorf("%s: the job file has no keys", path)
 	}
-	f := &File{path: path, options: options, profiles: map[string]layer{}}
+	f := &File{path: path, kind: opt.JobFile, options: options, profiles: map[string]layer{}}
 	f.top, err = f.readLayer(topTable, entries)
 	return f, err
 }
@@ -97,10 +98,15 @@ func (f *File) readOption(l *layer, kind tableKind, key entry) error {
 	}
 	uses, err := usesOf(option, key.value)
 	for _, values := range uses {
-		l.Settings = append(l.Settings, opt.Setting{Option: option, Spelling: key.spelling(), Values: values})
+		l.Settings = append(l.Settings, f.setting(option, key, values))
 	}
 	l.replace(option)
 	return err
+}
+
+func (f *File) setting(option *opt.Option, key entry, values []string) opt.Setting {
+	source := opt.Source{Kind: f.kind, Name: f.path, Line: key.line}
+	return opt.Setting{Option: option, Source: source, Spelling: key.spelling(), Values: values}
 }
 
 func (f *File) option(name string) *opt.Option {
@@ -139,7 +145,7 @@ func (f *File) readEnv(l *layer, env entry) error {
 		}
 		env.line = key.line
 		values := []string{key.name + "=" + value}
-		l.Settings = append(l.Settings, opt.Setting{Option: f.options["x"], Spelling: env.spelling(), Values: values})
+		l.Settings = append(l.Settings, f.setting(f.options["x"], env, values))
 	}
 	return nil
 }

@@ -53,7 +53,7 @@ func valueOf(uses []opt.Setting) any {
 		return true
 	case last.Arity() > 1:
 		return lists.Map(uses, func(s opt.Setting) []string { return s.Values })
-	case last.List == opt.Repeated || last.List == opt.CommaList && last.Section == opt.Hosts:
+	case last.List == opt.Repeated || last.List == opt.CommaList && last.About(opt.HostChoice):
 		return lists.Map(uses, func(s opt.Setting) string { return s.Values[0] })
 	}
 	if number, err := strconv.Atoi(last.Values[0]); err == nil && strconv.Itoa(number) == last.Values[0] {

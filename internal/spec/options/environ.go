@@ -26,7 +26,8 @@ func (v *Variables) PassAll(...string) error {
 	return nil
 }
 
-// PassOnly passes on those listed, the one that finds the program, and those that keep a rank off other jobs' GPUs.
+// PassOnly is a Setter that passes on only the variables listed, PATH, and the variables that keep a rank off other
+// jobs' GPUs.
 func (v *Variables) PassOnly(lists ...string) error {
 	names := append(strings.Split(strings.Join(lists, ","), ","), "PATH", "ZE_AFFINITY_MASK", "GPU_DEVICE_ORDINAL")
 	v.inherits = func(name string) bool {
@@ -36,7 +37,7 @@ func (v *Variables) PassOnly(lists ...string) error {
 }
 
 // Export sets a variable.
-func (j *Job) Export(to *Variables, name, value string) error {
+func (j *JobDraft) Export(to *Variables, name, value string) error {
 	if name == "" || strings.Contains(name, "=") {
 		return fmt.Errorf("%.40q is no name for a variable", name)
 	}
@@ -47,8 +48,8 @@ func (j *Job) Export(to *Variables, name, value string) error {
 	return nil
 }
 
-// ExportPair returns the Setter of an option whose values are a variable's name, less a prefix, and its value.
-func (j *Job) ExportPair(to *Variables, prefix string) Setter {
+// ExportPair returns the Setter of an option with two values: a variable's name without the prefix, and its value.
+func (j *JobDraft) ExportPair(to *Variables, prefix string) Setter {
 	return func(values ...string) error {
 		if values[0] == "" || values[0][0] == '-' {
 			return errors.New("a name and a value must follow")
@@ -57,11 +58,8 @@ func (j *Job) ExportPair(to *Variables, prefix string) Setter {
 	}
 }
 
-// Getenv returns one of gorun's own variables.
-func (j *Job) Getenv(name string) string { return environ.Get(j.Environ, name) }
-
 // Env returns the program's environment: gorun's own, then the job's variables, then the program's.
-func (p *Program) Env() []string {
+func (p *ProgramDraft) Env() []string {
 	inherits, env := p.OwnEnv.inherits, p.Environ
 	if inherits == nil {
 		inherits = p.SharedEnv.inherits

@@ -16,17 +16,31 @@ type Option struct {
 	// OptionalValue lets a switch be written --flag=VALUE too.
 	OptionalValue bool
 	Help          string
-	Section       Section
 	Scope         Scope
-	Dialect       Dialect
-	Only          Modes
+	// Dialect is the launcher whose placement rules the option belongs to. A job cannot mix those of two launchers.
+	Dialect DialectName
+	Topics  Topic
+	Only    Modes
+	Unfit   Unfit
+	// TakesAssignment lets an option's two values be written as the one word NAME=VALUE.
+	TakesAssignment bool
 	// List says what an array means as the option's value in a job file.
 	List ListForm
 	// NoEffect, if set, is why the option is ignored with a warning.
 	NoEffect string
-	// Set writes to the Program that the Table was made for. It is nil for options such as --help.
+	// Set writes to the ProgramDraft that the Table was made for. It is nil for options such as --help.
 	Set Setter
+
+	implies   Implies
+	overrides Overrides
+	exports   Exports
 }
+
+// A DialectName is a value of --dialect.
+type DialectName string
+
+// Neutral is the dialect of gorun's own options, which go with those of any launcher.
+const Neutral DialectName = ""
 
 // A Setter carries out one use of an option.
 type Setter func(values ...string) error
@@ -34,13 +48,13 @@ type Setter func(values ...string) error
 // A Table holds options by the section of the help that lists them.
 type Table map[Section][]*Option
 
-// In returns a function that adds an option to a section. A usage such as "np,n N" has the name, any aliases
-// and the Value, which implies the ListForm of a LIST or a command. An option's own traits beat the common ones.
+// In returns a function that adds an option to a section. A usage such as "np,n N" has the name, any aliases and
+// the Value. A Value of LIST, COMMAND or WORDS implies a ListForm. An option's own traits beat the common ones.
 func (t Table) In(section Section, common ...Trait) func(usage, help string, set Setter, own ...Trait) *Option {
 	return func(usage, help string, set Setter, own ...Trait) *Option {
 		list, value, _ := strings.Cut(usage, " ")
 		names := strings.Split(list, ",")
-		o := &Option{Name: names[0], Aliases: names[1:], Value: value, Help: help, Section: section, Set: set}
+		o := &Option{Name: names[0], Aliases: names[1:], Value: value, Help: help, Set: set}
 		o.List = map[string]ListForm{"LIST": CommaList, "COMMAND": Words, "WORDS": Words}[value]
 		for _, trait := range slices.Concat(common, own) {
 			trait.applyTo(o)
@@ -50,41 +64,58 @@ func (t Table) In(section Section, common ...Trait) func(usage, help string, set
 	}
 }
 
-// A Trait is a Scope, a Dialect, a ListForm, or one of the only Modes that take an option.
+// A Trait is a property that a row of the table gives its option. A Mode, as a trait, is one of the only modes that
+// take the option.
 type Trait interface{ applyTo(*Option) }
 
-func (s Scope) applyTo(o *Option)    { o.Scope = s }
-func (d Dialect) applyTo(o *Option)  { o.Dialect = d }
-func (l ListForm) applyTo(o *Option) { o.List = l }
-func (m Mode) applyTo(o *Option)     { o.Only = append(o.Only, m) }
+func (s Scope) applyTo(o *Option)       { o.Scope = s }
+func (d DialectName) applyTo(o *Option) { o.Dialect = d }
+func (l ListForm) applyTo(o *Option)    { o.List = l }
+func (m Mode) applyTo(o *Option)        { o.Only = append(o.Only, m) }
+func (u Unfit) applyTo(o *Option)       { o.Unfit = u }
+func (t Topic) applyTo(o *Option)       { o.Topics |= t }
+func (i Implies) applyTo(o *Option)     { o.implies = i }
+func (v Overrides) applyTo(o *Option)   { o.overrides = v }
+func (e Exports) applyTo(o *Option)     { o.exports = e }
 
 // An Index finds an option by its name or an alias.
 type Index map[string]*Option
 
-// Section is a heading of the help.
+// Index returns an index of the table's options.
+func (t Table) Index() Index {
+	index := Index{}
+	for _, options := range t {
+		for _, option := range options {
+			index[option.Name] = option
+			for _, alias := range option.Aliases {
+				index[alias] = option
+			}
+		}
+	}
+	return index
+}
+
+// Section is a heading of the help. It says where an option is listed, and nothing about what the option does.
 type Section string
 
-// The sections.
+// The sections that all dialects share.
 const (
-	Ranks           Section = "Ranks"
-	Hosts           Section = "Hosts"
-	Remote          Section = "Reaching hosts"
-	CPUs            Section = "CPUs"
-	Hardware        Section = "Memory, GPUs and shared nodes"
-	MpirunPlacement Section = "Placement, as mpirun does it"
-	SrunPlacement   Section = "Placement, as srun does it"
-	PalsPlacement   Section = "Placement, as Cray's mpiexec does it"
-	Environment     Section = "Environment"
-	OtherEnviron    Section = "Environment, as other launchers set it"
-	Running         Section = "Running"
-	Profilers       Section = "Profilers"
-	Verification    Section = "Verification"
-	JobFiles        Section = "Job files"
-	Reports         Section = "Reports"
-	OtherSpellings  Section = "Other launchers' spellings"
-	External        Section = "Under another launcher (gorun exec, gorun env)"
-	Planning        Section = "Planning for another machine (gorun plan)"
-	Tuning          Section = "Finding the fastest layout (gorun autotune)"
+	Ranks          Section = "Ranks"
+	Hosts          Section = "Hosts"
+	Remote         Section = "Reaching hosts"
+	CPUs           Section = "CPUs"
+	MemoryAndGPUs  Section = "Memory, GPUs and shared nodes"
+	Environment    Section = "Environment"
+	OtherEnviron   Section = "Environment, as other launchers set it"
+	Running        Section = "Running"
+	Profilers      Section = "Profilers"
+	Verification   Section = "Verification"
+	JobFiles       Section = "Job files"
+	Reports        Section = "Reports"
+	OtherSpellings Section = "Other launchers' spellings"
+	External       Section = "Under another launcher (gorun exec, gorun env)"
+	Planning       Section = "Planning for another machine (gorun plan)"
+	Tuning         Section = "Finding the fastest layout (gorun autotune)"
 )
 
 // Scope says which programs of a job an option is for.

@@ -28,7 +28,8 @@ func CheckSettings(path string, count int) error {
 // Setting is one use of an option.
 type Setting struct {
 	*Option
-	// Spelling is the flag as the user wrote it, for messages.
+	Source Source
+	// Spelling names the setting in messages: the flag as the user wrote it, a variable, or a file's line and key.
 	Spelling string
 	Values   []string
 }
@@ -38,15 +39,18 @@ func (s Setting) ForWholeJob() bool { return s.Scope == WholeJob }
 
 // Spelled returns a test for the settings that were typed with one of some names, whatever their dashes.
 func Spelled(names ...string) func(Setting) bool {
-	return func(s Setting) bool { return slices.Contains(names, strings.TrimLeft(s.Spelling, "-")) }
+	return func(s Setting) bool { return s.Typed() && slices.Contains(names, strings.TrimLeft(s.Spelling, "-")) }
 }
 
 // Segment is one program and the flags before it.
 type Segment struct {
 	Settings []Setting
 	Args     []string
-	// Replaced lists the options whose defaults no longer hold, also where a job file's false left no setting.
+	// Replaced lists the options for which the site's defaults no longer hold. It is needed because a job file's
+	// "false" cancels a default but leaves no setting.
 	Replaced []*Option
+	// Component is the part of a heterogeneous Slurm job that the program runs on.
+	Component Component
 }
 
 // Segments are the parts of a command line between its colons.
@@ -72,11 +76,42 @@ func (all Segments) Find(wanted func(Setting) bool) (found []Setting) {
 // Has reports whether the option of that name is used anywhere.
 func (all Segments) Has(name string) bool { return all.Find(Named(name)) != nil }
 
-// Without returns a copy that lacks the unwanted settings.
-func (all Segments) Without(unwanted func(Setting) bool) Segments {
+// Clone returns a copy whose settings can be changed without changing the original.
+func (all Segments) Clone() Segments {
 	all = slices.Clone(all)
 	for i := range all {
-		all[i].Settings = slices.DeleteFunc(slices.Clone(all[i].Settings), unwanted)
+		all[i].Settings = slices.Clone(all[i].Settings)
+	}
+	return all
+}
+
+// Without returns a copy that lacks the unwanted settings.
+func (all Segments) Without(unwanted func(Setting) bool) Segments {
+	all = all.Clone()
+	for i := range all {
+		all[i].Settings = slices.DeleteFunc(all[i].Settings, unwanted)
+	}
+	return all
+}
+
+// WithWeaker returns a copy in which some settings come before those of every program, and so are weaker.
+func (all Segments) WithWeaker(settings ...Setting) Segments {
+	all = slices.Clone(all)
+	for i := range all {
+		all[i].Settings = slices.Concat(settings, all[i].Settings)
+	}
+	return all
+}
+
+// ReadAs returns a copy in which some settings are uses of another option. They keep their spelling.
+func (all Segments) ReadAs(option *Option, which func(Setting) bool) Segments {
+	all = all.Clone()
+	for _, segment := range all {
+		for i, s := range segment.Settings {
+			if which(s) {
+				segment.Settings[i].Option = option
+			}
+		}
 	}
 	return all
 }

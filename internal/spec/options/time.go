@@ -31,7 +31,8 @@ func ParseWait(value string) (time.Duration, error) {
 	return wait, err
 }
 
-// ParseClock reads the end of D:H:M:S. The value stops short of the last omitted fields, as H:M does of one.
+// ParseClock reads D:H:M:S, whose leading fields may be missing. omitted is the number of trailing fields that the
+// form lacks: 0 for M:S, 1 for H:M.
 func ParseClock(value string, omitted int) (total time.Duration, err error) {
 	units := []time.Duration{time.Second, time.Minute, time.Hour, day}[omitted:]
 	fields := strings.Split(value, ":")

@@ -99,3 +99,6 @@ func Nearest(word string, known []string) (best string, likely bool) {
 	}
 	return best, distance <= len(word)/3
 }
+
+// IsNumber reports whether a word consists of decimal digits.
+func IsNumber(word string) bool { return word != "" && strings.Trim(word, "0123456789") == "" }

@@ -41,7 +41,7 @@ func rename(from, to string) edit {
 func respell(unknown *opt.KeywordError) edit {
 	word, ok := opt.Nearest(unknown.Word, unknown.Known)
 	return replace(func(s opt.Setting) (opt.Setting, bool) {
-		isPolicy := s.Dialect != opt.Neutral && s.Name != "rankfile" || s.Section == opt.Hardware
+		isPolicy := s.Dialect != opt.Neutral && s.Name != "rankfile" || s.About(opt.Hardware) || s.Name == "lease"
 		if !ok || !isPolicy || len(s.Values) != 1 {
 			return s, false
 		}

@@ -7,6 +7,7 @@ import (
 	"sort"
 
 	"gorun/internal/spec"
+	"gorun/internal/spec/dialect/mpirun"
 	"gorun/internal/spec/dialect/srun"
 	opt "gorun/internal/spec/options"
 	"gorun/placement"
@@ -56,7 +57,7 @@ func (s search) offers(refusal error) (offers []spec.CommandLine) {
 
 func (s search) try(e edit) (edited spec.CommandLine, works bool) {
 	edited = s.line
-	edited.Segments = s.line.Without(opt.Named()) // a copy
+	edited.Segments = s.line.Clone()
 	return edited, e(edited.Segments) && s.works(edited)
 }
 
@@ -69,8 +70,8 @@ func (s search) edits(refusal error) []edit {
 	}
 	// What is left to mend is a line that reads in two ways, or mixes two launchers' flags.
 	edits := []edit{together(rename("c", "cpus-per-task"), rename("N", "nodes"), inSrunsWords)}
-	counted, forSrun := s.line.Find(opt.Named("np", "npernode")) != nil, s.line.Find(srun.OnlyTakes) != nil
-	mixed := s.line.Find(func(s opt.Setting) bool { return s.Dialect == opt.Mpirun && s.Name != "N" }) != nil
+	counted, forSrun := s.line.Find(opt.Named("np", "npernode")) != nil, s.line.Find(srun.Spells) != nil
+	mixed := s.line.Find(mpirun.Places) != nil
 	switch {
 	case !counted && !forSrun:
 		edits = append(edits, rename("c", "np"))

@@ -1,103 +1,135 @@
-// Package hydra reads the flags of MPICH's mpiexec and Intel MPI's, and has the placement rules of the first.
+// Package hydra is the dialect of MPICH's mpiexec, and of Intel MPI's, which is derived from it.
 package hydra
 
 import (
-	"errors"
 	"slices"
 	"strings"
 
-	"gorun/internal/hostlist"
-	"gorun/internal/lists"
-	"gorun/internal/scheduler"
+	"gorun/internal/spec/dialect"
 	opt "gorun/internal/spec/options"
-	"gorun/placement"
 )
 
-// Launcher is how -launcher says that hosts are to be reached. It is empty if the flag is not used.
-type Launcher string
+// Name is the dialect's value of --dialect.
+const Name opt.DialectName = "hydra"
 
-// AddOptions adds the options that write to p and launcher.
-func AddOptions(t opt.Table, p *opt.Program, launcher *Launcher) {
-	own, shared := &p.OwnEnv, &p.SharedEnv
-	add := t.In(opt.OtherEnviron)
-	add("env NAME VALUE", "set a variable for one program", p.ExportPair(own, ""), opt.OneProgram)
-	add("genv NAME VALUE", "set a variable for every program", p.ExportPair(shared, ""))
-	add("envlist LIST", "pass on only these variables, PATH and those that hide GPUs", own.PassOnly, opt.OneProgram)
-	add("envnone", "the same, with an empty list", own.PassOnly, opt.OneProgram)
-	add("envall", "pass on all variables (the default)", own.PassAll, opt.OneProgram)
-	add("genvlist LIST", "--envlist for every program", shared.PassOnly)
-	add("genvnone", "--envnone for every program", shared.PassOnly)
-	add("genvall", "--envall for every program", shared.PassAll)
+// Dialect implements dialect.Dialect.
+type Dialect struct{ dialect.Base }
 
-	add = t.In(opt.OtherSpellings)
-	add("launcher,bootstrap ssh|rsh|slurm|pbs|pbsdsh|lsf|blaunch|sge|fork",
-		"how hosts are to be reached; an error or a warning if gorun would do otherwise",
-		opt.OneOf(launcher, launchers))
-	add("membind none|firsttouch", "--mem-bind none", opt.Store(&p.Request.Memory, parseMembind))
-	add("gpus-per-proc N|auto", "--gpus-per-task; auto is 0, which leaves all GPUs visible",
-		func(values ...string) error {
-			return p.Set("gpus-per-task", strings.Replace(strings.ToLower(values[0]), "auto", "0", 1))
-		}, opt.Inherited)
-	add("usize N", "MPI_UNIVERSE_SIZE; SYSTEM and INFINITE leave the default",
-		opt.Store(&p.UniverseSize, parseUniverseSize))
+var traits = dialect.Traits{
+	Name:         Name,
+	Habits:       dialect.Habits{IgnoresGPURequests: true},
+	RankVariable: "MPI_LOCALRANKID",
+	Parameters: []dialect.ParameterNames{
+		{Option: "map-by", Names: mappingVariable},
+		{Option: "bind-to", Names: bindingVariable},
+		{Option: "membind", Names: "HYDRA_MEMBIND"},
+		{Option: "default-hostfile", Names: "HYDRA_HOST_FILE I_MPI_HYDRA_HOST_FILE"},
+		{Option: "ssh", Names: "HYDRA_BOOTSTRAP_EXEC HYDRA_LAUNCHER_EXEC"},
+		{Option: "timeout", Names: "MPIEXEC_TIMEOUT"},
+	},
+	Unused: []dialect.Unused{
+		dialect.Accept("pmi-port", dialect.AllPMIsOffered),
+		dialect.Accept("demux= topolib= rmk= localhost= disable-hostname-propagation", dialect.TunesDaemons),
+		dialect.Accept("ordered-output silent-abort branch-count= pmi-connect= pmi-aggregate pmi-noaggregate",
+			"they tune Intel MPI's launcher; gorun keeps lines whole and has its own agent"),
+		dialect.Accept("disable-x", dialect.IsDefault),
+		dialect.WarnOf("iface=", "tell the MPI library, as in -x UCX_NET_DEVICES=NAME or -x FI_TCP_IFACE=NAME"),
+		dialect.WarnOf("enable-x", "use --ssh 'ssh -X'"),
+		dialect.Refuse("skip-launch-node order-nodes", dialect.NameHosts),
+		dialect.Refuse("rankmap", dialect.UseRankfile),
+		dialect.Refuse("gtool gtoolfile aps mps trace check_mpi check-mpi ilp64",
+			"put Intel's tool before the program with --wrap, or load its library with -x LD_PRELOAD=FILE"),
+		dialect.Refuse("genvexcl envexcl", "use --unset-env NAME"),
+		dialect.Refuse("gpath", dialect.SetVariable),
+		dialect.Refuse("hybrid-hosts", dialect.CopiesNoFiles),
+		dialect.Refuse("prepend-pattern", dialect.MarkLines),
+		dialect.Refuse("gdb", dialect.WrapDebugger),
+		dialect.Refuse("nameserver", dialect.NoServer),
+		dialect.Refuse("soft arch file", dialect.NoHints),
+		dialect.Refuse("info", "use --version"),
+	},
 }
 
-// Spells reports whether a setting was typed as hydra takes it, and neither mpirun nor srun does.
-var Spells = opt.Spelled("f", "hosts", "ppn", "configfile", "env", "envlist", "genv", "genvlist", "genvall")
+// Traits returns hydra's.
+func (Dialect) Traits() *dialect.Traits { return &traits }
 
-var launchers = map[string]Launcher{
-	"ssh": "ssh", "rsh": "rsh", "slurm": "slurm", "srun": "slurm", "fork": "fork",
-	"pbs": "pbs", "pbsdsh": "pbsdsh", "lsf": "lsf", "blaunch": "blaunch", "sge": "sge", "ll": "ll", "pdsh": "pdsh",
-}
+// spells reports whether a setting was typed as hydra takes it, and as neither mpirun nor srun does.
+var spells = opt.Spelled("f", "hosts", "ppn", "configfile", "env", "envlist", "genv", "genvlist", "genvall")
 
-// starters are the schedulers' commands that a launcher stands for, the best first.
-var starters = map[Launcher][]scheduler.Starter{
-	"pbs": {scheduler.PBSTmrsh, scheduler.PBSDsh}, "pbsdsh": {scheduler.PBSDsh, scheduler.PBSTmrsh},
-	"lsf": {scheduler.Blaunch}, "blaunch": {scheduler.Blaunch}, "sge": {scheduler.Qrsh},
-}
-
-// Starters returns those of a job's starters that the launcher allows, the best first.
-func (l Launcher) Starters(usable []scheduler.Starter) []scheduler.Starter {
-	if l == "" {
-		return usable
+// Claims a line's wording by hydra's spellings. It claims the placement by hydra's variables, or by a value of
+// -bind-to or -map-by that mpirun lacks, but only if hydra would take all the line's placement flags.
+func (Dialect) Claims(job *opt.JobDraft, line opt.Segments) []dialect.Claim {
+	claims := dialect.ClaimBy(Name, dialect.Spelling, line.Find(spells))
+	countsNodes := dialect.NCountsNodes(line)
+	refused := func(s opt.Setting) bool {
+		if s.Name == "N" {
+			return !countsNodes
+		}
+		return s.Name == "c" || s.Dialect != opt.Neutral && !takes(s)
 	}
-	return lists.Filter(starters[l], func(s scheduler.Starter) bool { return slices.Contains(usable, s) })
+	if line.Find(refused) != nil {
+		return claims
+	}
+	if variables := variablesFor(job, line); takesAll(variables) {
+		claims = append(claims, dialect.ClaimBy(Name, dialect.Circumstance, variables)...)
+	}
+	return append(claims, dialect.ClaimBy(Name, dialect.OwnFlag, line.Find(onlyHydraTakes))...)
 }
 
-func parseMembind(value string) (placement.MemoryPolicy, error) {
-	if value != "none" && value != "firsttouch" {
-		return "", errors.New("gorun chooses each rank's NUMA nodes itself; " +
-			"use --mem-bind local, preferred or interleave")
-	}
-	return placement.InheritMemory, nil
+// ReadLetters recognises Intel MPI's -r ssh. With a number, -r is srun's.
+func (Dialect) ReadLetters(job *opt.JobDraft, line opt.Segments, _ dialect.Decision) (opt.Segments, error) {
+	namesShell := func(s opt.Setting) bool { return opt.Spelled("r")(s) && !opt.IsNumber(s.Values[0]) }
+	return line.ReadAs(job.Index["launcher"], namesShell), nil
 }
 
-func parseUniverseSize(value string) (int, error) {
-	if strings.EqualFold(value, "system") || strings.EqualFold(value, "infinite") {
-		return 0, nil
+// The variables that stand for -bind-to and -map-by.
+const (
+	bindingVariable = "HYDRA_BINDING"
+	mappingVariable = "HYDRA_MAPPING"
+)
+
+// variablesFor returns the settings that those two variables add to a line.
+func variablesFor(job *opt.JobDraft, line opt.Segments) (settings []opt.Setting) {
+	for _, v := range []struct{ name, option string }{{bindingVariable, "bind-to"}, {mappingVariable, "map-by"}} {
+		if value := job.Getenv(v.name); value != "" && !line[:1].Has(v.option) && job.TakesVariables() {
+			settings = append(settings, job.Index[v.option].FromVariable(opt.Variable, v.name, value))
+		}
 	}
-	return opt.ParseNumber(value, 1, placement.MaxRanks)
+	return settings
 }
 
-// SSH checks the launcher against the way that the hosts will be reached, and returns what becomes of --ssh.
-func (l Launcher) SSH(job *opt.Job, hosts []hostlist.Entry, inSlurm bool, ssh []string) ([]string, error) {
-	switch {
-	case len(hosts) == 0 || len(hosts) == 1 && hosts[0].Name == "localhost":
-	case l == "fork" && len(hosts) == 1 && hostlist.IsLocal(hosts[0].Name, hostlist.RealName("localhost")):
-	case l == "fork" && (!inSlurm || len(hosts) > 1):
-		return nil, errors.New("--launcher fork would start other hosts' ranks here; " +
-			"use -H localhost:N, or drop the flag")
-	case l == "slurm" && (!inSlurm || ssh != nil):
-		return nil, errors.New("--launcher slurm needs a Slurm allocation's hosts, and no --ssh or --launcher-exec")
-	case ssh != nil:
-	case inSlurm && (l == "ssh" || l == "rsh"):
-		job.Warn("--launcher %s has no effect inside a Slurm allocation; --ssh %[1]s bypasses Slurm", l)
-	case l == "rsh":
-		return []string{"rsh"}, nil
-	case len(hosts) > 1 && starters[l] != nil:
-		job.Warn("--launcher %s has no effect: it needs %s, and hosts of the scheduler's job", l, starters[l][0])
-	case len(hosts) > 1 && l != "" && l != "ssh" && l != "slurm":
-		job.Warn("--launcher %s has no effect: gorun uses the scheduler or ssh; --ssh names another command", l)
+func takesAll(settings []opt.Setting) bool {
+	return !slices.ContainsFunc(settings, func(s opt.Setting) bool { return !takes(s) })
+}
+
+// Complete adds HYDRA_BINDING and HYDRA_MAPPING to a line that hydra's rules place. On other lines they are parameters.
+func (Dialect) Complete(job *opt.JobDraft, line opt.Segments, d dialect.Decision) (opt.Segments, error) {
+	variables := variablesFor(job, line)
+	if d.Placement.Dialect != Name || !d.Placement.IsNamed() && !takesAll(variables) {
+		return line, nil
 	}
-	return ssh, nil
+	return line.WithWeaker(variables...), nil
+}
+
+// Parameters reads hydra's variables, except in an external rank, whose launcher has acted on them already.
+func (Dialect) Parameters(job *opt.JobDraft, line opt.Segments) [][]dialect.Parameter {
+	var set []dialect.Parameter
+	for _, parameter := range traits.Parameters {
+		p := dialect.Parameter{Option: job.Index[parameter.Option], Strength: dialect.ByVariable}
+		for name := range strings.FieldsSeq(parameter.Names) {
+			value := job.Getenv(name)
+			if never := p.Option.Name == "timeout" && strings.HasPrefix(value, "-"); value != "" && !never {
+				p.Settings = []opt.Setting{p.Option.FromVariable(opt.Variable, name, value)}
+			}
+		}
+		if p.Settings != nil && !job.Mode.External() {
+			set = append(set, p)
+		}
+	}
+	return slices.Repeat([][]dialect.Parameter{set}, len(line))
+}
+
+// NewFlags returns blank flags.
+func (Dialect) NewFlags(p *opt.ProgramDraft, _ dialect.Decision) dialect.Flags {
+	return &flags{ProgramDraft: p}
 }

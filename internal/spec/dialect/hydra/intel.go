@@ -6,20 +6,17 @@ import (
 	"strings"
 
 	"gorun/internal/lazy"
+	"gorun/internal/rank/program"
 	opt "gorun/internal/spec/options"
 	"gorun/placement"
 )
 
-// AddIntelOptions adds the options that Intel MPI's mpiexec has beyond MPICH's.
-func (f *Flags) AddIntelOptions(t opt.Table) {
-	add := t.In(opt.OtherSpellings, opt.Inherited)
+// addIntelOptions adds the options that Intel MPI's mpiexec has beyond MPICH's.
+func (f *flags) addIntelOptions(t opt.Table) {
+	add := t.In(opt.OtherSpellings, opt.Inherited, opt.ForLauncherInFront)
 	add("perhost,grr N", "give each host N ranks in turn, going round the hosts again if there are more",
-		func(values ...string) (err error) {
-			f.GoesRound = true
-			f.PerNode, err = opt.ParseNumber(values[0], 1, placement.MaxRanksPerNode)
-			return err
-		})
-	add("rr", "--perhost 1", f.Means("perhost", "1"))
+		opt.Number(&f.PerNode, 1, placement.MaxRanksPerNode), opt.RanksPerNode)
+	add("rr", "--perhost 1", f.Means("perhost", "1"), opt.RanksPerNode)
 	add("gwdir DIR", "--wdir", func(values ...string) error { return f.Set("wdir", values...) })
 	add("binding SETTINGS", "has no effect, but a warning gives gorun's flags for the same layout", f.warnOfBinding)
 	add("print-rank-map", "--display-map", f.Means("display-map"), opt.WholeJob)
@@ -31,7 +28,7 @@ var bindingVariables = map[string]string{
 	"domain": "I_MPI_PIN_DOMAIN", "order": "I_MPI_PIN_ORDER",
 }
 
-func (f *Flags) warnOfBinding(values ...string) error {
+func (f *flags) warnOfBinding(values ...string) error {
 	for setting := range strings.SplitSeq(values[0], ";") {
 		key, value, _ := strings.Cut(strings.TrimSpace(setting), "=")
 		if advice := adviceFor(cmp.Or(bindingVariables[key], "I_MPI_PIN_"), value); advice != "" {
@@ -41,15 +38,19 @@ func (f *Flags) warnOfBinding(values ...string) error {
 	return nil
 }
 
-// WarnOfIntelVariables says what to write in place of those that Intel MPI's own launcher would place ranks by.
-func WarnOfIntelVariables(job *opt.Job, env []string) {
-	for _, variable := range env {
+// AdjustCommand says what to write in place of the variables by which Intel MPI's own launcher would place ranks.
+// It is silent where another launcher has acted on them, or an outer gorun has warned of them.
+func (f *flags) AdjustCommand(command *program.Program) {
+	if !f.TakesVariables() {
+		return
+	}
+	for _, variable := range command.Env {
 		if !strings.HasPrefix(variable, "I_MPI_P") {
 			continue
 		}
 		name, value, _ := strings.Cut(variable, "=")
 		if advice := adviceFor(name, value); value != "" && advice != "" {
-			job.Warn("%s=%.80s has no effect, since gorun places the ranks; %s", name, value, advice)
+			f.Warn("%s=%.80s has no effect, since gorun places the ranks; %s", name, value, advice)
 		}
 	}
 }

@@ -3,27 +3,12 @@ package hydra
 import (
 	"cmp"
 	"errors"
-	"fmt"
 	"strings"
 
 	opt "gorun/internal/spec/options"
 	"gorun/placement"
 	"gorun/placement/cpuset"
 )
-
-// The variables that stand for -bind-to and -map-by.
-const (
-	BindingVariable = "HYDRA_BINDING"
-	MappingVariable = "HYDRA_MAPPING"
-)
-
-// Flags is what hydra's flags for placement have said about a program.
-type Flags struct {
-	*opt.Program
-	// GoesRound says that the count per node is for one turn round the hosts, and no limit.
-	GoesRound        bool
-	binding, mapping choice
-}
 
 // choice is a value of -bind-to or -map-by.
 type choice struct {
@@ -48,8 +33,8 @@ func split(value string) (kind, detail string) {
 	return kind, detail
 }
 
-// Has reports whether hydra takes a setting of mpirun's for placement.
-func Has(s opt.Setting) bool {
+// takes reports whether hydra takes a setting of mpirun's for placement.
+func takes(s opt.Setting) bool {
 	if !opt.Named("bind-to", "map-by")(s) {
 		return false
 	}
@@ -60,19 +45,20 @@ func Has(s opt.Setting) bool {
 	return kind == "user" || objects[kind] != "" && strings.Trim(detail, "0123456789") == ""
 }
 
-// OnlyTakes reports whether a setting shows that the line was written for hydra.
-func OnlyTakes(s opt.Setting) bool {
-	if !Has(s) {
+// onlyHydraTakes reports whether a setting is a -bind-to or -map-by whose value mpirun lacks.
+func onlyHydraTakes(s opt.Setting) bool {
+	if !takes(s) {
 		return false
 	}
 	kind, detail := split(s.Values[0])
-	isVariable := s.Spelling == BindingVariable || s.Spelling == MappingVariable
-	return isVariable || kind == "rr" || kind == "user" || detail != ""
+	return kind == "rr" || kind == "user" || detail != ""
 }
 
 // Readings returns hydra's meanings for the options that it shares with mpirun.
-func (f *Flags) Readings() opt.Readings {
-	return opt.Readings{"bind-to": opt.Store(&f.binding, parseBinding), "map-by": opt.Store(&f.mapping, parseMapping)}
+func (f *flags) Readings() map[string]opt.Setter {
+	return map[string]opt.Setter{
+		"bind-to": opt.Store(&f.binding, parseBinding), "map-by": opt.Store(&f.mapping, parseMapping),
+	}
 }
 
 func parseBinding(value string) (c choice, err error) {
@@ -106,42 +92,26 @@ func parseObjects(name, count string) (c choice, err error) {
 }
 
 // parseUserMasks reads a mask for each rank of a node, such as 0+2,4-7,8x2, where xN repeats one.
-func parseUserMasks(list string) (masks []cpuset.CPUs, err error) {
-	for item := range strings.SplitSeq(strings.TrimSuffix(list, ","), ",") {
-		ids, factor, repeated := strings.Cut(item, "x")
-		times := 1
-		if repeated {
-			if times, err = opt.ParseNumber(factor, 1, placement.MaxRanksPerNode); err != nil {
-				return nil, err
-			}
-		}
+func parseUserMasks(list string) ([]cpuset.CPUs, error) {
+	syntax := opt.ListSyntax{Separator: ",", Repeat: "x"}
+	return opt.ParseMaskList(strings.TrimSuffix(list, ","), syntax, func(ids string) (cpuset.CPUs, error) {
 		mask, err := cpuset.Parse[cpuset.CPU](strings.ReplaceAll(ids, "+", ","))
-		switch {
-		case err != nil:
-			return nil, err
-		case mask.Empty():
-			return nil, errors.New("each rank needs kernel ids, as in user:0+1,2+3")
-		case len(masks)+times > placement.MaxRanksPerNode:
-			return nil, fmt.Errorf("the list is past the limit of %d entries", placement.MaxRanksPerNode)
+		if err == nil && mask.Empty() {
+			err = errors.New("each rank needs kernel ids, as in user:0+1,2+3")
 		}
-		for range times {
-			masks = append(masks, mask)
-		}
+		return mask, err
+	})
+}
+
+// choosesCPUs reports whether the flags say anything of CPUs.
+func (f *flags) choosesCPUs() bool { return f.binding.kind != "" || f.mapping.kind != "" }
+
+// Place translates -bind-to and -map-by, which these flags hold only in a job that hydra's rules place.
+func (f *flags) Place(policy *placement.Policy) bool {
+	if !f.choosesCPUs() {
+		return false
 	}
-	return masks, nil
-}
-
-// AsksForPolicy reports whether the flags say anything of CPUs.
-func (f *Flags) AsksForPolicy() bool { return f.binding.kind != "" || f.mapping.kind != "" }
-
-// Unbound reports whether the flags leave the ranks unbound, as a mapping alone does.
-func (f *Flags) Unbound() bool {
-	return f.binding.kind == "none" || f.binding.kind == "" && f.mapping.kind != ""
-}
-
-// Policy translates hydra's flags.
-func (f *Flags) Policy(unit placement.Level) placement.Policy {
-	policy := placement.Policy{Sharing: placement.FillNodes, PerNode: f.PerNode, Unit: unit}
+	*policy = placement.Policy{Sharing: placement.FillNodes, PerNode: f.PerNode, Unit: f.Unit}
 	b, m := f.binding, f.mapping
 	if b.kind == "" && m.kind != "" {
 		f.Warn("hydra's -map-by binds no rank by itself, so the ranks are unbound; add -bind-to %s:%d", m.kind, m.count)
@@ -163,5 +133,5 @@ func (f *Flags) Policy(unit placement.Level) placement.Policy {
 		policy.Layout = placement.Strided{Over: m.level, Stride: m.count, Of: b.level, Width: b.count}
 		policy.Bind = placement.BindAlways
 	}
-	return policy
+	return true
 }

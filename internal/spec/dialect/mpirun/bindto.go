@@ -8,44 +8,44 @@ import (
 	"gorun/placement"
 )
 
-// Binding is what --bind-to said.
-type Binding struct {
+// binding is what --bind-to said.
+type binding struct {
 	given bool
-	// Object is blank for a binding to listed CPUs, or to none.
-	Object placement.Level
-	Mode   placement.BindMode
+	// object is blank for a binding to listed CPUs, or to none.
+	object placement.Level
+	mode   placement.BindMode
 	// width is the N of hydra's core:N.
 	width int
 }
 
-func (f *Flags) setBindTo(values ...string) (err error) {
-	words := PolicyWords(values[0])
+func (f *flags) setBindTo(values ...string) (err error) {
+	words := policyWords(values[0])
 	if len(words) == 0 {
 		return opt.ErrEmpty
 	}
-	b := Binding{given: true, Mode: placement.BindAlways}
+	b := binding{given: true, mode: placement.BindAlways}
 	words[0] = inFull(words[0], bindToWords)
 	switch words[0] {
 	case "none":
-		b.Mode = placement.BindNever
+		b.mode = placement.BindNever
 	case "cpulist", "cpu-list":
 	case "machine", "board":
-		b.Object = placement.Machine
+		b.object = placement.Machine
 	case "user", "rr":
 		return errors.New("that is hydra's binding, which does not go with the flags that only mpirun has")
 	default:
-		if b.Object, err = opt.Keyword(words[0], objects); err != nil {
+		if b.object, err = opt.Keyword(words[0], objects); err != nil {
 			return fmt.Errorf("%w, or none", err)
 		}
 	}
-	countable := b.Object == placement.Core || b.Object == placement.HWThread
+	countable := b.object == placement.Core || b.object == placement.HWThread
 	for _, modifier := range words[1:] {
 		switch inFull(modifier, bindModifiers) {
 		case "ordered":
 			f.OrderedCPUs = true
 		case "overload-allowed":
-			if b.Mode != placement.BindNever {
-				b.Mode = placement.BindOverloading
+			if b.mode != placement.BindNever {
+				b.mode = placement.BindOverloading
 			}
 		case "no-overload", "if-supported": // what gorun does anyway
 		case "1": // hydra's count of objects
@@ -62,6 +62,6 @@ func (f *Flags) setBindTo(values ...string) (err error) {
 			}
 		}
 	}
-	f.Binding = b
+	f.binding = b
 	return err
 }

@@ -1,4 +1,3 @@
-// Package mpirun reads the flags of Open MPI's mpirun, and has its placement rules.
 package mpirun
 
 import (
@@ -7,14 +6,11 @@ import (
 	"path/filepath"
 	"strings"
 
+	"gorun/internal/hostlist"
+	"gorun/internal/output"
+	"gorun/internal/spec/dialect"
 	opt "gorun/internal/spec/options"
 	"gorun/placement"
-)
-
-// The prefixes that turn an MCA parameter into a variable.
-const (
-	OMPIPrefix = "OMPI_MCA_"
-	PRTEPrefix = "PRTE_MCA_"
 )
 
 // faultTolerance holds the values of --with-ft.
@@ -22,55 +18,73 @@ var faultTolerance = map[string]bool{
 	"ulfm": true, "mpi": true, "yes": true, "true": true, "1": true, "no": false, "false": false, "0": false,
 }
 
-// Flags is what mpirun's flags have said about a program.
-type Flags struct {
-	*opt.Program
-	Mapping Mapping
-	Binding Binding
+// flags is what mpirun's flags have said about a program.
+type flags struct {
+	dialect.BaseFlags
+	*opt.ProgramDraft
+	mapping mapping
+	binding binding
 	ranking *ranking
 	// The older flags are kept apart from --map-by, so that their order does not matter.
 	perPackage, cpusPerRank int
 }
 
-// AddOptions adds the options that write to f.
-func (f *Flags) AddOptions(t opt.Table) {
-	add := t.In(opt.MpirunPlacement, opt.Mpirun, opt.Inherited)
+func (f *flags) AddOptions(t opt.Table) {
+	t.In(opt.Ranks)("N N", "--npernode; on a line written for srun, --nodes",
+		opt.Number(&f.PerNode, 1, placement.MaxRanksPerNode),
+		Name, opt.Inherited, opt.RankCount|opt.RanksPerNode, opt.LauncherChoosesRanks)
+
+	add := t.In(traits.Heading, Name, opt.Inherited)
 	add("map-by POLICY",
 		"slot, node, seq, an OBJECT (hwthread, core, l1cache, l2cache, l3cache, numa, package) or ppr:N:OBJECT; "+
-			"then any of :pe=N, :span, :hwtcpus, :pe-list=LIST, :ordered and :oversubscribe", f.setMapBy)
-	add("rank-by ORDER", "number the ranks by slot, node, fill, span or an OBJECT", opt.Store(&f.ranking, parseRankBy))
-	add("bind-to OBJECT", "an OBJECT, none or cpulist:ordered; :overload-allowed lets ranks share CPUs", f.setBindTo)
+			"then any of :pe=N, :span, :hwtcpus, :pe-list=LIST, :ordered and :oversubscribe",
+		f.setMapBy, opt.Mapping, opt.Implies(mapByTopics), opt.Overrides(mapByOverrides))
+	add("rank-by ORDER", "number the ranks by slot, node, fill, span or an OBJECT", opt.Store(&f.ranking, parseRankBy),
+		opt.Ranking)
+	add("bind-to OBJECT", "an OBJECT, none or cpulist:ordered; :overload-allowed lets ranks share CPUs", f.setBindTo,
+		opt.Binding)
 	add("rankfile,rf FILE", "place each rank as a file says, with lines such as: rank 0=a slot=1:0-2",
-		opt.Store(&f.Rankfile, f.ReadRankfile), opt.WholeJob)
-	add("npersocket N", "--map-by ppr:N:package", opt.Number(&f.perPackage, 1, placement.MaxRanksPerNode))
-	add("cpus-per-proc,cpus-per-rank N", "--map-by :pe=N", opt.Number(&f.cpusPerRank, 1, opt.MaxCPUs))
-	older := func(name, newer, value string) { add(name, opt.Flag(newer)+" "+value, f.Means(newer, value)) }
-	older("byslot", "map-by", "slot")
-	older("bynode", "map-by", "node")
-	older("bycore", "map-by", "core")
-	older("bysocket", "map-by", "package")
-	older("bind-to-core", "bind-to", "core")
-	older("bind-to-socket", "bind-to", "package")
-	older("bind-to-none", "bind-to", "none")
+		opt.FromFile(&f.Rankfile, f.Files, hostlist.ReadRankfile),
+		opt.WholeJob, opt.HostList|opt.Mapping|opt.Binding|opt.Ranking, opt.LauncherChoosesRanks)
+	add("npersocket N", "--map-by ppr:N:package", opt.Number(&f.perPackage, 1, placement.MaxRanksPerNode),
+		opt.Mapping|opt.RanksPerObject)
+	add("cpus-per-proc,cpus-per-rank N", "--map-by :pe=N", opt.Number(&f.cpusPerRank, 1, opt.MaxCPUs),
+		opt.CPUCount, opt.Overrides(cpuCountOverrides))
+	older := func(name, newer, value string, topic opt.Topic) {
+		add(name, opt.Flag(newer)+" "+value, f.Means(newer, value), topic)
+	}
+	older("byslot", "map-by", "slot", opt.Mapping)
+	older("bynode", "map-by", "node", opt.Mapping)
+	older("bycore", "map-by", "core", opt.Mapping)
+	older("bysocket", "map-by", "package", opt.Mapping)
+	older("bind-to-core", "bind-to", "core", opt.Binding)
+	older("bind-to-socket", "bind-to", "package", opt.Binding)
+	older("bind-to-none", "bind-to", "none", opt.Binding)
 
-	add = t.In(opt.OtherEnviron)
+	add = t.In(opt.OtherEnviron, opt.ForLauncherInFront)
 	add("unset-env NAME", "keep a variable from the ranks; NAME* is a prefix", f.unsetEnv, opt.Repeated)
 	add("prefix DIR", "put DIR/bin first in the ranks' PATH, and DIR/lib in LD_LIBRARY_PATH", f.setPrefix)
-	add("mca,omca KEY VALUE", "set OMPI_MCA_KEY; gorun itself obeys those for placement and ssh",
-		f.ExportPair(&f.OwnEnv, OMPIPrefix), opt.Inherited)
-	add("gmca,gomca KEY VALUE", "the same for every program", f.ExportPair(&f.SharedEnv, OMPIPrefix))
-	add("prtemca,gprtemca KEY VALUE", "the same, as PRTE_MCA_KEY", f.ExportPair(&f.SharedEnv, PRTEPrefix))
+	pair := func(usage, help string, to *opt.Variables, prefix string, scope opt.Scope) {
+		add(usage+" KEY VALUE", help, f.ExportPair(to, prefix), opt.ExportsPair(prefix), opt.ExecOnlyExports, scope)
+	}
+	pair("mca,omca", "set OMPI_MCA_KEY; gorun itself obeys those for placement and ssh",
+		&f.OwnEnv, ompiPrefix, opt.Inherited)
+	pair("gmca,gomca", "the same for every program", &f.SharedEnv, ompiPrefix, opt.WholeJob)
+	pair("prtemca,gprtemca", "the same, as PRTE_MCA_KEY", &f.SharedEnv, prtePrefix, opt.WholeJob)
 	add("tune FILES", "read more of --mca and -x from files, which are joined by commas", nil, opt.Repeated)
-	add("pmixmca,gpmixmca KEY VALUE", "set PMIX_MCA_KEY", f.ExportPair(&f.SharedEnv, "PMIX_MCA_"))
+	pair("pmixmca,gpmixmca", "set PMIX_MCA_KEY", &f.SharedEnv, "PMIX_MCA_", opt.WholeJob)
 
-	add = t.In(opt.OtherSpellings)
+	t.In(opt.Running, opt.LauncherRunsJob)("tag-output", "start each line with [1,RANK]<stdout>: or [1,RANK]<stderr>:",
+		opt.Assign(&f.Tag, output.OpenMPITag), opt.LineTags)
+
+	add = t.In(opt.OtherSpellings, opt.ForLauncherInFront)
 	add("ppr N:OBJECT", "--map-by ppr:N:OBJECT", func(values ...string) error { return f.setMapBy("ppr:" + values[0]) },
-		opt.Inherited, opt.Mpirun)
+		opt.Inherited, Name, opt.Mapping|opt.RanksPerObject)
 	add("with-ft MODE", "ulfm or mpi is --no-kill; no is the default", opt.OneOf(&f.NoKill, faultTolerance))
 	add("max-restarts N", "0, which is the default; any other count is refused", refuseRestarts)
 	parameter := func(name, key string) {
 		add(name+" VALUE", "--gmca "+key+" VALUE",
-			func(values ...string) error { return f.Export(&f.SharedEnv, OMPIPrefix+key, values[0]) })
+			func(values ...string) error { return f.Export(&f.SharedEnv, ompiPrefix+key, values[0]) })
 	}
 	parameter("initial-errhandler", "mpi_initial_errhandler")
 	parameter("memory-alloc-kinds", "mpi_memory_alloc_kinds")
@@ -83,7 +97,7 @@ func (f *Flags) AddOptions(t opt.Table) {
 		eachItem(f.setRuntimeOption), opt.Inherited)
 }
 
-func (f *Flags) unsetEnv(values ...string) error {
+func (f *flags) unsetEnv(values ...string) error {
 	if values[0] == "" {
 		return opt.ErrEmpty
 	}
@@ -95,7 +109,7 @@ func (f *Flags) unsetEnv(values ...string) error {
 	return nil
 }
 
-func (f *Flags) setPrefix(values ...string) error {
+func (f *flags) setPrefix(values ...string) error {
 	if !filepath.IsAbs(values[0]) {
 		return errors.New("the directory must be an absolute path")
 	}
@@ -116,7 +130,7 @@ func eachItem(set func(item string) error) opt.Setter {
 }
 
 // setSwitch turns on the switch that a word stands for.
-func (f *Flags) setSwitch(word string, switches map[string]string) error {
+func (f *flags) setSwitch(word string, switches map[string]string) error {
 	name, err := opt.Keyword(word, switches)
 	if err != nil {
 		return err
@@ -124,7 +138,7 @@ func (f *Flags) setSwitch(word string, switches map[string]string) error {
 	return f.Set(name)
 }
 
-func (f *Flags) setDisplay(item string) error {
+func (f *flags) setDisplay(item string) error {
 	const bindings, plan = "report-bindings", "display-map"
 	return f.setSwitch(item, map[string]string{
 		"bind": bindings, "bindings": bindings, "map": plan,
@@ -132,7 +146,7 @@ func (f *Flags) setDisplay(item string) error {
 	})
 }
 
-func (f *Flags) setOutput(item string) (err error) {
+func (f *flags) setOutput(item string) (err error) {
 	item, qualifier, _ := strings.Cut(item, ":")
 	name, dir, _ := strings.Cut(item, "=")
 	switch {
@@ -152,7 +166,7 @@ func (f *Flags) setOutput(item string) (err error) {
 	return nil
 }
 
-func (f *Flags) setRuntimeOption(item string) (err error) {
+func (f *flags) setRuntimeOption(item string) (err error) {
 	name, value, hasValue := strings.Cut(item, "=")
 	name = strings.ToLower(name)
 	on := !hasValue || opt.IsTrue(value)
@@ -181,12 +195,9 @@ func (f *Flags) setRuntimeOption(item string) (err error) {
 	return err
 }
 
-// NoRestarts is why the flags that restart ranks are refused.
-const NoRestarts = "gorun restarts no rank; --no-kill lets the others go on"
-
 func refuseRestarts(values ...string) error {
 	if values[0] != "0" {
-		return errors.New(NoRestarts)
+		return errors.New(noRestarts)
 	}
 	return nil
 }

@@ -35,7 +35,7 @@ func modifierInFull(modifier string) string {
 	return inFull(name, mapModifiers) + modifier[len(name):]
 }
 
-// HasModifier reports whether a value of --map-by has a modifier, in full or shortened.
-func HasModifier(policy, modifier string) bool {
-	return slices.Contains(lists.Map(PolicyWords(policy), modifierInFull), modifier)
+// hasModifier reports whether a value of --map-by has a modifier, in full or shortened.
+func hasModifier(policy, modifier string) bool {
+	return slices.Contains(lists.Map(policyWords(policy), modifierInFull), modifier)
 }

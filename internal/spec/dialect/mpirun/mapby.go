@@ -10,24 +10,24 @@ import (
 	"gorun/placement"
 )
 
-// Mapping is what --map-by said.
-type Mapping struct {
+// mapping is what --map-by said.
+type mapping struct {
 	// object is blank if only modifiers were given.
 	object    placement.Level
-	PerObject int // the N of ppr:N:OBJECT
+	perObject int // the N of ppr:N:OBJECT
 	pe        int
 	unit      placement.Level
 	// byNode tells node from slot, whose object is the same.
-	byNode, span, Sequential bool
+	byNode, span, sequential bool
 }
 
 // choosesCPUs reports whether the mapping says where ranks go inside a node.
-func (m *Mapping) choosesCPUs() bool {
+func (m *mapping) choosesCPUs() bool {
 	return m.pe > 0 || m.object != "" && m.object != placement.Machine
 }
 
-// ChoosesHosts reports whether the mapping shares ranks among hosts in another way than by filling their slots.
-func (m *Mapping) ChoosesHosts() bool { return m.byNode || m.span || m.Sequential || m.PerObject > 0 }
+// spreadsRanks reports whether the mapping shares ranks among hosts in another way than by filling their slots.
+func (m *mapping) spreadsRanks() bool { return m.byNode || m.span || m.sequential || m.perObject > 0 }
 
 // objects are mpirun's names for the levels.
 var objects = map[string]placement.Level{
@@ -43,16 +43,16 @@ var objects = map[string]placement.Level{
 	"slot":     placement.Machine,
 }
 
-func (f *Flags) setMapBy(values ...string) error {
+func (f *flags) setMapBy(values ...string) error {
 	if first, rest, _ := strings.Cut(values[0], ":"); inFull(strings.ToLower(first), mapByWords) == "rankfile" {
 		return f.mapByRankfile(rest)
 	}
-	words := PolicyWords(values[0])
+	words := policyWords(values[0])
 	if len(words) == 0 {
 		return opt.ErrEmpty
 	}
-	f.Mapping = Mapping{}
-	modifiers, err := f.Mapping.readObject(words)
+	f.mapping = mapping{}
+	modifiers, err := f.mapping.readObject(words)
 	if err != nil {
 		return err
 	}
@@ -65,7 +65,7 @@ func (f *Flags) setMapBy(values ...string) error {
 }
 
 // mapByRankfile reads file=PATH and the modifiers around it. The path may hold colons.
-func (f *Flags) mapByRankfile(qualifiers string) error {
+func (f *flags) mapByRankfile(qualifiers string) error {
 	var path []string
 	for word := range strings.SplitSeq(qualifiers, ":") {
 		name, value, hasValue := strings.Cut(word, "=")
@@ -87,9 +87,9 @@ func (f *Flags) mapByRankfile(qualifiers string) error {
 	return f.Set("rankfile", strings.Join(path, ":"))
 }
 
-// PolicyWords splits a policy at its colons and, as Open MPI 4 spells
+// policyWords splits a policy at its colons and, as Open MPI 4 spells
 // modifiers, at its commas, but keeps a CPU list whole.
-func PolicyWords(policy string) []string {
+func policyWords(policy string) []string {
 	policy = strings.ToLower(strings.TrimSpace(policy))
 	var words []string
 	start := 0
@@ -107,7 +107,7 @@ func PolicyWords(policy string) []string {
 }
 
 // readObject reads what is mapped by, and returns the modifiers after it.
-func (m *Mapping) readObject(words []string) (modifiers []string, err error) {
+func (m *mapping) readObject(words []string) (modifiers []string, err error) {
 	words[0] = inFull(words[0], mapByWords)
 	switch {
 	case words[0] == "":
@@ -115,13 +115,13 @@ func (m *Mapping) readObject(words []string) (modifiers []string, err error) {
 	case strings.Contains(words[0], "="):
 		return words, nil
 	case words[0] == "seq":
-		m.Sequential = true
+		m.sequential = true
 		return words[1:], nil
 	case words[0] == "ppr":
 		if len(words) < 3 {
 			return nil, errors.New("the form is ppr:N:OBJECT, such as ppr:2:package")
 		}
-		if m.PerObject, err = opt.ParseNumber(words[1], 1, placement.MaxRanksPerNode); err != nil {
+		if m.perObject, err = opt.ParseNumber(words[1], 1, placement.MaxRanksPerNode); err != nil {
 			return nil, err
 		}
 		words = words[2:]
@@ -132,8 +132,8 @@ func (m *Mapping) readObject(words []string) (modifiers []string, err error) {
 	return words[1:], err
 }
 
-func (f *Flags) modifyMapping(modifier string) (err error) {
-	m := &f.Mapping
+func (f *flags) modifyMapping(modifier string) (err error) {
+	m := &f.mapping
 	modifier = modifierInFull(modifier)
 	switch name, value, _ := strings.Cut(modifier, "="); {
 	case name == "pe":
@@ -157,4 +157,26 @@ func (f *Flags) modifyMapping(modifier string) (err error) {
 			"oversubscribe or nooversubscribe", modifier)
 	}
 	return err
+}
+
+// mapByTopics returns what a value of --map-by counts.
+func mapByTopics(policy string) (topics opt.Topic) {
+	if strings.Contains(strings.ToLower(policy), "pe=") {
+		topics |= opt.CPUCount
+	}
+	if slices.Contains(policyWords(policy), "ppr") {
+		topics |= opt.RanksPerObject
+	}
+	return topics
+}
+
+// mapByOverrides reports whether the modifiers of a --map-by override another option.
+func mapByOverrides(values []string, weaker *opt.Option) bool {
+	return mapByTopics(values[0])&opt.CPUCount != 0 && cpuCountOverrides(values, weaker) ||
+		weaker.Name == "oversubscribe" && hasModifier(values[0], "nooversubscribe")
+}
+
+// cpuCountOverrides reports whether a count of CPUs overrides another option. Such a count is a binding too.
+func cpuCountOverrides(_ []string, weaker *opt.Option) bool {
+	return weaker.Name == "cpus-per-proc" || strings.HasPrefix(weaker.Name, "bind-to")
 }

@@ -10,7 +10,7 @@ var outputWords = strings.Fields("tag tag-detailed tag-fullname rank timestamp m
 	"dir= directory= file=")
 
 // setOutputs reads --output, which takes keywords under Open MPI and the name of a file under srun.
-func (f *Flags) setOutputs(values ...string) error {
+func (f *flags) setOutputs(values ...string) error {
 	word := strings.ToLower(values[0])
 	if end := strings.IndexAny(word, ",:="); end >= 0 {
 		word = strings.TrimRight(word[:end+1], ",:")

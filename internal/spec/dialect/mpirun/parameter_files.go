@@ -13,15 +13,15 @@ import (
 	"gorun/internal/sys/userfile"
 )
 
-// A FileEntry is a parameter that a file sets or, if Variable is set, a variable that it exports.
-type FileEntry struct {
-	Name, Value string
-	Variable    bool
+// A fileEntry is a parameter that a file sets or, if variable is set, a variable that it exports.
+type fileEntry struct {
+	name, value string
+	variable    bool
 }
 
-// ParameterFiles returns the files in which Open MPI would look for parameters, weakest first.
+// parameterFiles returns the files in which Open MPI would look for parameters, weakest first.
 // listed is the value of mca_base_param_files, and prefix that of --prefix.
-func ParameterFiles(listed, prefix string, getenv func(string) string) (paths []string) {
+func parameterFiles(listed, prefix string, getenv func(string) string) (paths []string) {
 	if listed == "none" {
 		return nil
 	}
@@ -74,13 +74,13 @@ func prefixOnPath(path string) string {
 	return ""
 }
 
-// ReadParameterFile reads lines of KEY = VALUE, and lines of --mca KEY VALUE and -x NAME=VALUE.
-func ReadParameterFile(path string) ([]FileEntry, error) {
+// readParameterFile reads lines of KEY = VALUE, and lines of --mca KEY VALUE and -x NAME=VALUE.
+func readParameterFile(path string) ([]fileEntry, error) {
 	return userfile.Parse(path, opt.MaxFileBytes, parseParameters)
 }
 
 // parseParameters returns what it could read, even beside an error.
-func parseParameters(path, text string) (entries []FileEntry, firstErr error) {
+func parseParameters(path, text string) (entries []fileEntry, firstErr error) {
 	number := 0
 	for line := range strings.Lines(text) {
 		number++
@@ -97,20 +97,20 @@ func parseParameters(path, text string) (entries []FileEntry, firstErr error) {
 	return entries, firstErr
 }
 
-func parseParameterLine(line string) (entries []FileEntry, ok bool) {
+func parseParameterLine(line string) (entries []fileEntry, ok bool) {
 	if line[0] != '-' {
 		name, value, hasValue := strings.Cut(line, "=")
 		value, _, _ = strings.Cut(value, " #")
-		entry := FileEntry{Name: strings.TrimSpace(name), Value: strings.Trim(value, " \t\"'")}
-		return []FileEntry{entry}, hasValue && entry.Name != ""
+		entry := fileEntry{name: strings.TrimSpace(name), value: strings.Trim(value, " \t\"'")}
+		return []fileEntry{entry}, hasValue && entry.name != ""
 	}
 	words, err := shellquote.Split(line)
 	for err == nil && len(words) > 0 && !strings.HasPrefix(words[0], "#") {
 		switch flag := strings.TrimLeft(words[0], "-"); {
 		case flag == "mca" && len(words) > 2:
-			entries, words = append(entries, FileEntry{Name: words[1], Value: words[2]}), words[3:]
+			entries, words = append(entries, fileEntry{name: words[1], value: words[2]}), words[3:]
 		case flag == "x" && len(words) > 1:
-			entries, words = append(entries, FileEntry{Value: words[1], Variable: true}), words[2:]
+			entries, words = append(entries, fileEntry{value: words[1], variable: true}), words[2:]
 		default:
 			return entries, false
 		}

@@ -8,48 +8,67 @@ import (
 	"gorun/placement"
 )
 
-// AsksForPolicy reports whether the flags do more than count ranks, choose hosts or narrow CPUs.
-func (f *Flags) AsksForPolicy() bool { return f.Binding.given || f.Mapping.choosesCPUs() }
-
-// MapsOrRanks reports whether the flags say what a rankfile says. Mapping by slot or node does not: it chooses no CPU.
-func (f *Flags) MapsOrRanks() bool {
-	return f.Mapping.choosesCPUs() || f.Mapping.PerObject > 0 || f.PerNode > 0 || f.ranking != nil
-}
-
-// FoldOlderFlags rewrites --npersocket and --cpus-per-proc as the mapping that they stand for.
-func (f *Flags) FoldOlderFlags() error {
-	m := &f.Mapping
-	if f.cpusPerRank > 0 && m.pe > 0 && f.cpusPerRank != m.pe {
-		return errors.New("--cpus-per-proc and pe= give different counts")
+func (f *flags) Settle() error {
+	if err := f.foldOlderFlags(); err != nil {
+		return err
 	}
-	m.pe = cmp.Or(m.pe, f.cpusPerRank, f.Binding.width)
-	if f.perPackage > 0 {
-		if m.PerObject > 0 || !slices.Contains([]placement.Level{"", placement.Package, placement.Core}, m.object) {
-			return errors.New("--npersocket is itself a mapping, ppr:N:package, and --map-by gives another")
-		}
-		if m.object == placement.Core && !f.Binding.given {
-			f.Binding = Binding{given: true, Object: placement.Core, Mode: placement.BindAlways}
-		}
-		m.object, m.PerObject = placement.Package, f.perPackage
+	m := f.mapping
+	f.Unit, f.PerObject, f.BindTo = f.unit(), m.perObject, f.binding.object
+	f.Unbound = f.binding.mode == placement.BindNever
+	f.SpreadsRanks, f.FollowsHostOrder, f.OneRankPerMention = m.spreadsRanks(), m.sequential, m.sequential
+	// Mapping by slot or node chooses no CPU, so it goes with a rankfile.
+	f.MapsOrRanks = m.choosesCPUs() || m.perObject > 0 || f.PerNode > 0 || f.ranking != nil
+	if f.binding.given || m.choosesCPUs() || f.OrderedCPUs || f.Rankfile != nil || f.Unit != f.Programs[0].Unit {
+		f.AsksForPolicy = true
 	}
 	return nil
 }
 
-// Policy translates mpirun's flags, filling in Open MPI 5's defaults.
-func (f *Flags) Policy() placement.Policy {
-	m, b := f.Mapping, f.Binding
-	policy := f.acrossHosts(placement.FillNodes)
-	policy.Bind, policy.BindTo = b.Mode, b.Object
+// Place keeps the balanced layout if the job's flags at most count ranks, choose hosts or narrow the CPUs.
+func (f *flags) Place(policy *placement.Policy) bool {
+	if f.AsksForPolicy {
+		*policy = f.policy()
+	} else {
+		f.shareAmongHosts(policy)
+	}
+	return true
+}
 
-	layout := placement.RoundRobin{Over: m.object, PerObject: m.PerObject, CPUsPerRank: m.pe}
+// foldOlderFlags rewrites --npersocket and --cpus-per-proc as the mapping that they stand for.
+func (f *flags) foldOlderFlags() error {
+	m := &f.mapping
+	if f.cpusPerRank > 0 && m.pe > 0 && f.cpusPerRank != m.pe {
+		return errors.New("--cpus-per-proc and pe= give different counts")
+	}
+	m.pe = cmp.Or(m.pe, f.cpusPerRank, f.binding.width)
+	if f.perPackage > 0 {
+		if m.perObject > 0 || !slices.Contains([]placement.Level{"", placement.Package, placement.Core}, m.object) {
+			return errors.New("--npersocket is itself a mapping, ppr:N:package, and --map-by gives another")
+		}
+		if m.object == placement.Core && !f.binding.given {
+			f.binding = binding{given: true, object: placement.Core, mode: placement.BindAlways}
+		}
+		m.object, m.perObject = placement.Package, f.perPackage
+	}
+	return nil
+}
+
+// policy translates mpirun's flags, filling in Open MPI 5's defaults.
+func (f *flags) policy() placement.Policy {
+	m, b := f.mapping, f.binding
+	policy := placement.Policy{Unit: f.Unit, PerNode: f.PerNode, Sharing: placement.FillNodes, Order: placement.ByObject}
+	f.shareAmongHosts(&policy)
+	policy.Bind, policy.BindTo = b.mode, b.object
+
+	layout := placement.RoundRobin{Over: m.object, PerObject: m.perObject, CPUsPerRank: m.pe}
 	switch {
 	case m.object == placement.Machine:
 		layout.PerObject = 0
 	case m.object != "":
-	case m.pe > 1 || b.Mode == placement.BindNever || f.PerNode > 0:
+	case m.pe > 1 || b.mode == placement.BindNever || f.PerNode > 0:
 		layout.Over = placement.Machine
 	default:
-		layout.Over = cmp.Or(b.Object, policy.Unit)
+		layout.Over = cmp.Or(b.object, policy.Unit)
 	}
 	policy.Layout = layout
 
@@ -63,22 +82,14 @@ func (f *Flags) Policy() placement.Policy {
 	return policy
 }
 
-// Balanced returns the policy for flags that at most count ranks, choose hosts or narrow CPUs.
-func (f *Flags) Balanced(threads int) placement.Policy {
-	policy := f.acrossHosts(placement.InProportion)
-	policy.Layout = placement.Balanced{Threads: threads}
-	return policy
-}
-
-// acrossHosts returns the part of a policy that shares and numbers ranks.
-func (f *Flags) acrossHosts(usual placement.Sharing) placement.Policy {
-	m := f.Mapping
-	policy := placement.Policy{Unit: f.Unit(), PerNode: f.PerNode, Sharing: usual, Order: placement.ByObject}
-	if m.object == placement.Machine && m.PerObject > 0 {
-		policy.PerNode = min(m.PerObject, cmp.Or(f.PerNode, m.PerObject))
+// shareAmongHosts sets the part of a policy that shares and numbers ranks, where the flags speak of it.
+func (f *flags) shareAmongHosts(policy *placement.Policy) {
+	m := f.mapping
+	if m.object == placement.Machine && m.perObject > 0 {
+		policy.PerNode = min(m.perObject, cmp.Or(f.PerNode, m.perObject))
 	}
 	switch {
-	case m.PerObject > 0:
+	case m.perObject > 0:
 		policy.Sharing, policy.Order = placement.FillNodes, placement.AsPlaced
 	case m.byNode:
 		policy.Sharing, policy.Order = placement.CycleNodes, placement.AcrossNodes
@@ -90,16 +101,15 @@ func (f *Flags) acrossHosts(usual placement.Sharing) placement.Policy {
 	if f.ranking != nil {
 		policy.Order, policy.OrderOver = f.ranking.order, f.ranking.over
 	}
-	return policy
 }
 
-// Unit says whether a program's CPUs are cores or hardware threads.
-func (f *Flags) Unit() placement.Level {
-	m, b := f.Mapping, f.Binding
+// unit says whether a program's CPUs are cores or hardware threads.
+func (f *flags) unit() placement.Level {
+	m, b := f.mapping, f.binding
 	switch {
-	case m.pe > 1 && b.Object == placement.Core:
+	case m.pe > 1 && b.object == placement.Core:
 		return placement.Core
-	case m.object == placement.HWThread || b.Object == placement.HWThread:
+	case m.object == placement.HWThread || b.object == placement.HWThread:
 		return placement.HWThread
 	case f.HWThreadCPUs:
 		return cmp.Or(m.unit, placement.HWThread)

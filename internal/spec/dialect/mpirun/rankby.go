@@ -22,7 +22,7 @@ var rankings = map[string]ranking{
 
 // parseRankBy reads Open MPI 5's orders, and Open MPI 4's OBJECT[:fill|:span].
 func parseRankBy(value string) (*ranking, error) {
-	words := PolicyWords(value)
+	words := policyWords(value)
 	if len(words) == 0 {
 		return nil, opt.ErrEmpty
 	}

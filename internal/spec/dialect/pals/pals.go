@@ -1,147 +1,109 @@
-// Package pals reads the flags of HPE Cray's mpiexec, the Parallel Application Launch Service,
-// and has its placement rules.
+// Package pals is the dialect of HPE Cray's mpiexec, the Parallel Application Launch Service.
 package pals
 
 import (
-	"cmp"
-	"fmt"
-	"slices"
-	"strings"
-
+	"gorun/internal/hostlist"
+	"gorun/internal/spec/dialect"
+	"gorun/internal/spec/dialect/srun"
 	opt "gorun/internal/spec/options"
-	"gorun/placement"
-	"gorun/placement/cpuset"
 )
 
-// Flags is what PALS's flags have said about a program.
-type Flags struct {
-	*opt.Program
-	// Depth is how many hardware threads a rank gets, or 0.
-	Depth int
-	// Unbound is set by --cpu-bind none.
-	Unbound bool
-	object  placement.Level
-	masks   []cpuset.CPUs
+// Name is the dialect's value of --dialect.
+const Name opt.DialectName = "pals"
+
+// Dialect implements dialect.Dialect.
+type Dialect struct{ dialect.Base }
+
+var traits = dialect.Traits{
+	Name:    Name,
+	Heading: "Placement, as Cray's mpiexec does it",
+	Habits: dialect.Habits{
+		IgnoresSlots: true, DealsRanks: true, IgnoresGPURequests: true, NamedInJobFiles: true,
+		IgnoresParameters: opt.RankCount | opt.Oversubscription | opt.CPUChoice,
+	},
+	Numbered: map[string]string{"d": "depth"}, // without a number, -d is mpirun's switch
+	Unused: []dialect.Unused{
+		dialect.Accept("no-vni single-node-vni no-transfer pmi= line-buffer no-line-buffer abort-on-failure shared "+
+			"sstartup no-sstartup", "they ask of Cray's mpiexec what gorun does anyway, or has no need of"),
+		dialect.WarnOf("rlimits=", dialect.LimitsInherited),
+		dialect.Refuse("transfer", dialect.CopiesNoFiles),
+	},
 }
 
-// AddOptions adds the options that write to f.
-func (f *Flags) AddOptions(t opt.Table) {
-	add := t.In(opt.PalsPlacement, opt.Pals, opt.Inherited)
-	add("depth N", "give each rank N hardware threads, in the order of their kernel ids; also -d N. Beside it, "+
-		"--cpu-bind takes depth, thread, core, socket, numa, none, list:IDS:IDS... or mask:HEX,HEX...",
-		opt.Number(&f.Depth, 1, opt.MaxCPUs))
+// Traits returns PALS's.
+func (Dialect) Traits() *dialect.Traits { return &traits }
+
+// Claims a line by a depth or by a --cpu-bind that srun would refuse. A --cpu-bind that both take is PALS's beside
+// -ppn or a variable of PALS's, and in the job of a scheduler other than Slurm.
+func (Dialect) Claims(job *opt.JobDraft, line opt.Segments) []dialect.Claim {
+	variables := variablesFor(job, line)
+	inOtherJob := job.Allocation != nil && !job.InSlurmJob()
+	likely := line.Find(opt.Spelled("ppn")) != nil || variables != nil || inOtherJob && line.Find(isOthers) == nil
+	evidence := line.WithWeaker(variables...).Find(func(s opt.Setting) bool {
+		if s.Name != "cpu-bind" {
+			return s.Dialect == Name
+		}
+		return s.Source.Kind == opt.Variable || isOwnBinding(s.Values[0]) || likely && isObjectBinding(s.Values[0])
+	})
+	return dialect.ClaimBy(Name, dialect.OwnFlag, evidence)
 }
 
-// Readings returns PALS's meanings for the options that it shares with srun.
-func (f *Flags) Readings() opt.Readings { return opt.Readings{"cpu-bind": f.setCPUBind} }
-
-var objects = map[string]placement.Level{
-	"depth": "", "thread": "", "none": "", "core": placement.Core, "socket": placement.Package, "numa": placement.NUMA,
-}
-
-// Has reports whether PALS takes a setting of srun's for placement.
-func Has(s opt.Setting) bool {
-	if s.Name != "cpu-bind" {
+// isOthers reports whether a setting shows that the line was written for another launcher.
+func isOthers(s opt.Setting) bool {
+	switch s.Name {
+	case "cpu-bind":
+		return !takesBinding(s.Values[0])
+	case "gpu-bind":
 		return false
 	}
-	kind, _, _ := splitCPUBind(s.Values[0])
-	_, known := objects[kind]
-	return known && kind != "none"
+	return s.Dialect != opt.Neutral && s.Dialect != Name || s.Name == "c" || opt.Spelled("c", "N")(s) || srun.Spells(s)
 }
 
-// Takes reports whether PALS would take a value of --cpu-bind.
-func Takes(s opt.Setting) bool {
-	kind, _, _ := splitCPUBind(s.Values[0])
-	return kind == "none" || Has(s) || OnlyTakes(s)
+// ppnVariable stands for -ppn.
+const ppnVariable = "PALS_PPN"
+
+// variables are those that Cray's mpiexec reads in place of a flag.
+var variables = []struct{ name, option string }{
+	{"PALS_NRANKS", "np"}, {ppnVariable, "npernode"}, {"PALS_DEPTH", "depth"}, {"PALS_CPU_BIND", "cpu-bind"},
+	{"PALS_MEM_BIND", "mem-bind"},
 }
 
-// OnlyTakes reports whether a setting shows that the line was written for PALS.
-func OnlyTakes(s opt.Setting) bool {
-	if s.Name != "cpu-bind" {
-		return s.Dialect == opt.Pals
-	}
-	kind, _, _ := splitCPUBind(s.Values[0])
-	return slices.Contains([]string{"depth", "list", "mask", "numa"}, kind) && !onlyVerbose(s.Values[0])
-}
-
-// onlyVerbose reports whether a value of --cpu-bind names no binding, as srun's may too.
-func onlyVerbose(value string) bool { return strings.EqualFold(strings.TrimSpace(value), "verbose") }
-
-// splitCPUBind takes apart [verbose,]KIND[:LIST].
-func splitCPUBind(value string) (kind, list string, verbose bool) {
-	value = strings.ToLower(strings.TrimSpace(value))
-	if onlyVerbose(value) {
-		return "depth", "", true
-	}
-	value, before := strings.CutPrefix(value, "verbose,")
-	value, after := strings.CutSuffix(value, ",verbose")
-	kind, list, _ = strings.Cut(value, ":")
-	return kind, list, before || after
-}
-
-func (f *Flags) setCPUBind(values ...string) (err error) {
-	kind, list, verbose := splitCPUBind(values[0])
-	f.Unbound, f.object, f.masks = kind == "none", "", nil
-	switch {
-	case kind == "list":
-		f.masks, err = parseMasks(list, parseIDs)
-	case kind == "mask":
-		f.masks, err = parseMasks(strings.ReplaceAll(list, ",", ":"), opt.ParseHexMask[cpuset.CPU])
-	case list != "":
-		err = fmt.Errorf("%.40s takes no list", kind)
-	default:
-		if f.object, err = opt.Keyword(kind, objects); err != nil {
-			err = fmt.Errorf("%w, or list:IDS or mask:HEX", err)
+// variablesFor returns what the user's PALS variables add to a line that has no other launcher's flags.
+// In a rank that PALS started, the variables describe that launch, and ask for nothing.
+func variablesFor(job *opt.JobDraft, line opt.Segments) (settings []opt.Setting) {
+	for _, v := range variables {
+		if value := job.Getenv(v.name); value != "" && value != "0" && !line.Has(v.option) {
+			settings = append(settings, job.Index[v.option].FromVariable(opt.Variable, v.name, value))
 		}
 	}
-	if err == nil && verbose {
-		err = f.Set("report-bindings")
+	if settings == nil || !job.TakesVariables() || job.Getenv("PALS_RANKID") != "" || line.Find(isOthers) != nil {
+		return nil
 	}
-	return err
+	return settings
 }
 
-// parseMasks reads a mask for each rank of a node.
-func parseMasks(list string, parse func(string) (cpuset.CPUs, error)) (masks []cpuset.CPUs, err error) {
-	items := strings.Split(strings.TrimSuffix(list, ":"), ":")
-	if len(items) > placement.MaxRanksPerNode {
-		return nil, fmt.Errorf("the list is past the limit of %d entries", placement.MaxRanksPerNode)
+// Complete adds the user's PALS variables.
+func (Dialect) Complete(job *opt.JobDraft, line opt.Segments, d dialect.Decision) (opt.Segments, error) {
+	if d.NamesOther(Name) {
+		return line, nil
 	}
-	masks = make([]cpuset.CPUs, len(items))
-	for i, item := range items {
-		if masks[i], err = parse(item); err != nil {
-			return nil, err
-		}
-	}
-	return masks, nil
+	return line.WithWeaker(variablesFor(job, line)...), nil
 }
 
-func parseIDs(list string) (cpuset.CPUs, error) {
-	ids, err := cpuset.Parse[cpuset.CPU](list)
-	if err == nil && ids.Empty() {
-		err = opt.ErrEmpty
-	}
-	return ids, err
+// NewFlags returns blank flags.
+func (Dialect) NewFlags(p *opt.ProgramDraft, d dialect.Decision) dialect.Flags {
+	return &flags{ProgramDraft: p, places: d.Placement.Dialect == Name}
 }
 
-// Policy translates PALS's flags.
-func (f *Flags) Policy(unit placement.Level) placement.Policy {
-	policy := placement.Policy{
-		Sharing: placement.CycleNodes, PerNode: f.PerNode, Unit: unit, Bind: placement.BindAlways,
+// CountRanks starts a rank for each line of the node file, if nothing gives a count.
+func (Dialect) CountRanks(job *opt.JobDraft, hosts []hostlist.Entry, d dialect.Decision) {
+	app := &job.Request.Apps[0]
+	if d.Counting != Name || job.Allocation == nil || job.Programs[0].NamesHosts() || !job.LacksCount(app) {
+		return
 	}
-	if f.PerNode > 0 {
-		policy.Sharing = placement.FillNodes
+	granted := hostlist.Sum(job.Allocation.Hosts, 0)
+	for _, node := range app.Nodes {
+		host, _ := granted.Find(hosts[node.Node].Name)
+		app.Ranks += max(host.Slots, 1)
 	}
-	switch {
-	case f.Unbound:
-		policy.Layout, policy.Bind = placement.Consecutive{}, placement.BindNever
-	case f.masks != nil:
-		policy.Layout = placement.Masks{List: f.masks}
-	case f.object == "":
-		policy.Layout = placement.Consecutive{HWThreads: cmp.Or(f.Depth, 1)}
-	case f.object == placement.Core:
-		policy.Layout = placement.RoundRobin{Over: placement.Machine, CPUsPerRank: cmp.Or(f.Depth, 1)}
-	default:
-		policy.Layout, policy.BindTo = placement.RoundRobin{Over: f.object}, f.object
-	}
-	return policy
 }

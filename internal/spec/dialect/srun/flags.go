@@ -1,36 +1,45 @@
-// Package srun reads the flags of Slurm's srun, and has its placement rules.
 package srun
 
 import (
+	"errors"
 	"strings"
 	"time"
 
+	"gorun/internal/spec/dialect"
 	opt "gorun/internal/spec/options"
 	"gorun/placement"
 )
 
-// Flags is what srun's flags have said about a program.
-type Flags struct {
-	*opt.Program
-	Layout       placement.SlurmLayout
-	Distribution Distribution
-	CPUBind      CPUBind
+// flags is what srun's flags have said about a program.
+type flags struct {
+	dialect.BaseFlags
+	*opt.ProgramDraft
+	// places says that srun's rules place the job.
+	places       bool
+	layout       placement.SlurmLayout
+	distribution distribution
+	cpuBind      cpuBind
 	hint         hint
+	// multiProg says that the command is a file of commands.
+	multiProg bool
 }
 
-// AddOptions adds the options that write to f.
-func (f *Flags) AddOptions(t opt.Table) {
+func (f *flags) AddOptions(t opt.Table) {
 	const perNode = placement.MaxRanksPerNode
-	layout, reserve := &f.Layout, &f.Request.Reserve
-	add := t.In(opt.SrunPlacement, opt.Srun, opt.Inherited)
+	layout, reserve := &f.layout, &f.Request.Reserve
+	t.In(opt.Ranks)("c N", "--cpus-per-task, beside a rank count or inside a Slurm job; with --dialect mpirun, -np",
+		nil, opt.OneProgram)
+
+	add := t.In(traits.Heading, Name, opt.Inherited)
 	add("cpus-per-task N", "give each rank N hardware threads, and as many OpenMP threads",
-		opt.Number(&layout.HWThreads, 1, opt.MaxCPUs))
+		opt.Number(&f.CPUsPerTask, 1, opt.MaxCPUs), opt.CPUCount)
 	add("distribution,m NODES[:PACKAGES]",
 		"block, cyclic, plane=N or arbitrary across nodes; block, cyclic or fcyclic within one; "+
-			"then ,pack to fill nodes (default: block:cyclic)", opt.Store(&f.Distribution, parseDistribution))
+			"then ,pack to fill nodes (default: block:cyclic)", opt.Store(&f.distribution, parseDistribution))
 	add("cpu-bind,cpu_bind TYPE", "threads, cores, sockets, ldoms, none, rank, rank_ldom, "+
 		"map_cpu:IDS, mask_cpu:MASKS, map_ldom:IDS or mask_ldom:MASKS", f.setCPUBind, opt.CommaList)
-	add("hint HINT", "nomultithread, multithread, compute_bound or memory_bound", opt.OneOf(&f.hint, hints))
+	add("hint HINT", "nomultithread, multithread, compute_bound or memory_bound", opt.OneOf(&f.hint, hints),
+		opt.Overrides(func(_ []string, weaker *opt.Option) bool { return weaker.Name == "threads-per-core" }))
 	add("threads-per-core N", "use only the first N hardware threads of each core",
 		opt.Number(&layout.ThreadsPerCore, 1, opt.MaxCPUs))
 	add("ntasks-per-socket N", "put at most N ranks on a package", opt.Number(&layout.RanksPerPackage, 1, perNode))
@@ -42,28 +51,43 @@ func (f *Flags) AddOptions(t opt.Table) {
 	add("overcommit,O", "shrink ranks that do not fit, and unbind them if they outnumber the hardware threads",
 		f.Means("oversubscribe"), opt.WholeJob)
 
-	add = t.In(opt.OtherEnviron)
-	add("export LIST", "ALL, NONE or, as --genvlist, names; then any NAME=VALUE", f.setExport)
+	add = t.In(opt.OtherEnviron, opt.ForLauncherInFront)
+	add("export LIST", "ALL, NONE or, as --genvlist, names; then any NAME=VALUE", f.setExport,
+		opt.Exports(func(values []string) []string { return opt.Assigned(strings.Split(values[0], ",")) }))
 
-	add = t.In(opt.OtherSpellings)
+	t.In(opt.Running, opt.LauncherRunsJob)("multi-prog",
+		"in the place of the program is a file, whose lines are RANKS PROGRAM [ARG...]", opt.Assign(&f.multiProg, true))
+	f.addStreamOptions(t)
+
+	add = t.In(opt.OtherSpellings, opt.ForLauncherInFront)
+	add("jobid ID", "an error unless gorun runs inside that Slurm job", f.checkJobID)
 	add("time,t TIME", "--timeout, in minutes, M:S, H:M:S or D-H:M:S", opt.Store(&f.Timeout, parseTime))
 	add("exact,exclusive", "place by srun's rules, which take only the CPUs asked for, and --lease wait",
-		f.Means("lease", "wait"), opt.Srun).OptionalValue = true
+		f.Means("lease", "wait"), Name).OptionalValue = true
 	add("overlap", "--lease off", f.Means("lease", "off"))
 	add("kill-on-bad-exit,K", "a rank that fails ends the job, which is the default; =0 is --no-kill",
 		f.setKillOnBadExit).OptionalValue = true
 }
 
-// ownSpellings are flags that choose no placement, and that no other launcher has.
-var ownSpellings = strings.Fields("ntasks ntasks-per-node tasks-per-node nodelist w mpi J job-name export time " +
-	"kill-on-bad-exit K overlap gres gpus G gpus-per-node gpus-per-task ntasks-per-gpu mem mem-per-cpu multi-prog " +
-	"exclude relative r jobid wait W p partition A account qos C constraint o e error i input open-mode " +
-	"gpu-bind tres-bind tres-per-task gpus-per-socket cpus-per-gpu")
+func (f *flags) Settle() error {
+	f.settleStreams()
+	if f.distribution.arbitrary {
+		f.FollowsHostOrder, f.FallbackHostfile = true, f.Getenv("SLURM_HOSTFILE")
+	}
+	if f.multiProg {
+		return f.takeRoles()
+	}
+	return nil
+}
 
-// OnlyTakes reports whether a setting shows that the line was written for srun.
-func OnlyTakes(s opt.Setting) bool { return s.Dialect == opt.Srun || opt.Spelled(ownSpellings...)(s) }
+func (f *flags) checkJobID(values ...string) error {
+	if values[0] != f.Getenv("SLURM_JOB_ID") {
+		return errors.New("gorun must run inside that job, as in: srun --jobid ID --overlap -N1 -n1 gorun ./app")
+	}
+	return nil
+}
 
-func (f *Flags) setExport(values ...string) error {
+func (f *flags) setExport(values ...string) error {
 	pass := f.SharedEnv.PassOnly
 	for item := range strings.SplitSeq(values[0], ",") {
 		if name, value, ok := strings.Cut(item, "="); ok {
@@ -88,7 +112,7 @@ func parseTime(value string) (time.Duration, error) {
 	return opt.ParseClock(value, 0)
 }
 
-func (f *Flags) setKillOnBadExit(values ...string) error {
+func (f *flags) setKillOnBadExit(values ...string) error {
 	if len(values) == 0 {
 		f.NoKill = false
 		return nil

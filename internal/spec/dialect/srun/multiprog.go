@@ -3,16 +3,48 @@ package srun
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
+	"gorun/internal/lists"
 	"gorun/internal/rank/program"
 	opt "gorun/internal/spec/options"
 	"gorun/internal/sys/userfile"
 	"gorun/placement"
 )
 
-// ReadRoles reads the file of --multi-prog, whose lines are RANKS PROGRAM [ARG...].
-func ReadRoles(path string) ([]program.Role, error) {
+// takeRoles treats the command of a line with --multi-prog as a file of commands, and arguments to add to each.
+func (f *flags) takeRoles() error {
+	args := f.Command.Args
+	switch {
+	case len(f.Programs) > 1 && !f.OneCommand:
+		return errors.New("--multi-prog names all of a job's programs, so no other can follow a colon")
+	case len(args) == 0:
+		return errors.New("--multi-prog needs a file in the place of the program")
+	}
+	roles, err := opt.ReadOnce(f.Files, args[0], readRoles)
+	if err != nil {
+		return fmt.Errorf("--multi-prog: %w", err)
+	}
+	named := 0
+	for _, role := range roles {
+		role.Words = slices.Concat(role.Words, lists.Map(args[1:], literal))
+		f.Command.Roles = append(f.Command.Roles, role)
+		for _, ranks := range role.Ranks {
+			named = max(named, ranks.Last+1)
+		}
+	}
+	f.Command.Args = program.ForRank(f.Command, 0).Args
+	job := f.SlurmJob()
+	counted := f.Ranks+f.PerNode+job.Tasks+job.TasksPerNode > 0 || f.Segment.Component.Part != nil
+	if !counted && roles[len(roles)-1].Ranks != nil {
+		f.Ranks = named
+	}
+	return nil
+}
+
+// readRoles reads the file of --multi-prog, whose lines are RANKS PROGRAM [ARG...].
+func readRoles(path string) ([]program.Role, error) {
 	return userfile.Parse(path, opt.MaxFileBytes, parseRoles)
 }
 
@@ -92,14 +124,14 @@ func splitWords(line string) (words []program.Word, err error) {
 				if !closed {
 					return nil, errors.New("a quote is not closed")
 				}
-				part, line = Literal(quoted), rest
+				part, line = literal(quoted), rest
 			case line[0] == '\\':
 				end := min(2, len(line))
-				part, line = Literal(line[1:end]), line[end:]
+				part, line = literal(line[1:end]), line[end:]
 			case strings.HasPrefix(line, "%t") || strings.HasPrefix(line, "%o"):
 				part, line = program.Word(line[:2]), line[2:]
 			default:
-				part, line = Literal(line[:1]), line[1:]
+				part, line = literal(line[:1]), line[1:]
 			}
 			word.WriteString(string(part))
 		}
@@ -108,5 +140,5 @@ func splitWords(line string) (words []program.Word, err error) {
 	return words, nil
 }
 
-// Literal returns the word that is this text for every rank.
-func Literal(text string) program.Word { return program.Word(strings.ReplaceAll(text, "%", "%%")) }
+// literal returns the word that is this text for every rank.
+func literal(text string) program.Word { return program.Word(strings.ReplaceAll(text, "%", "%%")) }

@@ -12,48 +12,55 @@ import (
 	"gorun/placement/cpuset"
 )
 
-// Policy translates srun's flags, for CPUs of the given unit.
-func (f *Flags) Policy(unit placement.Level) placement.Policy {
-	policy := placement.Policy{
-		Sharing: placement.CycleNodes, Turn: f.Distribution.plane, EveryNode: f.Distribution.plane > 0,
-		PerNode: f.PerNode, Unit: unit, BindTo: cmp.Or(f.CPUBind.object, f.hint.bindTo), Bind: placement.BindAlways,
+func (f *flags) Place(policy *placement.Policy) bool {
+	if !f.places {
+		return false
 	}
-	if f.Distribution.pack {
+	if f.cpuBind.none {
+		f.Unbound, f.UnboundThreads = true, f.CPUsPerTask
+	}
+	*policy = placement.Policy{
+		Sharing: placement.CycleNodes, Turn: f.distribution.plane, EveryNode: f.distribution.plane > 0,
+		PerNode: f.PerNode, Unit: f.Unit, BindTo: cmp.Or(f.cpuBind.object, f.hint.bindTo), Bind: placement.BindAlways,
+	}
+	if f.distribution.pack {
 		policy.Sharing = placement.FillNodes
 	}
-	if f.Distribution.cyclic {
+	if f.distribution.cyclic {
 		policy.Order = placement.AcrossNodes
 	}
 
-	layout := f.Layout
-	layout.Cycle, layout.Shrink = f.Distribution.cycle, f.Request.Oversubscribe
+	layout := f.layout
+	layout.HWThreads = f.CPUsPerTask
+	layout.Cycle, layout.Shrink = f.distribution.cycle, f.Request.Oversubscribe
 	layout.ThreadsPerCore = cmp.Or(layout.ThreadsPerCore, f.hint.threadsPerCore)
 	layout.CoresPerPackage = f.hint.coresPerPackage
 	policy.Layout = layout
-	if f.Distribution.cyclesCores && layout.ThreadsPerCore != 1 { // with one, every order is the same
+	if f.distribution.cyclesCores && layout.ThreadsPerCore != 1 { // with one thread of each core, all orders agree
 		f.Warn("the third level of --distribution has no effect: a package's cores are taken in order, " +
 			"each with all its hwthreads; --threads-per-core 1 takes one of each")
 	}
 
 	switch {
-	case f.CPUBind.masks != nil || f.CPUBind.ldoms != nil:
+	case f.cpuBind.masks != nil || f.cpuBind.ldoms != nil:
 		policy.Layout = f.listedMasks()
 		policy.BindTo = ""
-	case f.CPUBind.byRank && f.CPUBind.object == placement.NUMA:
+	case f.cpuBind.byRank && f.cpuBind.object == placement.NUMA:
 		policy.Layout = placement.RoundRobin{Over: placement.NUMA}
-	case f.CPUBind.byRank:
+	case f.cpuBind.byRank:
 		policy.Layout, policy.BindTo = placement.Consecutive{}, ""
-	case f.CPUBind.None:
+	case f.cpuBind.none:
 		policy.Bind = placement.BindNever
 	case f.Request.Oversubscribe:
 		policy.Bind = placement.BindIfRoom
 	}
-	return policy
+	return true
 }
 
-// listedMasks returns the layout for a list of --cpu-bind. Masks too small for the CPUs per task set the threads.
-func (f *Flags) listedMasks() placement.Masks {
-	masks := placement.Masks{List: f.CPUBind.masks, NUMAList: f.CPUBind.ldoms, Threads: f.Layout.HWThreads}
+// listedMasks returns the layout for a list of --cpu-bind. If every mask is smaller than the CPUs per task, the masks
+// set the number of threads instead.
+func (f *flags) listedMasks() placement.Masks {
+	masks := placement.Masks{List: f.cpuBind.masks, NUMAList: f.cpuBind.ldoms, Threads: f.CPUsPerTask}
 	hasRoom := func(mask cpuset.CPUs) bool { return mask.Len() >= masks.Threads }
 	if masks.List != nil && !slices.ContainsFunc(masks.List, hasRoom) {
 		f.Warn("--cpu-bind lists masks with fewer than the %d CPUs per task, "+
@@ -76,9 +83,9 @@ var hints = map[string]hint{
 	"memory_bound":  {threadsPerCore: 1, coresPerPackage: 1, bindTo: placement.Core},
 }
 
-// Distribution is what --distribution said.
-type Distribution struct {
-	cyclic, Arbitrary, pack bool
+// distribution is what --distribution said.
+type distribution struct {
+	cyclic, arbitrary, pack bool
 	plane                   int
 	cycle                   placement.Cycle
 	// cyclesCores is set by a third level that asks for an order of its own.
@@ -90,7 +97,7 @@ var cycles = map[string]placement.Cycle{
 }
 
 // parseDistribution reads NODES[:PACKAGES[:CORES]][,pack].
-func parseDistribution(value string) (dist Distribution, err error) {
+func parseDistribution(value string) (dist distribution, err error) {
 	value, packing, hasPacking := strings.Cut(strings.ToLower(strings.TrimSpace(value)), ",")
 	if hasPacking {
 		if dist.pack, err = opt.Keyword(packing, map[string]bool{"pack": true, "nopack": false}); err != nil {
@@ -107,7 +114,7 @@ func parseDistribution(value string) (dist Distribution, err error) {
 	case levels[0] == "cyclic":
 		dist.cyclic = true
 	case levels[0] == "arbitrary":
-		dist.Arbitrary = true
+		dist.arbitrary = true
 	case levels[0] != "block" && levels[0] != "*":
 		return dist, &opt.KeywordError{Word: levels[0], Known: []string{"block", "cyclic", "plane=N", "arbitrary"}}
 	}

@@ -1,0 +1,44 @@
+// Package mpirun is the dialect of Open MPI's mpirun: its flags, its MCA parameters and its placement rules.
+package mpirun
+
+import (
+	"gorun/internal/spec/dialect"
+	opt "gorun/internal/spec/options"
+)
+
+// Name is the dialect's value of --dialect.
+const Name opt.DialectName = "mpirun"
+
+// Dialect implements dialect.Dialect.
+type Dialect struct{ dialect.Base }
+
+var traits = dialect.Traits{
+	Name:           Name,
+	Heading:        "Placement, as mpirun does it",
+	Habits:         dialect.Habits{SlurmSlots: dialect.TasksOnly, IgnoresGPURequests: true},
+	Unused:         unused,
+	Parameters:     parameters,
+	RankVariable:   "OMPI_COMM_WORLD_RANK",
+	PublicPrefixes: []string{ompiPrefix, prtePrefix},
+}
+
+// Traits returns mpirun's.
+func (Dialect) Traits() *dialect.Traits { return &traits }
+
+// Claims a line by any of mpirun's placement flags. The claim is a light one, since hydra has the main two as well.
+func (Dialect) Claims(_ *opt.JobDraft, line opt.Segments) []dialect.Claim {
+	return dialect.ClaimBy(Name, dialect.CommonFlag, line.Find(Places))
+}
+
+// Places reports whether a setting is one of mpirun's placement flags, other than the ambiguous -N.
+func Places(s opt.Setting) bool { return s.Dialect == Name && s.Name != "N" }
+
+// ReadLetters takes -c for the number of ranks, if no other dialect has read it.
+func (Dialect) ReadLetters(job *opt.JobDraft, line opt.Segments, _ dialect.Decision) (opt.Segments, error) {
+	return line.ReadAs(job.Index["np"], opt.Named("c")), nil
+}
+
+// NewFlags returns blank flags.
+func (Dialect) NewFlags(p *opt.ProgramDraft, _ dialect.Decision) dialect.Flags {
+	return &flags{ProgramDraft: p}
+}

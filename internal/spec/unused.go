@@ -1,0 +1,53 @@
+package spec
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"gorun/internal/lists"
+	"gorun/internal/spec/dialect"
+	"gorun/internal/spec/dialect/known"
+	opt "gorun/internal/spec/options"
+)
+
+// The treatments of ForeignFlags.
+const (
+	Accepted = dialect.Accepted
+	Warned   = dialect.Warned
+	Refused  = dialect.Refused
+)
+
+// ForeignFlags returns the flags of other launchers that are not among the Sections, in a group for each reason.
+func ForeignFlags() (groups []dialect.Unused) {
+	var all []dialect.Unused
+	for _, treatment := range []dialect.Treatment{Accepted, Warned, Refused} {
+		for _, d := range slices.Backward(known.Dialects) {
+			treatedSo := func(group dialect.Unused) bool { return group.Treatment == treatment }
+			all = append(all, lists.Filter(d.Traits().Unused, treatedSo)...)
+		}
+	}
+	for _, alike := range lists.GroupBy(all, func(group dialect.Unused) string { return group.Reason }) {
+		joined := alike[0]
+		joined.Flags = strings.Join(lists.Map(alike, func(group dialect.Unused) string { return group.Flags }), " ")
+		groups = append(groups, joined)
+	}
+	return groups
+}
+
+// findOption returns the option of that name, an option that stands for a flag that gorun ignores, or nil.
+// A refusal comes at once, since a refused flag may well be used without a program.
+func findOption(name, spelling string) (*opt.Option, error) {
+	if option := Options[name]; option != nil {
+		return option, nil
+	}
+	for _, group := range ForeignFlags() {
+		option := group.Option(name)
+		if option != nil && group.Treatment == Refused {
+			return nil, fmt.Errorf("%s is not supported: %s", spelling, group.Reason)
+		} else if option != nil {
+			return option, nil
+		}
+	}
+	return nil, nil
+}
