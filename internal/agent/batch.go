@@ -36,7 +36,7 @@ type task struct {
 func (n *node) newBatch(prepare protocol.Prepare) (*batch, error) {
 	b := &batch{Prepare: prepare, layout: prepare.Layouts[prepare.LayoutOf[n.Node]]}
 	world := prepare.World
-	bindings, job := b.layout.Ranks, preload.Job{Key: n.key, CPUs: b.layout.Allowed}
+	bindings, job := b.layout.Ranks, preload.JobInfo{Key: n.key, CPUs: b.layout.Allowed}
 	programs := map[placement.AppID]program.Program{}
 	withSlurm := n.slurmVariables(b)
 	for i, member := range world.Members {

@@ -81,7 +81,7 @@ func (s System) place(r *externalRank, task external.Task) error {
 	} else if err != nil {
 		return err
 	}
-	r.place, r.Key, r.Job = &place, task.Key(), preload.Job{Key: task.JobKey(), CPUs: place.JobCPUs}
+	r.place, r.Key, r.Job = &place, task.Key(), preload.JobInfo{Key: task.JobKey(), CPUs: place.JobCPUs}
 	r.RankBinding, r.GPUVendor = setup.BindingOf(place.Rank, place.OpenMP), place.Node.Topology.GPUVendor
 	return nil
 }

@@ -57,11 +57,11 @@ func (c *coordinator) explain(exit protocol.Exited, failure *exitcode.Error) {
 	}
 }
 
-func (c *coordinator) onCrashStack(stack crash.Answer) {
+func (c *coordinator) onCrashStack(answer crash.Answer) {
 	if c.outcome.blames(c.firstCrash) {
-		c.firstCrash.Message += indented(stack.Lines...)
+		c.firstCrash.Message += indented(answer.Lines...)
 	} else { // the job has gone on without the rank
-		c.user.Say(c.ranks.Name(stack.Rank) + " has crashed" + indented(stack.Lines...))
+		c.user.Say(c.ranks.Name(answer.Rank) + " has crashed" + indented(answer.Lines...))
 	}
 }
 

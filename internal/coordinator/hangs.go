@@ -49,7 +49,7 @@ func (c *coordinator) takeStacks(limit time.Duration, take func(stack.Snapshot))
 // describe has a line for each rank, also for those that have ended.
 func (t *rankTable) describe(snapshot stack.Snapshot) string {
 	progress := [...]string{outside: "MPI not initialized", initialized: "MPI initialized", finalized: "MPI finalized"}
-	seen := map[int]stack.Rank{}
+	seen := map[int]stack.RankState{}
 	for _, rank := range snapshot.Ranks() {
 		seen[rank.ID] = rank
 	}

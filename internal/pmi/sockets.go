@@ -31,7 +31,7 @@ type pmiServer struct {
 }
 
 func newPMIServer(n *Namespace, topologyFile func() string) *pmiServer {
-	job := kvs.Job{
+	job := kvs.Config{
 		Name: n.world.Name, Nodes: n.hostOfRank, Universe: n.world.Universe, Values: n.world.Values,
 		Local: slices.Sorted(maps.Keys(n.localRanks)), TopologyFile: topologyFile,
 		Apps: lists.Map(n.world.Members, func(member protocol.Member) placement.AppID { return member.App }),

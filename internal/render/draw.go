@@ -41,7 +41,7 @@ func (g nodeGroup) draw(page *picture.Page) {
 	first := g[0]
 	node := picture.Node{Topology: first.Topology, Excluded: first.Excluded}
 	for _, rank := range first.ranks {
-		node.Ranks = append(node.Ranks, picture.Rank{ID: rank.ID, Mask: rank.Mask, Owned: rank.Owned})
+		node.Ranks = append(node.Ranks, picture.RankCPUs{ID: rank.ID, Mask: rank.Mask, Owned: rank.Owned})
 	}
 	page.Heading(node.Title(first.Name))
 	if len(g) > 1 {

@@ -35,8 +35,8 @@ func (r *Result) Draw() *picture.Page {
 }
 
 // drawn lets a rank own the CPUs that its threads are bound to. A thread that may run anywhere adds none.
-func (r *Result) drawn(rank verify.RankReport) picture.Rank {
-	drawn := picture.Rank{ID: rank.Rank, Mask: rank.CPUs}
+func (r *Result) drawn(rank verify.RankReport) picture.RankCPUs {
+	drawn := picture.RankCPUs{ID: rank.Rank, Mask: rank.CPUs}
 	for _, thread := range rank.Threads {
 		drawn.Mask = drawn.Mask.Union(thread.CPUs)
 		if thread.CPUs != r.Topology.All() && (thread.Busy || len(rank.Busy()) == 0) {

@@ -21,11 +21,11 @@ type Snapshot struct {
 // A Group is the ranks that have one stack, which is empty if it could not be read.
 type Group struct {
 	Frames []Frame
-	Ranks  []Rank
+	Ranks  []RankState
 }
 
-// A Rank is the process that runs a rank's program, behind any wrappers.
-type Rank struct {
+// A RankState is the process that runs a rank's program, behind any wrappers.
+type RankState struct {
 	ID      int
 	Host    string
 	PID     int
@@ -34,7 +34,7 @@ type Rank struct {
 	State string
 }
 
-func (r Rank) String() string { return fmt.Sprintf("rank %d on %s, pid %d", r.ID, r.Host, r.PID) }
+func (r RankState) String() string { return fmt.Sprintf("rank %d on %s, pid %d", r.ID, r.Host, r.PID) }
 
 // Merge puts snapshots together, with one group for each stack, in the order of the ranks.
 func Merge(parts ...Snapshot) (merged Snapshot) {
@@ -53,9 +53,9 @@ func Merge(parts ...Snapshot) (merged Snapshot) {
 }
 
 // Ranks returns all the ranks, in order.
-func (s Snapshot) Ranks() []Rank { return ranksOf(s.Groups) }
+func (s Snapshot) Ranks() []RankState { return ranksOf(s.Groups) }
 
-func ranksOf(groups []Group) (ranks []Rank) {
+func ranksOf(groups []Group) (ranks []RankState) {
 	for _, group := range groups {
 		ranks = append(ranks, group.Ranks...)
 	}
@@ -63,9 +63,9 @@ func ranksOf(groups []Group) (ranks []Rank) {
 	return ranks
 }
 
-func byID(a, b Rank) int { return cmp.Compare(a.ID, b.ID) }
+func byID(a, b RankState) int { return cmp.Compare(a.ID, b.ID) }
 
-func ids(ranks []Rank) []int { return lists.Map(ranks, func(r Rank) int { return r.ID }) }
+func ids(ranks []RankState) []int { return lists.Map(ranks, func(r RankState) int { return r.ID }) }
 
 // JSON returns the list that `gorun inspect --stacks --json` prints.
 func (s Snapshot) JSON() (json.RawMessage, error) {

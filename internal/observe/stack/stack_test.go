@@ -36,8 +36,8 @@ func TestFoldKeepsTheCallsThatTheProgramMade(t *testing.T) {
 func snapshotOf(stacks ...string) Snapshot {
 	var parts []Snapshot
 	for id, text := range stacks {
-		rank := Rank{ID: id, Host: "n", PID: 10 + id, Program: "a", State: "running"}
-		parts = append(parts, Snapshot{Groups: []Group{{framesOf(text), []Rank{rank}}}})
+		rank := RankState{ID: id, Host: "n", PID: 10 + id, Program: "a", State: "running"}
+		parts = append(parts, Snapshot{Groups: []Group{{framesOf(text), []RankState{rank}}}})
 	}
 	slices.Reverse(parts)
 	return Merge(parts...)
@@ -64,7 +64,7 @@ func TestTheRarestBranchIsMarked(t *testing.T) {
 func TestOnlyCallsThatLookAlikeNameTheirCallersLine(t *testing.T) {
 	calling := func(id, line int, function string) Snapshot {
 		frames := []Frame{{Function: "main", File: "a.c", Line: line}, {Function: function}}
-		return Snapshot{Groups: []Group{{frames, []Rank{{ID: id, Host: "n", PID: 10 + id}}}}}
+		return Snapshot{Groups: []Group{{frames, []RankState{{ID: id, Host: "n", PID: 10 + id}}}}}
 	}
 	lines := Merge(calling(0, 3, "f"), calling(1, 4, "f"), calling(2, 5, "g")).Lines()
 	const want = "main a.c:3,4,5 ranks 0-2 ├─ f (from line 3) rank 0 on n, pid 10 " +

@@ -24,7 +24,7 @@ const (
 // A node is one function, called from one place. Its ranks may be at different lines in it.
 type node struct {
 	label    string
-	ranks    []Rank
+	ranks    []RankState
 	children []*node
 }
 
@@ -32,7 +32,7 @@ type node struct {
 func (s Snapshot) Lines() []string {
 	roots := branches(lists.Filter(s.Groups, func(g Group) bool { return len(g.Frames) > 0 }), 0, false)
 	unread := ranksOf(lists.Filter(s.Groups, func(g Group) bool { return len(g.Frames) == 0 }))
-	for _, alike := range lists.GroupBy(unread, func(r Rank) string { return printable(r.Program) + ": " + r.State }) {
+	for _, alike := range lists.GroupBy(unread, func(r RankState) string { return printable(r.Program) + ": " + r.State }) {
 		roots = append(roots, &node{label: printable(alike[0].Program) + ": " + alike[0].State, ranks: alike})
 	}
 	d := drawing{}

@@ -43,7 +43,7 @@ type node struct {
 
 // A rankSummary joins what a rank was given, what it used, and how it ended.
 type rankSummary struct {
-	usage.Rank
+	usage.RankUsage
 	planned *placement.Rank
 	node    *node
 	status  *int
@@ -83,7 +83,7 @@ func Of(figures Figures) *Report {
 		n := &node{Node: figures.Nodes[id], planned: &figures.Plan.Nodes[id]}
 		n.name = hostlist.RealName(n.planned.Name)
 		for _, used := range n.Ranks {
-			report.ranks[used.ID].Rank = used
+			report.ranks[used.ID].RankUsage = used
 		}
 		n.take(ranks)
 		report.nodes = append(report.nodes, n)

@@ -38,7 +38,7 @@ func healthy(nodes int) Figures {
 			f.Plan.Ranks = append(f.Plan.Ranks,
 				placement.Rank{ID: id, Node: node, Mask: half, Owned: half, Unit: placement.Core})
 			f.Statuses[id] = 0
-			used.Ranks = append(used.Ranks, usage.Rank{
+			used.Ranks = append(used.Ranks, usage.RankUsage{
 				ID: id, Wall: f.Wall, PeakMemory: gib, Resident: map[cpuset.NUMANode]int64{cpuset.NUMANode(i): gib},
 			})
 		}
@@ -50,7 +50,9 @@ func healthy(nodes int) Figures {
 	return f
 }
 
-func (f Figures) used(rank int) *usage.Rank { return &f.Nodes[placement.NodeID(rank/2)].Ranks[rank%2] }
+func (f Figures) used(rank int) *usage.RankUsage {
+	return &f.Nodes[placement.NodeID(rank/2)].Ranks[rank%2]
+}
 
 // threads gives a rank threads that have its whole mask, and ran for so many seconds.
 func (f Figures) threads(rank int, waited float64, ran ...float64) {

@@ -10,8 +10,8 @@ import (
 	"gorun/placement"
 )
 
-// Job describes a world.
-type Job struct {
+// Config describes a world.
+type Config struct {
 	Name   string
 	Parent string             // the name of the world that spawned it, if any
 	Nodes  []placement.NodeID // by rank
@@ -28,7 +28,7 @@ type Job struct {
 // A Spawn is a request for a new world.
 type Spawn struct {
 	Programs []Program
-	Values   map[string]string // become the new world's Job.Values
+	Values   map[string]string // become the new world's Config.Values
 }
 
 // A Program is one of the commands that a Spawn starts, with its number of ranks and its MPI_Info.
@@ -59,7 +59,7 @@ type Host interface {
 
 // A World is the state that a node's ranks share.
 type World struct {
-	Job
+	Config
 	Host   Host
 	closed <-chan struct{}
 
@@ -74,16 +74,16 @@ type World struct {
 }
 
 // NewWorld returns a world whose ranks have not started. Once the channel closed is closed, every wait in it ends.
-func NewWorld(job Job, host Host, closed <-chan struct{}) *World {
-	job.Universe = cmp.Or(job.Universe, len(job.Nodes))
+func NewWorld(config Config, host Host, closed <-chan struct{}) *World {
+	config.Universe = cmp.Or(config.Universe, len(config.Nodes))
 	w := &World{
-		Job: job, Host: host, closed: closed,
+		Config: config, Host: host, closed: closed,
 		values: map[string]string{}, unshared: map[string]bool{}, dead: map[placement.RankID]bool{},
 		nodeValues: map[string]string{}, nodeChanged: make(chan struct{}),
 	}
-	maps.Copy(w.values, job.Values)
+	maps.Copy(w.values, config.Values)
 	// Without the mapping MPICH compares host names, which is slower but right.
-	if mapping := processMapping(job.Nodes); len(mapping) <= maxMapping {
+	if mapping := processMapping(config.Nodes); len(mapping) <= maxMapping {
 		w.values["PMI_process_mapping"] = mapping
 	}
 	return w

@@ -16,11 +16,11 @@ func (quietHost) Stored(string) {}
 
 func localWorld(t *testing.T, size int) *World {
 	t.Helper()
-	job := Job{Nodes: make([]placement.NodeID, size)}
+	config := Config{Nodes: make([]placement.NodeID, size)}
 	for rank := range placement.RankID(size) {
-		job.Local = append(job.Local, rank)
+		config.Local = append(config.Local, rank)
 	}
-	return NewWorld(job, quietHost{}, t.Context().Done())
+	return NewWorld(config, quietHost{}, t.Context().Done())
 }
 
 func TestPutHasLimits(t *testing.T) {
@@ -78,8 +78,8 @@ func TestProcessMapping(t *testing.T) {
 // The mapping for 125 rounds takes 1008 bytes. That is a legal value, but its reply is too long a line for MPICH 4.0.
 func TestProcessMappingIsLeftOutIfItsReplyIsTooLong(t *testing.T) {
 	for rounds, want := range map[int]bool{122: true, 125: false} {
-		job := Job{Nodes: slices.Repeat([]placement.NodeID{0, 1}, rounds)}
-		if _, found := NewWorld(job, quietHost{}, nil).Get("PMI_process_mapping"); found != want {
+		config := Config{Nodes: slices.Repeat([]placement.NodeID{0, 1}, rounds)}
+		if _, found := NewWorld(config, quietHost{}, nil).Get("PMI_process_mapping"); found != want {
 			t.Errorf("%d rounds: found is %t", rounds, found)
 		}
 	}

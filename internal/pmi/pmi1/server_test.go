@@ -41,7 +41,7 @@ func (t *transcript) Spawn(_ placement.RankID, spawn kvs.Spawn) (string, bool) {
 func converse(t *testing.T, requests string) string {
 	t.Helper()
 	heard := &transcript{}
-	job := kvs.Job{
+	job := kvs.Config{
 		Name: "job", Nodes: []placement.NodeID{0, 0}, Apps: []placement.AppID{0, 1}, Local: []placement.RankID{0, 1},
 	}
 	Serve(kvs.NewWorld(job, heard, t.Context().Done()).Client(1), bufio.NewReader(strings.NewReader(requests)), heard)

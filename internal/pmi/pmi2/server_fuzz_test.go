@@ -43,7 +43,7 @@ func FuzzServe(f *testing.F) {
 		for body := range strings.SplitSeq(text, "\n") {
 			fmt.Fprintf(&framed, "%-*d%s", headerLength, len(body), body)
 		}
-		job := kvs.Job{
+		job := kvs.Config{
 			Name: "job", Nodes: []placement.NodeID{0, 0}, Apps: []placement.AppID{0, 1},
 			Local: []placement.RankID{0, 1},
 		}

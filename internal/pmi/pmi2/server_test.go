@@ -26,7 +26,7 @@ func TestNoReplyOutgrowsItsLength(t *testing.T) {
 		"the longest thread": {"cmd=job-getid;" + longestThread, "0", ""},
 	} {
 		host := &notingHost{}
-		job := kvs.Job{Name: "job", Nodes: []placement.NodeID{0}, Local: []placement.RankID{0}}
+		job := kvs.Config{Name: "job", Nodes: []placement.NodeID{0}, Local: []placement.RankID{0}}
 		var replies strings.Builder
 		message := fmt.Sprintf("%-*d%s", headerLength, len(test.body), test.body)
 		Serve(kvs.NewWorld(job, host, nil).Client(0), strings.NewReader(message), &replies)

@@ -27,8 +27,8 @@ const (
 // GCC's AddressSanitizer stops unless it is the first library, or has this option.
 const asanVariable, anyLinkOrder = "ASAN_OPTIONS", "verify_asan_link_order=0"
 
-// A Job is what the library knows of the job around a rank.
-type Job struct {
+// A JobInfo is what the library knows of the job around a rank.
+type JobInfo struct {
 	// Key tells the job from all others on the node.
 	Key string
 	// CPUs are all those that the job may use on the node.
@@ -36,7 +36,7 @@ type Job struct {
 }
 
 // Describe returns env with the variables that tell the library about the job.
-func (j Job) Describe(env []string) []string {
+func (j JobInfo) Describe(env []string) []string {
 	return environ.Set(env, jobKeyVariable+"="+j.Key, jobCPUsVariable+"="+j.CPUs.String())
 }
 

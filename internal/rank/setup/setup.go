@@ -62,7 +62,7 @@ type Rank struct {
 	// Key identifies an External rank within its launch. When launchers are nested, it tells this rank's variables from
 	// those inherited from a rank of an outer launcher.
 	Key string
-	Job preload.Job
+	Job preload.JobInfo
 }
 
 // Environ applies the rank's binding to the user's environment. It adds a variable that lists the changes, so that a
@@ -81,7 +81,7 @@ func (r Rank) Environ(users []string) []string {
 // Launch returns what to start for the rank. Its errors are those of wrapper.Prepare.
 func (r Rank) Launch(p program.Program) (wrapper.Launch, error) {
 	r.OpenMP = wrapper.AdaptOpenMP(p)(r.OpenMP)
-	rank := wrapper.Rank{ID: r.ID, LocalRank: r.LocalRank, Host: r.Host, Mask: r.Mask, OpenMP: r.OpenMP, Users: p.Env}
+	rank := wrapper.Target{ID: r.ID, LocalRank: r.LocalRank, Host: r.Host, Mask: r.Mask, OpenMP: r.OpenMP, Users: p.Env}
 	p.Env = r.Environ(p.Env)
 	if r.Origin == Restored {
 		rank.Users = environ.Forget(rank.Users)

@@ -17,11 +17,11 @@ var braced = lazy.Regexp(`\{\{[A-Za-z][\w-]*\}\}|(\$|%q)?\{[A-Za-z][\w-]*\}`)
 
 // CheckWrap refuses a wrap with an unknown placeholder.
 func CheckWrap(wrap []string) error {
-	_, err := expand(wrap, Rank{}, nil)
+	_, err := expand(wrap, Target{}, nil)
 	return err
 }
 
-func expand(wrap []string, rank Rank, env []string) (words []string, err error) {
+func expand(wrap []string, rank Target, env []string) (words []string, err error) {
 	if len(wrap) == 0 {
 		return nil, nil
 	}

@@ -19,7 +19,7 @@ const (
 
 // remember adds variables that record the mask and the OpenMP settings that the rank starts with, and which of those
 // settings gorun chose and the user did not.
-func remember(env []string, rank Rank) []string {
+func remember(env []string, rank Target) []string {
 	env = environ.WithoutPrefixes(env, placementVariable, environ.OwnPrefix, profiledVariable, wrappedVariable)
 	env = append(env, placementVariable+"="+rank.Mask.String())
 	if rank.OpenMP.NumThreads == "" {

@@ -27,8 +27,8 @@ const (
 	noGuardVariable  = "GORUN_NO_GUARD"
 )
 
-// A Rank is what building a command line needs to know of a rank.
-type Rank struct {
+// A Target is what building a command line needs to know of a rank.
+type Target struct {
 	ID        placement.RankID
 	LocalRank int
 	Host      string
@@ -50,7 +50,7 @@ type Launch struct {
 
 // Prepare puts p.Wrap before the program, and finds the executables of both. p.Env must already be the rank's own
 // environment. The errors start with "cannot run", and wrap those of process.Find.
-func Prepare(p program.Program, rank Rank) (Launch, error) {
+func Prepare(p program.Program, rank Target) (Launch, error) {
 	wrap, err := expand(p.Wrap, rank, p.Env)
 	if err != nil {
 		return Launch{}, cannotRun(p.Wrap[0], err)
@@ -79,7 +79,7 @@ func Prepare(p program.Program, rank Rank) (Launch, error) {
 }
 
 // load preloads libgorun.so if the command can load it. It returns the library's path, or else "".
-func (l *Launch) load(p program.Program, rank Rank) (library string) {
+func (l *Launch) load(p program.Program, rank Target) (library string) {
 	if p.NoPreload {
 		l.Env = preload.Load(l.Env, "")
 		return ""

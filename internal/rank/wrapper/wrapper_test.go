@@ -51,7 +51,7 @@ func TestChains(t *testing.T) {
 }
 
 func TestPlaceholders(t *testing.T) {
-	rank := Rank{ID: 5, LocalRank: 1, Host: "{rank}", Mask: cpuset.Of[cpuset.CPU](2, 3, 14, 15)}
+	rank := Target{ID: 5, LocalRank: 1, Host: "{rank}", Mask: cpuset.Of[cpuset.CPU](2, 3, 14, 15)}
 	const wrap = "{host}.{rank}.{local_rank} {cpus} {likwid_cpus} {} ${rank} %q{X} {{print}} {a,b}"
 	got, err := expand(strings.Fields(wrap), rank, nil)
 	want := "{rank}.5.1 2-3,14-15 N:0-3 {} ${rank} %q{X} {print} {a,b}"
@@ -75,7 +75,7 @@ func TestRestore(t *testing.T) {
 		{omp.Settings{}, "OMP_NUM_THREADS=8", "OMP_NUM_THREADS=8", mask},
 	} {
 		p := program.Program{Args: []string{"true"}, Dir: "/", Env: c.settings.Apply(nil)}
-		launch, err := Prepare(p, Rank{Mask: mask, OpenMP: c.settings})
+		launch, err := Prepare(p, Target{Mask: mask, OpenMP: c.settings})
 		if err != nil || !Placed(launch.Env) {
 			t.Fatal(launch, err)
 		}

@@ -17,7 +17,7 @@ import (
 type Node struct {
 	Topology *placement.Topology
 	// Ranks are in the order of their ids.
-	Ranks    []Rank
+	Ranks    []RankCPUs
 	Excluded []placement.Exclusion
 }
 
@@ -27,8 +27,8 @@ func (n Node) Title(name string) string {
 		phrase.Count(len(n.Topology.Cores), "core"), phrase.Count(len(n.Topology.HWThreads), "hwthread"))
 }
 
-// Rank is the CPUs of one rank on a node.
-type Rank struct {
+// RankCPUs is the CPUs of one rank on a node.
+type RankCPUs struct {
 	ID placement.RankID
 	// Mask is where the rank may run, and Owned is the part of it that is the rank's own. An unbound rank owns nothing.
 	Mask, Owned cpuset.CPUs

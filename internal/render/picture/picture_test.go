@@ -34,7 +34,7 @@ func TestEveryUseIsReadableWithoutColour(t *testing.T) {
 	var page Page
 	page.Node(Node{
 		Topology: testmachine.Server(2, 4, 1).Topology,
-		Ranks: []Rank{
+		Ranks: []RankCPUs{
 			{7, cpus("0"), cpus("0")}, {8, cpus("1-3"), cpus("1")}, {9, cpus("1-3"), cpus("2")},
 			{10, cpus("4"), cpus("4")}, {11, cpus("4"), cpus("4")},
 		},

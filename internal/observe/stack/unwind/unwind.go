@@ -33,12 +33,12 @@ type Target struct {
 }
 
 // describe returns the target with its present state.
-func (t Target) describe() stack.Rank {
+func (t Target) describe() stack.RankState {
 	state := running
 	if !t.paused {
 		state = stateOf(t.Process.Identity)
 	}
-	return stack.Rank{ID: int(t.Rank), Host: t.Host, PID: t.Process.PID, Program: t.Process.Program(), State: state}
+	return stack.RankState{ID: int(t.Rank), Host: t.Host, PID: t.Process.PID, Program: t.Process.Program(), State: state}
 }
 
 // A reading is the outcome for the target at an index.
@@ -52,7 +52,7 @@ type reading struct {
 func Take(ctx context.Context, targets []Target) stack.Snapshot {
 	var snapshot stack.Snapshot
 	for _, target := range targets { // before the unwinder disturbs their states
-		snapshot.Groups = append(snapshot.Groups, stack.Group{Ranks: []stack.Rank{target.describe()}})
+		snapshot.Groups = append(snapshot.Groups, stack.Group{Ranks: []stack.RankState{target.describe()}})
 	}
 	if _, err := exec.LookPath(unwinder); err != nil {
 		snapshot.Problems = []string{"to see the ranks' stacks, install elfutils, which has " + unwinder}

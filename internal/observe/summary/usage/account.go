@@ -12,7 +12,7 @@ import (
 
 // An account adds up the samples of one rank.
 type account struct {
-	Rank
+	RankUsage
 	begun     time.Time
 	ran       time.Duration // the sum of the Loads
 	mostFiles int64         // the most bytes of files that the rank has had resident

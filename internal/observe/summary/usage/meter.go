@@ -58,7 +58,7 @@ func nodeUse() int64 {
 func (m *meter) started(task observe.Task) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	m.accounts = append(m.accounts, &account{Rank: Rank{ID: task.ID}, begun: task.Begun})
+	m.accounts = append(m.accounts, &account{RankUsage: RankUsage{ID: task.ID}, begun: task.Begun})
 	if len(m.accounts) > 1 {
 		return
 	}
@@ -140,7 +140,7 @@ func (m *meter) report() {
 	defer m.mu.Unlock()
 	figures := m.figures
 	for _, a := range m.accounts {
-		rank := a.Rank
+		rank := a.RankUsage
 		rank.Loads = slices.Clone(rank.Loads)
 		figures.Ranks = append(figures.Ranks, rank)
 	}

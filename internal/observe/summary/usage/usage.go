@@ -10,7 +10,7 @@ import (
 
 // Node is what a node's ranks have used so far.
 type Node struct {
-	Ranks []Rank
+	Ranks []RankUsage
 	// Sampled is the time from the first rank's start to the last sample that found a process.
 	Sampled time.Duration
 	// PeakMemory is the most that the ranks held at once, without the cached files that the kernel can take back.
@@ -20,8 +20,8 @@ type Node struct {
 	ByCgroup    bool
 }
 
-// Rank is what a rank has used, with all its processes. Memory is in bytes.
-type Rank struct {
+// RankUsage is what a rank has used, with all its processes. Memory is in bytes.
+type RankUsage struct {
 	ID        placement.RankID
 	Wall, CPU time.Duration
 	// Busiest is the most CPU time that one thread had.
@@ -41,7 +41,7 @@ type Load struct {
 }
 
 // Waited is how long the rank's threads waited for a CPU, in all.
-func (r Rank) Waited() (sum time.Duration) {
+func (r RankUsage) Waited() (sum time.Duration) {
 	for _, load := range r.Loads {
 		sum += load.Waited
 	}
