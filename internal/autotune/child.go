@@ -30,7 +30,7 @@ type result struct {
 	status  int
 	// A run that was interrupted or suspended says nothing about its layout.
 	interrupted, suspended bool
-	// crowded says that another job held some of its CPUs or GPUs.
+	// crowded says that another job held some of the run's CPUs or GPUs.
 	crowded bool
 }
 
@@ -89,7 +89,7 @@ func (e *Experiment) try(ctx context.Context, c *candidate, step search.Step, in
 	return r, in.failure()
 }
 
-// An ending is how a child ended, and whether it had been told to.
+// An ending is how a child ended, and whether it had been told to end.
 type ending struct {
 	syscall.WaitStatus
 	cancelled bool

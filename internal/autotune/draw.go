@@ -87,7 +87,7 @@ func (r *Report) drawBars(page *picture.Page) {
 	page.Note("* is recommended; = may be as good.")
 }
 
-// verdict words what the runs show, and no more.
+// verdict puts into words what the runs show, and claims no more than that.
 func (r *Report) verdict() (sentences []string) {
 	if r.ending != "" {
 		sentences = append(sentences, "The runs ended early: "+r.ending+".")
@@ -151,7 +151,7 @@ func (e *Experiment) figure(value float64) string {
 	return number(value, 4) + " s"
 }
 
-// number rounds to so many digits, but writes 12345 and not 1.234e+04.
+// number rounds to the given count of digits, but writes 12345 and not 1.234e+04.
 func number(value float64, digits int) string {
 	text := strconv.FormatFloat(value, 'g', digits, 64)
 	if strings.Contains(text, "e+") && math.Abs(value) < 1e7 {

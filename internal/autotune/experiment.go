@@ -25,7 +25,7 @@ type Experiment struct {
 	candidates []candidate
 	search     search.Search
 	runs       []search.Run
-	// dir holds the output of the runs, of which so many were started.
+	// dir holds the output of the runs, and started counts them.
 	dir     string
 	started int
 	// crowded counts the runs that shared their CPUs or GPUs with another job.
@@ -36,9 +36,9 @@ type Experiment struct {
 
 type candidate struct {
 	layouts.Candidate
-	// line is the plain gorun command that runs it.
+	// line is the plain gorun command that runs the candidate.
 	line spec.CommandLine
-	// failure is why its last run gave no figure, which is in the file log.
+	// failure is why the candidate's last run gave no figure, and log is the file with that run's output.
 	failure, log string
 	status       int
 }
@@ -86,7 +86,7 @@ func New(line spec.CommandLine, environ []string, job *spec.Spec, nodes []placem
 		e.candidates = append(e.candidates, candidate{Candidate: c, line: own})
 	}
 	if job.Tuning.Save != "" && !job.DoNotLaunch {
-		_, err = e.jobFileFor(e.candidates[0]) // better now than after the last run
+		_, err = e.jobFileFor(e.candidates[0]) // if --save cannot work, say so before the first run
 	}
 	return e, err
 }

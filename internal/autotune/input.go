@@ -15,7 +15,7 @@ const maxPipedBytes = 256 << 20
 // the program never reads may never end.
 type input struct {
 	source io.Reader
-	// reading is held while source is read, and guard while the rest is used.
+	// reading is held while source is read. guard is held while the other fields are used.
 	reading, guard sync.Mutex
 	kept           []byte
 	ended          bool
@@ -37,7 +37,8 @@ func (in *input) connect(child *exec.Cmd) error {
 	return feed(child, io.NewSectionReader(in, 0, math.MaxInt64))
 }
 
-// feed differs from setting Stdin in that the child's end does not wait for a read.
+// feed copies to a child's standard input. If Stdin were set instead, waiting for the child would also wait for a
+// read that may never return.
 func feed(child *exec.Cmd, from io.Reader) error {
 	pipe, err := child.StdinPipe()
 	if err != nil {

@@ -66,7 +66,7 @@ func (r *Report) Save() error {
 	if err != nil {
 		return err
 	}
-	existing := os.O_EXCL // one may have appeared during the runs
+	existing := os.O_EXCL // a file may have appeared during the runs
 	if tuning.Overwrite {
 		existing = os.O_TRUNC
 	}

@@ -27,7 +27,8 @@ func (e *Experiment) Open() (err error) {
 	return nil
 }
 
-// Run makes runs until the search is over, the budget is spent or the context ends. It tells say of each.
+// Run makes runs until the search is over, the budget is spent or the context ends. It calls say with a line
+// about each run.
 func (e *Experiment) Run(ctx context.Context, stdin io.Reader, say func(string)) error {
 	say(fmt.Sprintf("trying %s; each run's output is in %s", phrase.Count(len(e.candidates), "layout"), e.dir))
 	if budget := e.job.Tuning.Budget; budget > 0 {
@@ -103,7 +104,7 @@ func (e *Experiment) guardAgainstHang(step search.Step, setAside int) (_ search.
 	return search.Step{Candidate: untried[setAside%len(untried)], Limit: limit}, true
 }
 
-// outlook words how much is left, if that is known.
+// outlook says how much of the search is left, if that is known.
 func (e *Experiment) outlook(ctx context.Context) string {
 	runs, left := e.search.Remaining(e.runs)
 	if deadline, ok := ctx.Deadline(); ok {

@@ -16,7 +16,7 @@ const maxPrologLine = 4000
 func (s System) env(r externalRank) error {
 	r.Key = "" // the mask stays as it is, so `gorun exec` must not take the rank for placed
 	wanted := r.Environ(r.job.Programs[0].Env)
-	// The main settings are printed even if they are in force, so that the output is whole.
+	// The main OpenMP settings are printed even if the environment has them already, so that the output stands alone.
 	present := s.Environ
 	for _, name := range []string{environ.Places, environ.NumThreads, environ.ProcBind} {
 		if r.OpenMP.NumThreads != "" && environ.Has(wanted, name) {

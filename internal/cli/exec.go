@@ -53,7 +53,7 @@ func (s System) asExternalRank(mode spec.Mode, args []string, subcommand func(Sy
 			if !r.job.ChoosesCPUs() {
 				s.warn(slices.Concat(r.job.Warnings, wrapper.Warnings(r.job.Programs[0]))...)
 				r.Origin = setup.Restored
-				// Setting the count to what it is protects all the settings as they stand.
+				// Giving the thread count its present value has all the rank's OpenMP settings protected unchanged.
 				r.OpenMP.NumThreads = environ.Get(r.job.Programs[0].Env, environ.NumThreads)
 				return subcommand(s, r)
 			}

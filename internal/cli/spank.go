@@ -35,7 +35,7 @@ const (
 	recordRefused record = 'R'
 )
 
-// The plugin reads the answer from the one, and gives the task's standard output as the other.
+// The plugin reads the answer from the first of these descriptors, and passes the task's standard output as the second.
 const answerDescriptor, stdoutDescriptor = 3, 4
 
 type answer []byte
@@ -105,7 +105,7 @@ func (s System) prepareTask(r externalRank) (wrapper.Launch, error) {
 			program.Wrap[0], spec.Exec)
 	}
 	if library, _ := preload.Library(); !program.NoPreload && strings.HasPrefix(library, "/proc/") {
-		program.NoPreload = true // that path would end with this process
+		program.NoPreload = true // a path under /proc would vanish when this process exits
 		if r.Position.Rank == 0 {
 			s.warn("the Slurm plugin cannot preload a library whose path has a blank, a colon or a $")
 		}

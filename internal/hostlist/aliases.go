@@ -18,7 +18,8 @@ func (e *AliasError) Error() string {
 	return strings.Join(parts, ", and ") + "; name each machine once"
 }
 
-// CheckDistinct returns an *AliasError if two hosts have the same machine. An empty one is like no other.
+// CheckDistinct returns an *AliasError if two hosts have the same machine. A host for which machineOf returns ""
+// counts as distinct from all others.
 func CheckDistinct(hosts []string, machineOf func(host string) string) error {
 	var groups [][]string
 	groupOf := map[string]int{}

@@ -14,7 +14,7 @@ const (
 	// maxFileBytes has room for a line for each of a million ranks.
 	maxFileBytes = 64 << 20
 	maxLineBytes = 1 << 20
-	// maxLines counts blank ones too, which no other limit does.
+	// maxLines also bounds the blank lines, which no other limit counts.
 	maxLines = 8 << 20
 )
 

@@ -63,7 +63,7 @@ func foldNumbers(names []string, start int) string {
 	return strings.Join(items, ",")
 }
 
-// runLength counts the first of some items and those that go on from it.
+// runLength returns the length of the run that starts at the first item.
 func runLength(items int, continues func(i int) bool) int {
 	n := 1
 	for n < items && continues(n) {

@@ -32,7 +32,7 @@ func ParseList(text string) ([]Entry, error) {
 	return gather(func(m *mentions) error { return m.addList(text) })
 }
 
-// Lists gathers the lists of a repeated flag, which the limits hold for together. The zero value is empty.
+// Lists gathers the lists of a repeated flag. The limits hold for their sum. The zero value is empty.
 type Lists struct {
 	texts   []string
 	checked *mentions
@@ -75,7 +75,7 @@ func (m *mentions) addList(text string) error {
 	return nil
 }
 
-// splitList splits at the commas outside brackets. It ignores a final one, which scripts leave when they join names.
+// splitList splits at the commas outside brackets. It ignores a final comma, which scripts leave when they join names.
 func splitList(text string) iter.Seq[string] {
 	text = strings.TrimSuffix(text, ",")
 	return func(yield func(string) bool) {
@@ -249,5 +249,6 @@ func IsLocal(host, self string) bool {
 		strings.HasPrefix(host, self+".") || strings.HasPrefix(self, host+".")
 }
 
-// DefaultSSH cannot ask questions, since many run at once, nor allocate a terminal, which would change bytes.
+// DefaultSSH returns the ssh command to use if the user names none. It must not ask questions, since many logins run at
+// once, and must not allocate a terminal, which would alter the bytes that pass through.
 func DefaultSSH() []string { return []string{"ssh", "-T", "-x", "-o", "BatchMode=yes"} }

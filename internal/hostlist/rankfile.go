@@ -17,7 +17,7 @@ const maxListedCPUs = 1 << 22
 // Pin is where a rankfile puts one rank.
 type Pin struct {
 	Host string
-	// Relative counts the job's hosts from 0. It holds if Host is blank.
+	// Relative is the host's place among the job's hosts, from 0. It is used if Host is blank.
 	Relative int
 	// Locations may be shared between pins.
 	Locations []placement.Location
@@ -98,7 +98,8 @@ func (r *rankfile) addLine(line int, words []string) error {
 	return nil
 }
 
-// parseSlots reads "0:0-1,3,1:*". A package holds up to the next one, or to a semicolon.
+// parseSlots reads "0:0-1,3,1:*". A package's number applies to the cores after it, up to the next package or a
+// semicolon.
 func (r *rankfile) parseSlots(text string) (locations []placement.Location, err error) {
 	for group := range strings.SplitSeq(text, ";") {
 		location, start := placement.Location{In: placement.Machine}, len(locations)

@@ -10,6 +10,6 @@ func RealName(name string) string {
 	if name != "localhost" {
 		return name
 	}
-	self, _ := os.Hostname() // without one, "localhost" must do
+	self, _ := os.Hostname() // if the machine has no name, "localhost" must do
 	return cmp.Or(self, name)
 }

@@ -15,7 +15,7 @@ import (
 
 // An Allocation is the hosts of the batch job that gorun runs in.
 type Allocation struct {
-	// Hosts has a mention of each host with its tasks, or one for each task.
+	// Hosts mentions each host either once, with its count of tasks, or once for each task.
 	Hosts []hostlist.Entry
 	// Slurm is nil under other schedulers.
 	Slurm *Slurm
@@ -24,13 +24,14 @@ type Allocation struct {
 	// Tasks has the host and the CPUs of each slot, if the scheduler has named those.
 	Tasks []hostlist.Pin
 
-	// starters can start a task on members, which are in the scheduler's own order. binDir may hold them.
+	// starters are the commands that can start a task on the hosts in members, which are in the scheduler's own order.
+	// binDir is where to look for the commands if they are not in PATH.
 	starters []Starter
 	members  []hostlist.Entry
 	binDir   string
 }
 
-// JobMarks start the variables that show a batch job of Slurm, PBS, LSF or Grid Engine.
+// JobMarks are the prefixes of the variables that show a batch job of Slurm, PBS, LSF or Grid Engine.
 var JobMarks = []string{
 	"SLURM_JOB_ID=", "PBS_JOBID=", "PBS_NODEFILE=", "LSB_JOBID=", "PE_HOSTFILE=", "SGE_JOB_SPOOL_DIR=",
 }
@@ -48,7 +49,7 @@ func Read(getenv func(name string) string) (*Allocation, error) {
 		return readHeterogeneous(getenv, askSlurm)
 	case getenv("SLURM_JOB_ID") != "" && getenv("SLURM_JOB_NODELIST") != "":
 		return readSlurm(getenv, askSlurm)
-	case inFluxInstance(getenv): // which may have a part of another scheduler's job
+	case inFluxInstance(getenv): // the instance may have only a part of another scheduler's job
 		return readFlux()
 	case getenv("PBS_NODEFILE") != "":
 		return readPBS(getenv)

@@ -97,7 +97,7 @@ func (a *Allocation) ByCPUs(cpusPerTask int) []hostlist.Entry {
 			cpus = max(cpus, a.Slurm.cpus[i])
 		}
 		if cpus > 0 {
-			hosts[i].Slots = max(cpus/cpusPerTask, 1) // 0 would be no limit; the node's own CPUs refuse the one
+			hosts[i].Slots = max(cpus/cpusPerTask, 1) // 0 would mean no limit; a task too wide is refused later
 		}
 	}
 	return hosts
@@ -146,7 +146,7 @@ func (r request) distribute(cpus []int) []int {
 	return tasks
 }
 
-// LostNodes returns those of a job's nodes that it has no more, or none if Slurm does not say.
+// LostNodes returns those of the given nodes that the job no longer has, or none if Slurm does not say.
 func LostNodes(ctx context.Context, job string, nodes []string) []string {
 	nodeLists, _ := squeue(ctx, 2*time.Second, job, "--format=%N") // this only improves a message
 	held, err := hostlist.ParseList(strings.Join(nodeLists, ","))

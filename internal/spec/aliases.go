@@ -8,8 +8,8 @@ import (
 	"gorun/placement"
 )
 
-// MergeHosts makes one host of those in each group, which names one machine. It has the place of
-// the first of them and the slots of all, and gets the ranks that were meant for any.
+// MergeHosts merges the hosts of each group, which are names for one machine. The merged host has the place of the
+// first name and the slots of all, and gets the ranks that were meant for any of them.
 func (s *Spec) MergeHosts(groups [][]string) {
 	machineOf := map[string]string{}
 	for _, names := range groups {

@@ -15,7 +15,7 @@ func (p *planned) candidate(flags []string) Candidate {
 	return Candidate{Flags: flags, Ranks: len(p.Plan.Ranks), Threads: p.threads(), Description: p.describe()}
 }
 
-// describe words a layout from its plan, so that it holds for the default too.
+// describe puts a layout into words. It looks at the plan, not the proposal, so that it can describe the default too.
 func (p *planned) describe() string {
 	parts := []string{p.describeShare()}
 	var cores, busy, threads int

@@ -13,7 +13,7 @@ import (
 // fixed is what the user has chosen, which no candidate may change.
 type fixed struct {
 	ranks, smt, coreKind, gpus bool
-	// threads is 0 if they are free. width says that the user's flags also give the CPUs of a rank.
+	// threads is 0 if any count may be tried. width says that the user's flags also give the CPUs of a rank.
 	threads int
 	width   bool
 }
@@ -40,7 +40,7 @@ func findFixed(line spec.CommandLine, usual *planned) (fixed, error) {
 }
 
 // realize returns the first way to write a proposal that gives a sound plan, and that plan, or nil if none does.
-func (j *job) realize(p proposal) ([]string, *planned) {
+func (j *usersJob) realize(p proposal) ([]string, *planned) {
 	if j.fixed.threads > 0 {
 		p.threads = j.fixed.threads
 	}
@@ -64,7 +64,7 @@ func (j *job) realize(p proposal) ([]string, *planned) {
 }
 
 // spellings returns the ways to write a proposal as flags, plainest first.
-func (j *job) spellings(p proposal) (all [][]string) {
+func (j *usersJob) spellings(p proposal) (all [][]string) {
 	var rest []string
 	if p.threads > 0 && j.fixed.threads == 0 {
 		export := "-x"
@@ -90,8 +90,9 @@ func (j *job) spellings(p proposal) (all [][]string) {
 	return all
 }
 
-// counts returns the ways to ask for a proposal's ranks. A count per node also opens hosts that -H merely names.
-func (j *job) counts(p proposal) [][]string {
+// counts returns the ways to ask for a proposal's ranks. A count per node also lifts the limit of one slot on the hosts
+// that -H names without a count.
+func (j *usersJob) counts(p proposal) [][]string {
 	if j.fixed.ranks {
 		return [][]string{nil}
 	}
@@ -103,13 +104,14 @@ func (j *job) counts(p proposal) [][]string {
 	return counts
 }
 
-// widths returns the ways to give a rank CPUs for its threads. Under other launchers' rules, those do not follow.
-func (j *job) widths(p proposal) [][]string {
+// widths returns the ways to give a rank CPUs for its threads. Under other launchers' rules, a rank's CPUs do not
+// follow from its thread count.
+func (j *usersJob) widths(p proposal) [][]string {
 	if j.fixed.width || p.threads == 0 {
 		return [][]string{nil}
 	}
 	threads := strconv.Itoa(p.threads)
-	// srun counts hardware threads, so a rank that is to have whole cores may have to take all of theirs.
+	// srun counts hardware threads, so a rank that is to have whole cores may have to ask for all their threads.
 	perTask := [][]string{{"--cpus-per-task", threads}}
 	if each := slices.Max(j.pools(variant{smt: true})[placement.Core]); each > 1 && !p.smt && !j.fixed.smt {
 		perTask = slices.Insert(perTask, 0, []string{"--cpus-per-task", strconv.Itoa(p.threads * each)})

@@ -24,7 +24,7 @@ import (
 type Candidate struct {
 	// Flags give the layout when they follow the user's own. The default has none.
 	Flags []string
-	// Ranks counts the whole job's. Threads is each one's, or the least of those if they differ.
+	// Ranks counts the ranks of the whole job. Threads is each rank's thread count, or the lowest if they differ.
 	Ranks, Threads int
 	// Description is a few words, such as "a rank per NUMA node, with SMT".
 	Description string
@@ -37,7 +37,7 @@ type Candidate struct {
 // List returns the candidates for a command line, simplest first, so the default leads. The nodes are those of the
 // line's own plan: the Node of each of its Plan.Nodes. Ranks per GPU are proposed if their topologies have GPUs.
 func List(line spec.CommandLine, environ []string, nodes []placement.Node) ([]Candidate, error) {
-	j := job{line: line, environ: environ, nodes: nodes}
+	j := usersJob{line: line, environ: environ, nodes: nodes}
 	usual, err := j.plan(nil)
 	if err != nil {
 		return nil, err

@@ -18,15 +18,15 @@ import (
 
 func TestMain(m *testing.M) { testmachine.Main(m) }
 
-func jobOf(t rapid.TB, flags, variables string, nodes ...placement.Node) job {
+func jobOf(t rapid.TB, flags, variables string, nodes ...placement.Node) usersJob {
 	line, err := spec.Scan(spec.Run, strings.Fields(flags+" ./program"))
 	if err != nil {
 		t.Fatal(err)
 	}
-	return job{line: line, environ: strings.Fields(variables), nodes: nodes}
+	return usersJob{line: line, environ: strings.Fields(variables), nodes: nodes}
 }
 
-func listOf(t rapid.TB, j job) []Candidate {
+func listOf(t rapid.TB, j usersJob) []Candidate {
 	candidates, err := List(j.line, j.environ, j.nodes)
 	if err != nil {
 		t.Fatal(err)
@@ -109,7 +109,7 @@ func TestUnevenNodesAreNotDescribedAsEven(t *testing.T) {
 }
 
 // check plans each candidate from its flags, and holds the plans to the package's promises.
-func check(t rapid.TB, j job, candidates []Candidate) {
+func check(t rapid.TB, j usersJob, candidates []Candidate) {
 	seen := map[string]bool{}
 	for i, c := range candidates {
 		found, err := j.plan(c.Flags)

@@ -14,8 +14,8 @@ import (
 	"gorun/placement/cpuset"
 )
 
-// job is the user's, with the plan that it gets as it stands.
-type job struct {
+// usersJob is the job as the user asked for it, with the plan that it gets without further flags.
+type usersJob struct {
 	line    spec.CommandLine
 	environ []string
 	nodes   []placement.Node
@@ -30,7 +30,7 @@ type planned struct {
 }
 
 // plan plans the user's line with some flags added, on idle nodes: other jobs will have ended by its run.
-func (j *job) plan(flags []string) (*planned, error) {
+func (j *usersJob) plan(flags []string) (*planned, error) {
 	line, err := With(j.line, flags)
 	if err != nil {
 		return nil, err
@@ -55,8 +55,8 @@ func (j *job) plan(flags []string) (*planned, error) {
 	return &planned{built, layout}, err
 }
 
-// aliases groups each host that is not among the nodes with the one before it that is. The nodes no longer say which
-// machine it turned out to be, but their slots include its own.
+// aliases finds the hosts that are missing from the nodes because they were other names for one of them. The nodes no
+// longer say for which, but they do have the merged slots, so each such host is grouped with the node before it.
 func aliases(hosts []hostlist.Entry, nodes []placement.Node) (groups [][]string) {
 	for _, host := range hosts {
 		if groups == nil || slices.ContainsFunc(nodes, func(n placement.Node) bool { return n.Name == host.Name }) {

@@ -13,7 +13,7 @@ var domains = []placement.Level{placement.Machine, placement.Package, placement.
 
 // A proposal is a layout that has yet to be planned.
 type proposal struct {
-	// ranks counts the whole job's. threads is 0 to take what the plan gives.
+	// ranks counts the ranks of the whole job. threads is 0 to take what the plan gives.
 	ranks, threads int
 	ranksPerGPU    int
 	variant
@@ -45,12 +45,12 @@ func (p pool) sizes(level placement.Level) []int {
 // pools holds, for each level, the sizes of its objects on all the job's nodes.
 type pools map[placement.Level][]int
 
-// room returns how many ranks of some threads fit in the objects of a level.
+// room returns how many ranks with the given thread count fit in the objects of a level.
 func (p pools) room(level placement.Level, threads int) int {
 	return lists.Sum(p[level], func(size int) int { return size / threads })
 }
 
-func (j *job) pools(v variant) pools {
+func (j *usersJob) pools(v variant) pools {
 	all := pools{}
 	for _, node := range j.usableNodes() {
 		p := pool{topology: node.Topology, cpus: node.Usable, unit: j.usual.spec.Request.Apps[0].Policy.Unit}
@@ -69,8 +69,8 @@ func (j *job) pools(v variant) pools {
 	return all
 }
 
-// usableNodes returns the nodes that a candidate can fill: if the count of ranks is fixed, those that have some.
-func (j *job) usableNodes() (nodes []placement.PlannedNode) {
+// usableNodes returns the nodes that a candidate can fill: if the count of ranks is fixed, only those with ranks.
+func (j *usersJob) usableNodes() (nodes []placement.PlannedNode) {
 	offered, used := j.usual.spec.Request.Apps[0].Nodes, j.usual.nodesUsed()
 	for i, node := range j.usual.Plan.Nodes {
 		id := placement.NodeID(i)
@@ -82,7 +82,7 @@ func (j *job) usableNodes() (nodes []placement.PlannedNode) {
 	return nodes
 }
 
-func (j *job) variants() []variant {
+func (j *usersJob) variants() []variant {
 	var smt, hybrid bool
 	for _, node := range j.usableNodes() {
 		smt = smt || len(node.Topology.Objects(placement.Core, node.Usable)) < node.Usable.Len()
@@ -93,7 +93,7 @@ func (j *job) variants() []variant {
 	})
 }
 
-func (j *job) propose() (proposals []proposal) {
+func (j *usersJob) propose() (proposals []proposal) {
 	for _, v := range j.variants() {
 		pools := j.pools(v)
 		some := j.divisions(pools)
@@ -111,7 +111,7 @@ func (j *job) propose() (proposals []proposal) {
 }
 
 // divisions returns the proposals that fill the nodes.
-func (j *job) divisions(p pools) (proposals []proposal) {
+func (j *usersJob) divisions(p pools) (proposals []proposal) {
 	switch {
 	case j.fixed.ranks:
 		// The plan's own share may be smaller than the even one, so as not to straddle.
@@ -130,7 +130,7 @@ func (j *job) divisions(p pools) (proposals []proposal) {
 		}
 		smallest := slices.Min(p[level])
 		for threads := 1; threads <= smallest; threads++ {
-			// Objects of unequal size leave CPUs idle. Past a quarter, it is no longer a way to fill the node.
+			// Objects of unequal size leave CPUs idle. A layout that idles over a quarter does not fill the node.
 			ranks := p.room(level, threads)
 			if smallest%threads == 0 && 4*ranks*threads >= 3*p.room(placement.Machine, 1) {
 				proposals = append(proposals, proposal{ranks: ranks, threads: threads})
@@ -140,7 +140,7 @@ func (j *job) divisions(p pools) (proposals []proposal) {
 	return proposals
 }
 
-// mostRanks returns how many ranks of some threads fit without straddling the objects that can hold one.
+// mostRanks returns how many ranks with the given thread count fit, if none straddles objects that could hold it.
 func (p pools) mostRanks(threads int) int {
 	most := p.room(placement.Machine, threads)
 	for _, level := range domains {
@@ -153,7 +153,7 @@ func (p pools) mostRanks(threads int) int {
 
 // halves returns the proposals that leave half of the cores idle, and so give the others twice the memory bandwidth.
 // Ranks wider than a NUMA node would instead leave some memory controllers idle.
-func (j *job) halves(p pools) (proposals []proposal) {
+func (j *usersJob) halves(p pools) (proposals []proposal) {
 	switch {
 	case j.fixed.ranks && j.fixed.threads == 0 && j.usual.threads() > 1:
 		return []proposal{{ranks: len(j.usual.Plan.Ranks), threads: j.usual.threads() / 2, half: true}}
@@ -171,10 +171,10 @@ func (j *job) halves(p pools) (proposals []proposal) {
 	return proposals
 }
 
-func (j *job) usesGPUs() bool { return !j.usual.Plan.Ranks[0].GPUs.Empty() }
+func (j *usersJob) usesGPUs() bool { return !j.usual.Plan.Ranks[0].GPUs.Empty() }
 
 // perGPU returns the proposals that give every GPU the same number of ranks.
-func (j *job) perGPU() (proposals []proposal) {
+func (j *usersJob) perGPU() (proposals []proposal) {
 	gpus := lists.Sum(j.usableNodes(), func(node placement.PlannedNode) int { return len(node.Topology.GPUs) })
 	if j.usesGPUs() {
 		gpus = j.usual.gpus()

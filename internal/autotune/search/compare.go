@@ -11,7 +11,7 @@ import (
 const (
 	// strictEvidence is for the runner-up, and looseEvidence is what it falls towards further back.
 	strictEvidence, looseEvidence = 2.9, 1.5
-	// promisingEvidence is worth runs past the allowance.
+	// promisingEvidence is a lead that justifies runs past the allowance.
 	promisingEvidence = 1.8
 	// leastRounds is what a strict test needs, since rounded figures can agree a few times by chance.
 	leastRounds = 4
@@ -31,7 +31,7 @@ type sample struct {
 type estimate struct {
 	rounds int
 	score  float64
-	// squares sums the squared residuals, which have so many degrees of freedom.
+	// squares sums the squared residuals, and freedom counts their degrees of freedom.
 	squares, freedom float64
 }
 
@@ -96,7 +96,7 @@ func (h *history) compare() (contenders []int, decided bool) {
 			contenders = append(contenders, id)
 		}
 	}
-	// The leader is the luckiest of many, so it takes more to put it before the one that would be recommended.
+	// The leader is the luckiest of many, so it needs more evidence to displace the candidate to be recommended.
 	simplest := slices.MinFunc(ranked, h.simpler)
 	needed := math.Sqrt(strictEvidence*strictEvidence + math.Log(float64(max(len(ranked)-1, 1))))
 	if !slices.Contains(contenders, simplest) && !gaps[simplest].obvious && !gaps[simplest].exceeds(h.later(needed)) {
@@ -114,7 +114,7 @@ func (h *history) compare() (contenders []int, decided bool) {
 	return contenders, decided
 }
 
-// promising reports whether the leader is well ahead of the rival of which most is known.
+// promising reports whether the leader is well ahead of the rival that has been run most often.
 func (h *history) promising(ranked []int) bool {
 	if len(ranked) < 2 {
 		return false
@@ -134,7 +134,7 @@ func (h *history) later(evidence float64) float64 {
 type gap struct {
 	// evidence is the t statistic, as the normal deviate of the same probability.
 	evidence float64
-	// rounds is the fewer of the two's.
+	// rounds counts the rounds of the leader or of the candidate, whichever has had fewer.
 	rounds int
 	// obvious says that the gap would be significant even under assumedNoise.
 	obvious bool

@@ -10,7 +10,7 @@ import (
 // the simplest candidate.
 const roundsAhead, leastField = 6, 3
 
-// A candidate is what is known of one so far.
+// A candidate holds what the runs so far say of one layout.
 type candidate struct {
 	figures        []float64
 	runs, stops    int
@@ -68,7 +68,7 @@ func (h *history) record(run Run) {
 	switch run.Outcome {
 	case Measured:
 		if run.Candidate == h.warmedBy && len(c.figures) == 1 {
-			c.longest = 0 // that was the cold run's
+			c.longest = 0 // the longest time so far was that of the cold run
 		}
 		c.figures, c.longest = append(c.figures, run.Figure), max(c.longest, run.Elapsed)
 		if h.warmedBy < 0 {
@@ -79,7 +79,7 @@ func (h *history) record(run Run) {
 		}
 		h.samples = append(h.samples, sample{run.Candidate, h.score(run.Figure)})
 	case Stopped:
-		// One that has kept up before is given another chance, and more time: the machine may have been busy.
+		// A candidate that has kept up before gets another chance and more time: the machine may have been busy.
 		c.stops++
 		if c.figures == nil || c.stops > 1 {
 			c.out = TooSlow
@@ -93,7 +93,7 @@ func (h *history) record(run Run) {
 	h.waiting = slices.DeleteFunc(h.waiting, func(id int) bool { return id == run.Candidate })
 }
 
-// readmitSlow gives another run to those that were stopped, if the candidate that failed set their limit.
+// readmitSlow gives another run to the candidates that were stopped at a limit which a now failed candidate had set.
 func (h *history) readmitSlow(failed *candidate) {
 	faster := func(c candidate) bool { return c.inPlay() && c.figures != nil && c.longest <= failed.longest }
 	if failed.figures == nil || slices.ContainsFunc(h.candidates, faster) {

@@ -37,13 +37,13 @@ import (
 const MaxRuns = 20
 
 const (
-	// maxRunsInBudget bounds them with a budget, since every call reads all the runs.
+	// maxRunsInBudget bounds a candidate's runs under a budget, since every call reads all the runs.
 	maxRunsInBudget = 500
 	// Without a budget, the search is allowed runsEach runs per candidate in all, or leastTotal if that is more.
 	runsEach, leastTotal = 4.8, 2 * MaxRuns
 	// A run is stopped at slowFactor times the usual time, plus a slack for the start-up of short programs.
 	slowFactor, slowSlack = 2, time.Second
-	// A run's time says little of its metric, so with one only what seems to hang is stopped.
+	// A run's time says little of its metric, so under a metric a run is stopped only if it seems to hang.
 	hangFactor, hangSlack = 10, 5 * time.Second
 )
 
@@ -104,7 +104,7 @@ type Standing struct {
 	Figures []float64
 	// Mean and Deviation, the standard deviation, leave out a cold first run. Deviation is 0 for one figure.
 	Mean, Deviation float64
-	// Counted is how many figures those two rest on.
+	// Counted is how many figures Mean and Deviation rest on.
 	Counted int
 }
 

@@ -10,8 +10,8 @@ import (
 	"time"
 )
 
-// A program is a simulated one. Its candidates are simplest first.
-type program struct {
+// A simulation stands for a program that is being tuned. Its candidates are simplest first.
+type simulation struct {
 	Search
 	means []float64
 	// noise is relative, and drift is the relative change from one run to the next. cold scales the first run.
@@ -22,7 +22,7 @@ type program struct {
 	alter func(run *Run, n int)
 }
 
-func (p program) search(random *rand.Rand) ([]Run, Verdict) {
+func (p simulation) search(random *rand.Rand) ([]Run, Verdict) {
 	s := p.Search
 	s.Complexity, s.Metric = make([]int, len(p.means)), p.figure != nil
 	var runs []Run
@@ -56,7 +56,7 @@ func countOf(runs []Run, id int) int {
 	return len(slices.DeleteFunc(slices.Clone(runs), func(r Run) bool { return r.Candidate != id }))
 }
 
-var conditions = map[string]program{
+var conditions = map[string]simulation{
 	"plain":     {},
 	"slowing":   {drift: 0.002},
 	"hastening": {drift: -0.002},
@@ -70,7 +70,7 @@ var conditions = map[string]program{
 var trialsFlag = flag.Int("trials", 100, "searches for each simulated case")
 
 // trial runs a search, and checks the bounds on its runs.
-func trial(t *testing.T, p program, random *rand.Rand) (int, Verdict) {
+func trial(t *testing.T, p simulation, random *rand.Rand) (int, Verdict) {
 	t.Helper()
 	runs, verdict := p.search(random)
 	for id := range p.means {
@@ -148,7 +148,7 @@ func TestNeedsHalfOfTenRunsEach(t *testing.T) {
 		for name, means := range map[string][]float64{"equal": equal(n), "sloping": sloping, "one ahead": oneAhead} {
 			random, total, within, found := seeded(), 0, 0, 0
 			for range trials {
-				runs, v := trial(t, program{means: means, noise: 0.05}, random)
+				runs, v := trial(t, simulation{means: means, noise: 0.05}, random)
 				if v.Best == n/2 {
 					found++
 				}
@@ -171,7 +171,7 @@ func TestNeedsHalfOfTenRunsEach(t *testing.T) {
 func TestUnusualNoiseMakesNoWinner(t *testing.T) {
 	trials := *trialsFlag
 	var random *rand.Rand
-	for name, p := range map[string]program{
+	for name, p := range map[string]simulation{
 		"loud":        {means: equal(2), noise: 0.4, figure: func(s float64) float64 { return s }},
 		"only drift":  {means: equal(3), drift: 0.02},
 		"long budget": {Search: Search{Budget: 1200 * time.Second}, means: equal(2), noise: 0.05},
@@ -198,20 +198,20 @@ func TestUnusualNoiseMakesNoWinner(t *testing.T) {
 func TestFiguresWithoutNoise(t *testing.T) {
 	less := func(n float64) func(float64) float64 { return func(s float64) float64 { return s - n } }
 	for name, c := range map[string]struct {
-		program
+		simulation
 		best     int
 		decided  bool
 		mostRuns int
 	}{
-		"one candidate":  {program{means: equal(1)}, 0, true, 3},
-		"no candidate":   {program{}, -1, false, 0},
-		"equal":          {program{means: equal(3)}, 0, false, 60},
-		"all zero":       {program{means: equal(3), figure: less(10)}, 0, false, 60},
-		"slightly ahead": {program{means: []float64{10, 9.99, 10}}, 1, true, 13},
-		"zero is best":   {program{means: []float64{11, 12, 10}, figure: less(10)}, 2, true, 13},
-		"two are best":   {program{means: []float64{12, 10, 10}}, 1, false, 45},
+		"one candidate":  {simulation{means: equal(1)}, 0, true, 3},
+		"no candidate":   {simulation{}, -1, false, 0},
+		"equal":          {simulation{means: equal(3)}, 0, false, 60},
+		"all zero":       {simulation{means: equal(3), figure: less(10)}, 0, false, 60},
+		"slightly ahead": {simulation{means: []float64{10, 9.99, 10}}, 1, true, 13},
+		"zero is best":   {simulation{means: []float64{11, 12, 10}, figure: less(10)}, 2, true, 13},
+		"two are best":   {simulation{means: []float64{12, 10, 10}}, 1, false, 45},
 		"both signs": {
-			program{Search: Search{Maximize: true}, means: []float64{9, 11, 10}, figure: less(10)}, 1, true, 13,
+			simulation{Search: Search{Maximize: true}, means: []float64{9, 11, 10}, figure: less(10)}, 1, true, 13,
 		},
 	} {
 		runs, v := c.search(seeded())
@@ -222,7 +222,7 @@ func TestFiguresWithoutNoise(t *testing.T) {
 }
 
 func TestCandidatesTakeTurns(t *testing.T) {
-	runs, _ := program{means: equal(3)}.search(seeded())
+	runs, _ := simulation{means: equal(3)}.search(seeded())
 	for i, want := range []int{0, 0, 1, 2, 2, 1, 0, 0, 1, 2} {
 		if runs[i].Candidate != want {
 			t.Fatalf("run %d is of candidate %d, want %d", i, runs[i].Candidate, want)
@@ -253,21 +253,21 @@ func TestFailuresAndSlowRuns(t *testing.T) {
 	stall := func(r *Run) { r.Elapsed = time.Hour }
 	same := func(s float64) float64 { return s }
 	for name, c := range map[string]struct {
-		program
+		simulation
 		want []Status
 	}{
-		"far slower": {program{means: []float64{10, 50, 12}}, []Status{Contending, TooSlow, Dropped}},
+		"far slower": {simulation{means: []float64{10, 50, 12}}, []Status{Contending, TooSlow, Dropped}},
 		"slow with metric": {
-			program{means: []float64{10, 50, 5000}, figure: same}, []Status{Contending, Dropped, TooSlow},
+			simulation{means: []float64{10, 50, 5000}, figure: same}, []Status{Contending, Dropped, TooSlow},
 		},
 		"first fails": {
-			program{means: []float64{5, 12, 10}, alter: at(0, 0, fail)}, []Status{Broken, Dropped, Contending},
+			simulation{means: []float64{5, 12, 10}, alter: at(0, 0, fail)}, []Status{Broken, Dropped, Contending},
 		},
 		"leader fails": {
-			program{means: []float64{5, 50, 70}, alter: at(0, 2, fail)}, []Status{Broken, Contending, Dropped},
+			simulation{means: []float64{5, 50, 70}, alter: at(0, 2, fail)}, []Status{Broken, Contending, Dropped},
 		},
-		"leader stalls": {program{means: []float64{12, 10}, alter: at(1, 1, stall)}, []Status{Dropped, Contending}},
-		"all fail":      {program{means: equal(2), alter: func(r *Run, _ int) { fail(r) }}, []Status{Broken, Broken}},
+		"leader stalls": {simulation{means: []float64{12, 10}, alter: at(1, 1, stall)}, []Status{Dropped, Contending}},
+		"all fail":      {simulation{means: equal(2), alter: func(r *Run, _ int) { fail(r) }}, []Status{Broken, Broken}},
 	} {
 		_, v := c.search(seeded())
 		var got []Status
@@ -283,7 +283,7 @@ func TestFailuresAndSlowRuns(t *testing.T) {
 
 func TestBudget(t *testing.T) {
 	for budget, want := range map[time.Duration]int{time.Second: 1, 35 * time.Second: 3, 995 * time.Second: 99} {
-		runs, v := program{Search: Search{Budget: budget}, means: equal(3)}.search(seeded())
+		runs, v := simulation{Search: Search{Budget: budget}, means: equal(3)}.search(seeded())
 		if len(runs) != want || v.Best != 0 || v.Decided {
 			t.Errorf("%v: %d runs, want %d; best %d, decided %t", budget, len(runs), want, v.Best, v.Decided)
 		}
@@ -307,7 +307,7 @@ func TestSpreadLeavesOutTheColdRun(t *testing.T) {
 }
 
 func TestRemainingIsCloseForEquals(t *testing.T) {
-	for _, p := range []program{
+	for _, p := range []simulation{
 		{means: equal(1)}, {means: equal(2)}, {means: equal(20)},
 		{Search: Search{Budget: 305 * time.Second}, means: equal(4)},
 	} {

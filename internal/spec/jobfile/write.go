@@ -13,7 +13,8 @@ import (
 	opt "gorun/internal/spec/options"
 )
 
-// Format returns the text of a job file for one program, whose settings include those of any other job file.
+// Format returns the text of a job file for one program, whose settings must include those of any job file that
+// its line named.
 func Format(program opt.Segment) ([]byte, error) {
 	keys := map[string]any{}
 	for _, option := range program.Replaced { // unless a setting follows, these cancel the site's defaults

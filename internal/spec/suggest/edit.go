@@ -99,7 +99,7 @@ func widthOf(s opt.Setting) int {
 	return width
 }
 
-// narrow gives so many CPUs to the ranks that ask for more. On a line that has no such count, it overrides the
+// narrow cuts the CPUs of each rank down to width. On a line that has no count of CPUs, it adds one, which overrides the
 // allocation's.
 func narrow(width int) edit {
 	return func(line opt.Segments) bool {
