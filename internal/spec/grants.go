@@ -85,7 +85,8 @@ func (b *builder) takesSchedulersTasks() bool {
 	}
 	hosts := hostsOfPins(b.Allocation.Tasks)
 	ranks := opt.TotalRanks(b.Programs)
-	return !slices.ContainsFunc(b.programs, chooses) && b.allocated(hosts) && hostlist.Includes(hosts, b.Allocation.Hosts) &&
+	sameHosts := b.allocated(hosts) && hostlist.Includes(hosts, b.Allocation.Hosts)
+	return !slices.ContainsFunc(b.programs, chooses) && sameHosts &&
 		(ranks == len(b.Allocation.Tasks) || ranks == 0 && len(b.programs) == 1)
 }
 

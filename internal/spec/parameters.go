@@ -60,8 +60,9 @@ func (b *builder) strongestParameters(line opt.Segments) [][]dialect.Parameter {
 			}
 		}
 	}
+	byStrength := func(p, q dialect.Parameter) int { return cmp.Compare(p.Strength, q.Strength) }
 	for _, parameters := range chosen {
-		slices.SortStableFunc(parameters, func(p, q dialect.Parameter) int { return cmp.Compare(p.Strength, q.Strength) })
+		slices.SortStableFunc(parameters, byStrength)
 	}
 	return chosen
 }

@@ -41,12 +41,15 @@ func findOption(name, spelling string) (*opt.Option, error) {
 	if option := Options[name]; option != nil {
 		return option, nil
 	}
-	for _, group := range ForeignFlags() {
-		option := group.Option(name)
-		if option != nil && group.Treatment == Refused {
-			return nil, fmt.Errorf("%s is not supported: %s", spelling, group.Reason)
-		} else if option != nil {
-			return option, nil
+	for _, d := range known.Dialects {
+		for _, group := range d.Traits().Unused {
+			switch option := group.Option(name); {
+			case option == nil:
+			case group.Treatment == Refused:
+				return nil, fmt.Errorf("%s is not supported: %s", spelling, group.Reason)
+			default:
+				return option, nil
+			}
 		}
 	}
 	return nil, nil

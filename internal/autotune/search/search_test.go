@@ -267,7 +267,9 @@ func TestFailuresAndSlowRuns(t *testing.T) {
 			simulation{means: []float64{5, 50, 70}, alter: at(0, 2, fail)}, []Status{Broken, Contending, Dropped},
 		},
 		"leader stalls": {simulation{means: []float64{12, 10}, alter: at(1, 1, stall)}, []Status{Dropped, Contending}},
-		"all fail":      {simulation{means: equal(2), alter: func(r *Run, _ int) { fail(r) }}, []Status{Broken, Broken}},
+		"all fail": {
+			simulation{means: equal(2), alter: func(r *Run, _ int) { fail(r) }}, []Status{Broken, Broken},
+		},
 	} {
 		_, v := c.search(seeded())
 		var got []Status

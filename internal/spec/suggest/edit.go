@@ -99,8 +99,8 @@ func widthOf(s opt.Setting) int {
 	return width
 }
 
-// narrow cuts the CPUs of each rank down to width. On a line that has no count of CPUs, it adds one, which overrides the
-// allocation's.
+// narrow cuts the CPUs of each rank down to width. On a line that has no count of CPUs, it adds one, which overrides
+// the allocation's.
 func narrow(width int) edit {
 	return func(line opt.Segments) bool {
 		if line.Find(func(s opt.Setting) bool { return widthOf(s) > 0 }) == nil {

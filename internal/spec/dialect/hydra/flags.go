@@ -19,7 +19,8 @@ type flags struct {
 func (f *flags) AddOptions(t opt.Table) {
 	own, shared := &f.OwnEnv, &f.SharedEnv
 	add := t.In(opt.OtherEnviron, opt.ExecOnlyExports, opt.ExportsPair(""))
-	add("env NAME VALUE", "set a variable for one program", f.ExportPair(own, ""), opt.OneProgram).TakesAssignment = true
+	add("env NAME VALUE", "set a variable for one program",
+		f.ExportPair(own, ""), opt.OneProgram).TakesAssignment = true
 	add("genv NAME VALUE", "set a variable for every program", f.ExportPair(shared, "")).TakesAssignment = true
 
 	add = t.In(opt.OtherEnviron, opt.ForLauncherInFront)

@@ -138,7 +138,8 @@ func addVariableAssignments(assigned map[string]assignment, env []string) {
 		if environ.StartsWith(variable, ompiPrefix, prtePrefix) {
 			name, value, _ := strings.Cut(variable, "=")
 			parameter := strings.TrimPrefix(strings.TrimPrefix(name, ompiPrefix), prtePrefix)
-			assigned[parameter] = assignment{opt.Source{Kind: opt.Variable, Name: name}, name, value, dialect.ByVariable}
+			source := opt.Source{Kind: opt.Variable, Name: name}
+			assigned[parameter] = assignment{source, name, value, dialect.ByVariable}
 		}
 	}
 }

@@ -56,7 +56,9 @@ func (f *flags) foldOlderFlags() error {
 // policy translates mpirun's flags, filling in Open MPI 5's defaults.
 func (f *flags) policy() placement.Policy {
 	m, b := f.mapping, f.binding
-	policy := placement.Policy{Unit: f.Unit, PerNode: f.PerNode, Sharing: placement.FillNodes, Order: placement.ByObject}
+	policy := placement.Policy{
+		Unit: f.Unit, PerNode: f.PerNode, Sharing: placement.FillNodes, Order: placement.ByObject,
+	}
 	f.shareAmongHosts(&policy)
 	policy.Bind, policy.BindTo = b.mode, b.object
 

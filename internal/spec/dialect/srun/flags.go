@@ -70,7 +70,9 @@ func (f *flags) AddOptions(t opt.Table) {
 }
 
 func (f *flags) Settle() error {
-	f.settleStreams()
+	if f.ProgramDraft == f.Programs[0] { // the streams are the whole job's
+		f.settleStreams()
+	}
 	if f.distribution.arbitrary {
 		f.FollowsHostOrder, f.FallbackHostfile = true, f.Getenv("SLURM_HOSTFILE")
 	}
