@@ -17,7 +17,7 @@ func ranksOf(t *testing.T, environ, flags string) any {
 	return planOf(t, strings.Fields(environ), append([]string{"--topology", server}, strings.Fields(flags)...)...).Ranks
 }
 
-func TestFlagsForInputAndOutputChangeNoPlan(t *testing.T) {
+func TestFlagsForInputAndOutputChangeNoPlanOfAnotherLaunchersLine(t *testing.T) {
 	inDirectoryWith(t, map[string]string{"nodes": "a\na\nb\nb\n"})
 	if ranks := planOnServers(t, "-H a:8,b:8 -N 1 --map-by core -o out.txt").Ranks; len(ranks) != 2 {
 		t.Errorf("one rank on each of two hosts comes to %d", len(ranks))
@@ -28,8 +28,9 @@ func TestFlagsForInputAndOutputChangeNoPlan(t *testing.T) {
 		{"", "-hosts a,b -ppn 2 -n 2 x : -n 2 y"},
 		{"PALS_NRANKS=3 PALS_DEPTH=2", ""},
 		{"PBS_JOBID=1 PBS_NODEFILE=nodes", "--cpu-bind core"},
-		{slurmJobOfTwoNodes, "-N 2"},
-		{slurmJobOfTwoNodes + "SLURM_DISTRIBUTION=cyclic", "-n 4"},
+		{slurmJobOfTwoNodes, "-np 4 -N 4"},
+		{"", "--hostfile nodes -N 1"},
+		{slurmJobOfTwoNodes + "SLURM_DISTRIBUTION=cyclic", "-np 4"},
 	} {
 		want := ranksOf(t, line.environ, line.flags)
 		for _, output := range []string{
@@ -40,6 +41,15 @@ func TestFlagsForInputAndOutputChangeNoPlan(t *testing.T) {
 			if got := ranksOf(t, line.environ, output+" "+line.flags); !reflect.DeepEqual(got, want) {
 				t.Errorf("%s changes the plan of %+v to\n%+v\nfrom\n%+v", output, line, got, want)
 			}
+		}
+	}
+}
+
+func TestALineThatOnlySrunCouldRunIsSruns(t *testing.T) {
+	for _, output := range []string{"-o out.txt", "-e err.txt", "--input none", "--label"} {
+		got, want := ranksOf(t, slurmJobOfTwoNodes, "-N 2 -n 2 "+output), ranksOf(t, slurmJobOfTwoNodes, "--nodes 2 -n 2")
+		if !reflect.DeepEqual(got, want) {
+			t.Errorf("beside %s, -N 2 gives\n%+v\nwant\n%+v", output, got, want)
 		}
 	}
 }

@@ -11,12 +11,20 @@ import (
 	opt "gorun/internal/spec/options"
 )
 
-// hasOwnSpelling recognises the flags that choose no placement, and that no other launcher has. Flags for input and
-// output are left out on purpose: where a job's output goes must not change how many ranks it has, or where they run.
+// hasOwnSpelling recognises the flags that choose no placement, and that no other launcher has.
 var hasOwnSpelling = opt.Spelled(strings.Fields("ntasks ntasks-per-node tasks-per-node nodelist w mpi J job-name " +
 	"export time kill-on-bad-exit K overlap gres gpus G gpus-per-node gpus-per-task ntasks-per-gpu mem mem-per-cpu " +
 	"multi-prog exclude relative jobid wait W p partition A account qos C constraint " +
 	"gpu-bind tres-bind tres-per-task gpus-per-socket cpus-per-gpu")...)
+
+// isForStreams recognises srun's flags for input and output. People add those to other launchers' lines too, so they
+// are evidence only on a line that srun itself could run.
+var isForStreams = opt.Spelled("o", "e", "error", "i", "input", "open-mode", "label")
+
+// srunLacks recognises the other launchers' flags for counts and hosts.
+func srunLacks(s opt.Setting) bool {
+	return opt.Spelled("np")(s) || opt.About(opt.HostChoice)(s) && !Spells(s)
+}
 
 // Spells reports whether a setting is written as only srun takes it. With a word, -r is Intel MPI's.
 func Spells(s opt.Setting) bool {
@@ -38,8 +46,10 @@ func (Dialect) Claims(job *opt.JobDraft, line opt.Segments) []dialect.Claim {
 		return claims
 	}
 	hasN := line.Has("N") // beside --nodes, -N can only be mpirun's
+	srunCouldRun := line.Find(srunLacks) == nil
 	worded := func(s opt.Setting) bool {
-		return Spells(s) || dialect.IsRangeOfNodes(s) || opt.Spelled("nodes")(s) && !hasN
+		return Spells(s) || dialect.IsRangeOfNodes(s) || opt.Spelled("nodes")(s) && !hasN ||
+			isForStreams(s) && srunCouldRun
 	}
 	return append(claims, dialect.ClaimBy(Name, dialect.Spelling, line.Find(worded))...)
 }
@@ -63,8 +73,7 @@ func (Dialect) ReadLetters(job *opt.JobDraft, line opt.Segments, d dialect.Decis
 		return nil, errAmbiguousC
 	}
 	line = line.ReadAs(job.Index["cpus-per-task"], opt.Named("c"))
-	// srun's flags for files are no evidence of the dialect, but they do tell which form of label is meant.
-	if own || line.Find(opt.Spelled("o", "e", "error", "i", "input", "open-mode")) != nil {
+	if own || line.Find(isForStreams) != nil {
 		line = line.ReadAs(job.Index["label"], opt.Spelled("l"))
 	}
 	if named {
