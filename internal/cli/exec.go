@@ -73,7 +73,7 @@ func (s System) place(r *externalRank, task external.Task) error {
 	defer s.trace(job)()
 	place, err := external.Request{
 		Task: task, Mask: r.Mask, Wait: job.SiblingWait,
-		Job:  planner.Job{Request: job.Request, Programs: job.Programs, OpenMP: job.OpenMP, Warnings: job.Warnings},
+		Job:  planner.Input{Request: job.Request, Programs: job.Programs, OpenMP: job.OpenMP, Warnings: job.Warnings},
 		Warn: func(warning string) { s.warn(warning) }, Refuse: s.say,
 	}.Place()
 	if errors.Is(err, external.ErrRefused) {

@@ -10,6 +10,7 @@ import (
 	"gorun/internal/hostlist"
 	"gorun/internal/planner"
 	"gorun/internal/spec"
+	"gorun/internal/spec/options"
 	"gorun/placement"
 )
 
@@ -17,8 +18,8 @@ import (
 type Planner struct {
 	line    spec.CommandLine
 	environ []string
-	// topology reads the source of --topology, and only once, since it may be a pipe.
-	topology func(source string) (placement.Node, error)
+	// files remembers the source of --topology, which may be a pipe that can be read only once.
+	files options.Files
 	// merges are the groups of names that turned out to be one machine, in the order of their discovery.
 	merges [][][]string
 	// startedPMIx says that this process may have run an agent for a job, and so cannot run another.
@@ -31,7 +32,7 @@ type Planner struct {
 
 // NewPlanner returns a planner for a command line that was typed in an environment.
 func NewPlanner(line spec.CommandLine, environ []string) *Planner {
-	return &Planner{line: line, environ: environ, topology: spec.ReadOnce(readTopology)}
+	return &Planner{line: line, environ: environ, files: options.Files{}}
 }
 
 // Preview returns the layout that a job would get now, and holds nothing.
@@ -98,7 +99,7 @@ func plan(job *spec.Spec, nodes []placement.Node) (*planner.Layout, error) {
 			request.Nodes[i].Name = hostlist.RealName(nodes[i].Name)
 		}
 	}
-	layout, err := planner.Plan(planner.Job{
+	layout, err := planner.Plan(planner.Input{
 		Request: request, Programs: job.Programs, OpenMP: job.OpenMP, Warnings: job.Warnings,
 	})
 	if err != nil {

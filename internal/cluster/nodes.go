@@ -15,6 +15,7 @@ import (
 	"gorun/internal/node/hwloc"
 	"gorun/internal/rank/program"
 	"gorun/internal/spec"
+	"gorun/internal/spec/options"
 	"gorun/internal/sys/process"
 	"gorun/placement"
 )
@@ -106,7 +107,7 @@ func withUsersLimits(job *spec.Spec, nodes []placement.Node) []placement.Node {
 
 // nodesOfTopology returns the nodes that --topology describes.
 func (p *Planner) nodesOfTopology(job *spec.Spec) ([]placement.Node, error) {
-	node, err := p.topology(job.Topology)
+	node, err := options.ReadOnce(p.files, job.Topology, readTopology)
 	if err != nil {
 		return nil, fmt.Errorf("--topology %.80q: %w", job.Topology, err)
 	}

@@ -25,7 +25,7 @@ type Request struct {
 	// Mask is the affinity mask that the rank's launcher gave it.
 	Mask cpuset.CPUs
 	// Job has one program, and no nodes or rank count.
-	Job planner.Job
+	Job planner.Input
 	// Wait bounds the wait for the node's other ranks.
 	Wait time.Duration
 	// Warn and Refuse are called in only one rank of the node, with the messages of all its ranks.

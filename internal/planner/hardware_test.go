@@ -20,9 +20,9 @@ func gpuNode(id int) placement.Node {
 	return node
 }
 
-func gpuJob(nodes int) Job {
+func gpuJob(nodes int) Input {
 	policy := placement.Policy{GPUUse: &placement.GPUUse{Closest: true}}
-	job := Job{Programs: []program.Program{{Args: []string{"app"}}}}
+	job := Input{Programs: []program.Program{{Args: []string{"app"}}}}
 	job.Request.Apps = []placement.App{{Policy: policy}}
 	for id := range nodes {
 		job.Request.Nodes = append(job.Request.Nodes, gpuNode(id))

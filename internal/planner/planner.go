@@ -13,8 +13,8 @@ import (
 	"gorun/placement"
 )
 
-// A Job is what to plan.
-type Job struct {
+// An Input is what to plan.
+type Input struct {
 	Request placement.Request
 	// Programs and OpenMP are indexed by placement.AppID. Nil preferences leave OpenMP's variables alone.
 	Programs []program.Program
@@ -37,7 +37,7 @@ type Layout struct {
 }
 
 // Plan places a job's ranks and their threads.
-func Plan(job Job) (*Layout, error) {
+func Plan(job Input) (*Layout, error) {
 	plan, err := placement.Map(byKind(job.Request))
 	if err == nil && job.Revise != nil {
 		err = job.Revise(plan)

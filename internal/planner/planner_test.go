@@ -27,17 +27,17 @@ var largeJobs = map[string]func(cores int) []placement.App{
 	},
 }
 
-func largeJob(name string, cores int) Job {
+func largeJob(name string, cores int) Input {
 	apps := largeJobs[name](cores)
 	nodes := []placement.Node{testmachine.Server(8, cores/8, 2)}
-	return Job{
+	return Input{
 		Request:  placement.Request{Nodes: nodes, Apps: apps, Oversubscribe: true},
 		Programs: slices.Repeat([]program.Program{{Args: []string{"app"}}}, len(apps)),
 	}
 }
 
 // Allocations stand in for time, which a busy machine would make unreliable.
-func allocationsOf(t *testing.T, job Job) uint64 {
+func allocationsOf(t *testing.T, job Input) uint64 {
 	t.Helper()
 	var before, after runtime.MemStats
 	runtime.ReadMemStats(&before)

@@ -33,7 +33,7 @@ var ignoredKeys = map[string]string{
 func (l *Layout) Spawn(request protocol.Spawn, ended func(placement.RankID) bool) (*Layout, error) {
 	parent := l.Plan.Ranks[request.Parent]
 	parentWidth := len(l.Plan.Nodes[parent.Node].Topology.Objects(parent.Unit, parent.Owned))
-	spawned := Job{Request: placement.Request{Memory: parent.Memory.Policy}}
+	spawned := Input{Request: placement.Request{Memory: parent.Memory.Policy}}
 	for _, app := range request.Apps {
 		if err := l.addSpawnedApp(&spawned, app, parent, parentWidth); err != nil {
 			return nil, err
@@ -60,7 +60,7 @@ func (l *Layout) Spawn(request protocol.Spawn, ended func(placement.RankID) bool
 	return layout, nil
 }
 
-func (l *Layout) addSpawnedApp(spawned *Job, asked pmixbind.App, parent placement.Rank, parentWidth int) error {
+func (l *Layout) addSpawnedApp(spawned *Input, asked pmixbind.App, parent placement.Rank, parentWidth int) error {
 	if len(asked.Args) == 0 || asked.Count < 1 {
 		return errors.New("the request has no program, or no count")
 	}
@@ -123,7 +123,7 @@ func (l *Layout) hostsNamed(list string) (nodes []placement.NodeSlots, err error
 }
 
 // onFreeCPUs returns nil unless every rank can be bound to usable CPUs that no running rank owns.
-func (l *Layout) onFreeCPUs(spawned Job, unit placement.Level, ended func(placement.RankID) bool) *Layout {
+func (l *Layout) onFreeCPUs(spawned Input, unit placement.Level, ended func(placement.RankID) bool) *Layout {
 	owned := make([]cpuset.CPUs, len(l.Plan.Nodes))
 	for i, rank := range l.Plan.Ranks {
 		if !ended(placement.RankID(i)) {
@@ -161,7 +161,7 @@ func (l *Layout) onFreeCPUs(spawned Job, unit placement.Level, ended func(placem
 }
 
 // unbound lets each rank run anywhere in its node's part of the job, with one thread.
-func (l *Layout) unbound(spawned Job) (*Layout, error) {
+func (l *Layout) unbound(spawned Input) (*Layout, error) {
 	spawned.Request.Oversubscribe = true
 	for _, node := range l.Plan.Nodes {
 		spawned.Request.Nodes = append(spawned.Request.Nodes, nodeWith(node, node.Usable))

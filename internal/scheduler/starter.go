@@ -24,16 +24,35 @@ const (
 // PBSCookie is the variable with the secret that PBS gives to every task of a job, and to nobody else.
 const PBSCookie = "PBS_JOBCOOKIE"
 
-// UsesShell reports whether the starter joins its arguments for a shell, as ssh does.
-func (s Starter) UsesShell() bool { return s == Qrsh || s == Blaunch }
+// Conduct is how a starter is called, and how it treats its task.
+type Conduct struct {
+	// UsesShell says that the starter joins its arguments for a shell, as ssh does.
+	UsesShell bool
+	// MayBuffer says that it may write the task's output through C's streams without flushing them.
+	MayBuffer bool
+	// DropsStreams says that its standard streams are not the task's. A task of PBS reads /dev/null, and writes to the
+	// job's output file.
+	DropsStreams bool
+	// options returns the arguments that choose a host, which has that place in the scheduler's list of the job's.
+	options func(host string, place int) []string
+}
 
-// MayBuffer reports whether the starter may write the task's output through C's streams without flushing them,
-// as flux exec does.
-func (s Starter) MayBuffer() bool { return s == FluxExec || s == Blaunch }
+var conducts = map[Starter]Conduct{
+	Qrsh:     {UsesShell: true, options: func(host string, _ int) []string { return []string{"-inherit", host} }},
+	Blaunch:  {UsesShell: true, MayBuffer: true, options: justHost},
+	PBSTmrsh: {DropsStreams: true, options: justHost},
+	PBSDsh: {DropsStreams: true, options: func(_ string, place int) []string {
+		return []string{"-n", strconv.Itoa(place), "--"} // the form that PBS Pro and Torque share
+	}},
+	FluxExec: {MayBuffer: true, options: func(_ string, place int) []string {
+		return []string{"exec", "--rank=" + strconv.Itoa(place), "--dir=/"}
+	}},
+}
 
-// CarriesStreams reports whether the starter's standard input and output are the task's.
-// A task of PBS reads /dev/null, and writes to the job's output file.
-func (s Starter) CarriesStreams() bool { return s != PBSTmrsh && s != PBSDsh }
+func justHost(host string, _ int) []string { return []string{host} }
+
+// Conduct describes one of the starters above.
+func (s Starter) Conduct() Conduct { return conducts[s] }
 
 // Starters returns the starters that are installed and can serve this job, the best first.
 func (a *Allocation) Starters() []Starter {
@@ -61,16 +80,7 @@ func (a *Allocation) Commands(s Starter) func(host string) []string {
 		if !isMember {
 			return nil
 		}
-		switch name := a.members[place].Name; s {
-		case Qrsh:
-			return []string{path, "-inherit", name}
-		case PBSDsh:
-			return []string{path, "-n", strconv.Itoa(place), "--"} // the form that PBS Pro and Torque share
-		case FluxExec:
-			return []string{path, "exec", "--rank=" + strconv.Itoa(place), "--dir=/"}
-		default:
-			return []string{path, name}
-		}
+		return append([]string{path}, s.Conduct().options(a.members[place].Name, place)...)
 	}
 }
 

@@ -11,9 +11,3 @@ func readJobFile(path string) (*jobfile.File, error) {
 		return jobfile.Parse(path, text, Options)
 	})
 }
-
-// ReadOnce returns a read that remembers its results, since a pipe such as <(...) gives its text only once.
-func ReadOnce[T any](read func(path string) (T, error)) func(path string) (T, error) {
-	files := opt.Files{}
-	return func(path string) (T, error) { return opt.ReadOnce(files, path, read) }
-}

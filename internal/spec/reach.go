@@ -55,7 +55,7 @@ func (b *builder) chooseStarter() bool {
 	if ssh := b.spec.SSH; ssh != nil {
 		// Scripts name pbs_tmrsh as other launchers' rsh, but it cannot carry an agent's streams as ssh does.
 		allowed = lists.Filter(usable, func(s scheduler.Starter) bool {
-			return len(ssh) == 1 && filepath.Base(ssh[0]) == string(s) && !s.CarriesStreams()
+			return len(ssh) == 1 && filepath.Base(ssh[0]) == string(s) && s.Conduct().DropsStreams
 		})
 	}
 	if len(allowed) == 0 {

@@ -11,17 +11,10 @@ import (
 	opt "gorun/internal/spec/options"
 )
 
-// The treatments of ForeignFlags.
-const (
-	Accepted = dialect.Accepted
-	Warned   = dialect.Warned
-	Refused  = dialect.Refused
-)
-
 // ForeignFlags returns the flags of other launchers that are not among the Sections, in a group for each reason.
 func ForeignFlags() (groups []dialect.Unused) {
 	var all []dialect.Unused
-	for _, treatment := range []dialect.Treatment{Accepted, Warned, Refused} {
+	for _, treatment := range []dialect.Treatment{dialect.Accepted, dialect.Warned, dialect.Refused} {
 		for _, d := range slices.Backward(known.Dialects) {
 			treatedSo := func(group dialect.Unused) bool { return group.Treatment == treatment }
 			all = append(all, lists.Filter(d.Traits().Unused, treatedSo)...)
@@ -45,7 +38,7 @@ func findOption(name, spelling string) (*opt.Option, error) {
 		for _, group := range d.Traits().Unused {
 			switch option := group.Option(name); {
 			case option == nil:
-			case group.Treatment == Refused:
+			case group.Treatment == dialect.Refused:
 				return nil, fmt.Errorf("%s is not supported: %s", spelling, group.Reason)
 			default:
 				return option, nil

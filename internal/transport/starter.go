@@ -23,18 +23,18 @@ func Scheduler(starter scheduler.Starter, agentPath string) (func(string, placem
 	if job == nil || !slices.Contains(job.Starters(), starter) {
 		return nil, fmt.Errorf("%.40q is not installed, or not the starter of a batch job around this process", starter)
 	}
-	commandFor := job.Commands(starter)
+	commandFor, conduct := job.Commands(starter), starter.Conduct()
 	return func(host string, node placement.NodeID) Route {
 		start := commandFor(host)
-		if start != nil && starter.MayBuffer() {
+		if start != nil && conduct.MayBuffer {
 			start = slices.Concat(lineBuffered, start)
 		}
 		switch {
 		case start == nil:
 			return single(node, func() (Conn, error) { return nil, fmt.Errorf("%s cannot leave its job", starter) })
-		case starter.UsesShell():
+		case conduct.UsesShell:
 			return throughShell(start, agentPath, node)
-		case starter.CarriesStreams() || os.Getenv(scheduler.PBSCookie) == "":
+		case !conduct.DropsStreams || os.Getenv(scheduler.PBSCookie) == "":
 			// Without PBS's cookie, an agent that calls back could not prove who it is. PBS's own commands need the
 			// cookie too, so this command must be a site's wrapper of ssh.
 			return overStreams(append(start, agentPath, string(sshAgent)), "", agentPath, node)

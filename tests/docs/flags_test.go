@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"gorun/internal/spec"
+	"gorun/internal/spec/dialect"
 	"gorun/tests/internal/harness"
 )
 
@@ -32,7 +33,7 @@ func flagTable() string {
 		for _, o := range section.Options {
 			treatment := "works"
 			if strings.HasPrefix(o.Help, "refused") {
-				treatment = string(spec.Refused)
+				treatment = string(dialect.Refused)
 			}
 			fmt.Fprintf(&table, "| %s | %s | %s | %s |\n", code(append([]string{o.Name}, o.Aliases...), spec.Flag),
 				treatment, escape.Replace(o.Help), code(parameters[o.Name], strings.TrimSpace))

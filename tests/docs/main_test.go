@@ -1,5 +1,5 @@
-// Package docs tests the manual: its commands print what the pages show, its links lead somewhere, and its table of
-// flags is current.
+// Package docs tests the manual: its commands print what the pages show, its links lead somewhere, and its tables of
+// flags and packages are true.
 package docs
 
 import (

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"gorun/internal/spec"
+	"gorun/internal/spec/dialect"
 	"gorun/internal/testutil/testenv"
 	"gorun/tests/internal/harness"
 )
@@ -34,7 +35,7 @@ func TestForeignFlagsAreTreatedAsListed(t *testing.T) {
 		for _, name := range group.Names() {
 			_, stderr, status := call(nil, "plan", "--topology", server, spec.Flag(name), "word")
 			named := strings.Contains(stderr, spec.Flag(name)+" ") && strings.Contains(stderr, group.Reason)
-			if (status == 125) != (group.Treatment == spec.Refused) || named == (group.Treatment == spec.Accepted) {
+			if (status == 125) != (group.Treatment == dialect.Refused) || named == (group.Treatment == dialect.Accepted) {
 				t.Errorf("%s is listed as %s, but gives status %d and %q", name, group.Treatment, status, stderr)
 			}
 		}

@@ -51,7 +51,7 @@ func (j *usersJob) plan(flags []string) (*planned, error) {
 		built.MergeHosts(aliases(built.Hosts, nodes))
 	}
 	built.Request.Nodes = nodes
-	layout, err := planner.Plan(planner.Job{Request: built.Request, Programs: built.Programs, OpenMP: built.OpenMP})
+	layout, err := planner.Plan(planner.Input{Request: built.Request, Programs: built.Programs, OpenMP: built.OpenMP})
 	return &planned{built, layout}, err
 }
 

@@ -29,7 +29,7 @@ type finding struct {
 	message, remedy string
 }
 
-// The limits that docs/troubleshooting.md states.
+// The limits that docs/finding-waste.md states.
 const (
 	// startUp is the time allowed for MPI_Init and the like. A rank is judged only if it runs for shortest after that.
 	startUp, shortest = 500 * time.Millisecond, time.Second
