@@ -37,7 +37,8 @@ func (s *streams) openInput(l *launch, ranks int) (err error) {
 		return nil
 	}
 	if job.Input.Text != "" && ranks > 1 {
-		l.warnUnlessQuiet(fmt.Sprintf("only rank %d gets the input, which srun would give to every rank", job.StdinRank))
+		const warning = "only rank %d gets the input, which srun would give to every rank"
+		l.warnUnlessQuiet(fmt.Sprintf(warning, job.StdinRank))
 	}
 	if job.Input.KeepsOwnStream() {
 		s.input = l.Stdin

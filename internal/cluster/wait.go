@@ -31,7 +31,7 @@ const (
 	readyJobs = 8
 	// A job looks again after quickestLook for each job before it, and less often the longer nothing has changed.
 	quickestLook, slowestLook = 10 * time.Millisecond, time.Second
-	// The second job of a line looks nextLooks times as often, which it can afford because it asks nothing of the nodes.
+	// The second job of a line looks nextLooks times as often, since its looks ask nothing of the nodes.
 	nextLooks = 4
 	// silentWait is how long a job says nothing behind others that may only be starting.
 	silentWait = 5 * time.Second

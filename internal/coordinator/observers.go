@@ -42,7 +42,8 @@ func (c *coordinator) conclude() (objections []error, err error) {
 			continue
 		}
 		job := observe.EndedJob{
-			Plan: c.job.Plan, Programs: c.job.Programs, Statuses: c.ranks.statuses(), Reports: c.observed[observer.Name],
+			Plan: c.job.Plan, Programs: c.job.Programs, Statuses: c.ranks.statuses(),
+			Reports: c.observed[observer.Name],
 		}
 		if !c.ranksStarted.IsZero() {
 			job.Wall = max(0, c.ranksEnded.Sub(c.ranksStarted))

@@ -44,7 +44,9 @@ func (s *simulation) drawOptions(t *testing.T) {
 	if s.chance(20) {
 		s.output.OutputDir = t.TempDir()
 	}
-	job.Concluded = func(_ observe.Name, conclusion observe.Conclusion) error { return conclusion.WriteJSON(io.Discard) }
+	job.Concluded = func(_ observe.Name, conclusion observe.Conclusion) error {
+		return conclusion.WriteJSON(io.Discard)
+	}
 }
 
 func TestTheSimulationDrawsEveryOption(t *testing.T) {

@@ -39,7 +39,7 @@ func (c *coordinator) prepareSpawn(s *spawn) (err error) {
 	if c.lost > 0 {
 		return errors.New("the job has lost a node")
 	}
-	if s.layout, err = c.job.Layout.Spawn(s.Spawn, c.ranks.ended); err != nil {
+	if s.layout, err = c.job.PlanSpawn(s.Spawn, c.ranks.ended); err != nil {
 		return err
 	}
 	spawned := c.job

@@ -28,9 +28,9 @@ var ignoredKeys = map[string]string{
 	"pmix.prefix": "ompi_prefix", "pmix.preloadfiles": "ompi_preload_files",
 }
 
-// Spawn plans the ranks that MPI_Comm_spawn asks for, on the nodes of the running job that has this layout.
+// PlanSpawn plans the ranks that MPI_Comm_spawn asks for, on the nodes of the running job that has this layout.
 // ended reports whether one of that job's ranks has given its CPUs back.
-func (l *Layout) Spawn(request protocol.Spawn, ended func(placement.RankID) bool) (*Layout, error) {
+func (l *Layout) PlanSpawn(request protocol.Spawn, ended func(placement.RankID) bool) (*Layout, error) {
 	parent := l.Plan.Ranks[request.Parent]
 	parentWidth := len(l.Plan.Nodes[parent.Node].Topology.Objects(parent.Unit, parent.Owned))
 	spawned := Input{Request: placement.Request{Memory: parent.Memory.Policy}}

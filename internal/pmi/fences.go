@@ -40,7 +40,8 @@ func (h *Hub) completeFences(key string) {
 		}
 		h.fences[key] = h.fences[key][1:]
 		h.fencesDone++
-		h.Agents.Multicast(f.arrivals, protocol.FenceDone{Key: key, Data: slices.Concat(f.parts...), Serial: h.fencesDone})
+		done := protocol.FenceDone{Key: key, Data: slices.Concat(f.parts...), Serial: h.fencesDone}
+		h.Agents.Multicast(f.arrivals, done)
 	}
 	delete(h.fences, key)
 }

@@ -12,7 +12,7 @@ import (
 
 	_ "gorun/internal/observe/builtin" // has the protocol carry the observers' messages
 	"gorun/internal/observe/verify"
-	. "gorun/internal/protocol" //nolint:revive,staticcheck // the test is outside the package only to avoid a cycle
+	. "gorun/internal/protocol" //nolint:revive // the test is outside the package only to avoid a cycle
 	"gorun/internal/rank/program"
 	"gorun/internal/rank/setup"
 	"gorun/internal/sys/environ"

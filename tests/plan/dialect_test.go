@@ -47,7 +47,8 @@ func TestFlagsForInputAndOutputChangeNoPlanOfAnotherLaunchersLine(t *testing.T) 
 
 func TestALineThatOnlySrunCouldRunIsSruns(t *testing.T) {
 	for _, output := range []string{"-o out.txt", "-e err.txt", "--input none", "--label"} {
-		got, want := ranksOf(t, slurmJobOfTwoNodes, "-N 2 -n 2 "+output), ranksOf(t, slurmJobOfTwoNodes, "--nodes 2 -n 2")
+		got := ranksOf(t, slurmJobOfTwoNodes, "-N 2 -n 2 "+output)
+		want := ranksOf(t, slurmJobOfTwoNodes, "--nodes 2 -n 2")
 		if !reflect.DeepEqual(got, want) {
 			t.Errorf("beside %s, -N 2 gives\n%+v\nwant\n%+v", output, got, want)
 		}

@@ -35,7 +35,8 @@ func TestForeignFlagsAreTreatedAsListed(t *testing.T) {
 		for _, name := range group.Names() {
 			_, stderr, status := call(nil, "plan", "--topology", server, spec.Flag(name), "word")
 			named := strings.Contains(stderr, spec.Flag(name)+" ") && strings.Contains(stderr, group.Reason)
-			if (status == 125) != (group.Treatment == dialect.Refused) || named == (group.Treatment == dialect.Accepted) {
+			refused, silent := group.Treatment == dialect.Refused, group.Treatment == dialect.Accepted
+			if (status == 125) != refused || named == silent {
 				t.Errorf("%s is listed as %s, but gives status %d and %q", name, group.Treatment, status, stderr)
 			}
 		}

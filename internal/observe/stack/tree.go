@@ -32,8 +32,9 @@ type node struct {
 func (s Snapshot) Lines() []string {
 	roots := branches(lists.Filter(s.Groups, func(g Group) bool { return len(g.Frames) > 0 }), 0, false)
 	unread := ranksOf(lists.Filter(s.Groups, func(g Group) bool { return len(g.Frames) == 0 }))
-	for _, alike := range lists.GroupBy(unread, func(r RankState) string { return printable(r.Program) + ": " + r.State }) {
-		roots = append(roots, &node{label: printable(alike[0].Program) + ": " + alike[0].State, ranks: alike})
+	label := func(r RankState) string { return printable(r.Program) + ": " + r.State }
+	for _, alike := range lists.GroupBy(unread, label) {
+		roots = append(roots, &node{label: label(alike[0]), ranks: alike})
 	}
 	d := drawing{}
 	if len(unread) == 0 { // otherwise the rarest branch may be among the stacks that were not read

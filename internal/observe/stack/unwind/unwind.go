@@ -38,7 +38,9 @@ func (t Target) describe() stack.RankState {
 	if !t.paused {
 		state = stateOf(t.Process.Identity)
 	}
-	return stack.RankState{ID: int(t.Rank), Host: t.Host, PID: t.Process.PID, Program: t.Process.Program(), State: state}
+	return stack.RankState{
+		ID: int(t.Rank), Host: t.Host, PID: t.Process.PID, Program: t.Process.Program(), State: state,
+	}
 }
 
 // A reading is the outcome for the target at an index.
