@@ -86,6 +86,7 @@ func (c *coordinator) run(ctx context.Context) error {
 	c.supervise(ctx)
 	err := c.settle()
 	c.awaitNotices(ctx)
+	_ = c.job.Output.Close() // it was flushed, and has only had the last help texts since
 	return err
 }
 
@@ -209,7 +210,7 @@ func (c *coordinator) settle() error {
 	if c.job.ListStatuses {
 		c.user.Say(c.ranks.listStatuses())
 	}
-	closing := c.job.Output.Close()
+	closing := c.job.Output.Flush()
 	objections, unreported := c.conclude()
 	err := c.outcome.decide(c.ranks, closing, cmp.Or(objections...))
 	for _, objection := range objections {

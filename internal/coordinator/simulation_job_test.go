@@ -64,7 +64,7 @@ func TestTheSimulationDrawsEveryOption(t *testing.T) {
 	delete(drawn, "Inspectable") // it needs a real socket
 	for name, was := range drawn {
 		if !was {
-			t.Errorf("Job.%s is never set", name)
+			t.Errorf("Job.%s is never set; add it to drawOptions", name)
 		}
 	}
 }

@@ -262,6 +262,7 @@ func (s *simulation) run(t *testing.T) int {
 	for _, node := range s.nodes {
 		node.done.Wait() // an agent that is cut off must end by itself
 	}
+	synctest.Wait() // for a write that had begun when the job gave up on its output
 	if failure, ok := errors.AsType[*exitcode.Error](err); ok {
 		return failure.Status
 	} else if err != nil {

@@ -18,41 +18,54 @@ type fileSet struct {
 	uncreated []*file
 	open      map[*file]*os.File
 	// room is how many regular files may stay open.
-	room int
+	room            int
+	started, closed bool
 }
+
+// creators is how many files are made at a time. On a network's file system, each takes a round trip.
+const creators = 32
+
+// newFileSet leaves most of the process's descriptors to the ranks' pipes. The room has a bound too, since each fork
+// copies every descriptor.
+func newFileSet() *fileSet {
+	const share, bound = 16, 4096
+	var limit syscall.Rlimit
+	_ = syscall.Getrlimit(syscall.RLIMIT_NOFILE, &limit) // it cannot fail
+	return &fileSet{byPath: map[string]*file{}, open: map[*file]*os.File{}, room: int(min(limit.Cur/share, bound))}
+}
+
+// A use is what a file is for.
+type use uint8
 
 const (
-	// While ranks are starting, their pipes may need nearly every descriptor. This is room for one -o and one -e.
-	roomWhileStarting = 2
-	// creators is how many files are made at a time. On a network's file system, each takes a round trip.
-	creators = 32
+	// A copy is not kept open while ranks are starting, since their pipes may need nearly every descriptor.
+	copying use = iota
+	replacing
+	appending
 )
-
-func newFileSet() *fileSet {
-	return &fileSet{byPath: map[string]*file{}, open: map[*file]*os.File{}, room: roomWhileStarting}
-}
 
 // A file is one path of a fileSet.
 type file struct {
 	set  *fileSet
 	path string
+	use  use
 	// create makes the file, or empties it unless it is to be appended to. It acts only once.
 	create func() error
 }
 
 // file returns the same value for each use of a path, and does not touch the file yet.
-func (s *fileSet) file(path string, keepContent bool) *file {
+func (s *fileSet) file(path string, use use) *file {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if known := s.byPath[path]; known != nil {
 		return known
 	}
-	f, flags := &file{set: s, path: path}, os.O_TRUNC
-	if keepContent {
+	f, flags := &file{set: s, path: path, use: use}, os.O_TRUNC
+	if use == appending {
 		flags = 0
 	}
 	f.create = sync.OnceValue(func() error {
-		opened, err := openToAppend(path, flags)
+		opened, err := f.open(flags)
 		if err != nil {
 			return err
 		}
@@ -87,18 +100,35 @@ func (s *fileSet) createNew() error {
 	return cmp.Or(failures...)
 }
 
-// keepMoreOpen still leaves most descriptors to the ranks' pipes. It has a bound, since each fork copies them all.
-func (s *fileSet) keepMoreOpen() {
-	const share, bound = 16, 4096
-	var limit syscall.Rlimit
-	_ = syscall.Getrlimit(syscall.RLIMIT_NOFILE, &limit) // it cannot fail
+// ranksStarted lets copies stay open too.
+func (s *fileSet) ranksStarted() {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.room = int(min(limit.Cur/share, bound))
+	s.started = true
 }
 
-// close reports the errors that a network's file system keeps until then.
-func (s *fileSet) close() (err error) {
+// holds reports whether one of the set's paths leads to a file.
+func (s *fileSet) holds(file fs.FileInfo) bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for path := range s.byPath {
+		if info, err := os.Stat(path); err == nil && os.SameFile(info, file) {
+			return true
+		}
+	}
+	return false
+}
+
+// close keeps any later write from touching a file.
+func (s *fileSet) close() error {
+	s.mu.Lock()
+	s.closed = true
+	s.mu.Unlock()
+	return s.flush()
+}
+
+// flush closes the descriptors, and so reports the errors that a network's file system keeps until then.
+func (s *fileSet) flush() (err error) {
 	s.mu.Lock()
 	open := s.open
 	s.open, s.room = map[*file]*os.File{}, 0
@@ -120,12 +150,22 @@ func (f *file) Write(data []byte) (int, error) {
 	if opened != nil {
 		return opened.Write(data)
 	}
-	opened, err := openToAppend(f.path, 0)
+	opened, err := f.open(0)
 	if err != nil {
 		return 0, err
 	}
 	n, err := opened.Write(data)
 	return n, errors.Join(err, f.release(opened))
+}
+
+func (f *file) open(flags int) (*os.File, error) {
+	f.set.mu.Lock()
+	closed := f.set.closed
+	f.set.mu.Unlock()
+	if closed {
+		return nil, os.ErrClosed
+	}
+	return openToAppend(f.path, flags)
 }
 
 // release keeps a descriptor for the next write if there is room, and otherwise closes it.
@@ -134,7 +174,8 @@ func (f *file) release(opened *os.File) error {
 	info := fileInfo(opened)
 	isFIFO := info != nil && info.Mode()&fs.ModeNamedPipe != 0
 	f.set.mu.Lock()
-	keep := f.set.open[f] == nil && (isFIFO || len(f.set.open) < f.set.room)
+	hasRoom := len(f.set.open) < f.set.room && (f.use != copying || f.set.started)
+	keep := f.set.open[f] == nil && !f.set.closed && (isFIFO || hasRoom)
 	if keep {
 		f.set.open[f] = opened
 	}

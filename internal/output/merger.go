@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"sync"
 	"sync/atomic"
 	"syscall"
@@ -119,7 +120,10 @@ func (m *Merger) AddRanks(first placement.RankID, count int) error {
 }
 
 // RanksStarted lets more files stay open, now that the ranks have their pipes.
-func (m *Merger) RanksStarted() { m.files.keepMoreOpen() }
+func (m *Merger) RanksStarted() { m.files.ranksStarted() }
+
+// WritesTo reports whether a file gets any of the ranks' output, other than as one of gorun's own streams.
+func (m *Merger) WritesTo(file fs.FileInfo) bool { return m.files.holds(file) }
 
 func (m *Merger) route(from rankStream) route {
 	if !m.hasFiles() {
@@ -132,10 +136,14 @@ func (m *Merger) route(from rankStream) route {
 		return r
 	}
 	if path := m.paths.copied(from.rank, from.stream); path != "" {
-		r.copy = m.files.file(path, false)
+		r.copy = m.files.file(path, copying)
 	}
 	if path, discarded := m.paths.redirected(from.rank, from.stream); path != "" {
-		f := m.files.file(path, m.paths.OutputFiles.Append)
+		use := replacing
+		if m.paths.OutputFiles.Append {
+			use = appending
+		}
+		f := m.files.file(path, use)
 		if m.sinks[f] == nil {
 			m.sinks[f] = m.newSink("output file", f)
 		}
@@ -197,9 +205,13 @@ func (m *Merger) fail(err error) {
 	}
 }
 
-// Close closes the files, even while a write is stuck. It returns any failure that Failed has yet to deliver.
-func (m *Merger) Close() error {
-	if err := m.files.close(); err != nil {
+// Close drops whatever is still written to files. A job that has given up on its output may have some on the way.
+func (m *Merger) Close() error { return m.files.close() }
+
+// Flush settles what has been written to files, even while a write is stuck. It returns any failure that Failed has
+// yet to deliver.
+func (m *Merger) Flush() error {
+	if err := m.files.flush(); err != nil {
 		m.fail(fmt.Errorf("cannot keep the ranks' output: %w", err))
 	}
 	select {

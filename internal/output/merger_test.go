@@ -1,6 +1,7 @@
 package output
 
 import (
+	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -41,22 +42,26 @@ func descriptors(t *testing.T) int {
 	return len(entries)
 }
 
-func TestFilesLeaveTheDescriptorsToRanksThatAreStarting(t *testing.T) {
+func TestCopiesLeaveTheDescriptorsToRanksThatAreStarting(t *testing.T) {
 	const ranks = 200
 	dir := t.TempDir()
 	before := descriptors(t)
 	m := open(t, ranks, Options{Tag: HydraTag, OutputDir: dir, OutputFiles: toFiles(t, dir+"/out.%t")})
+	m.files.room = ranks + 10
 	writeAll := func(text string) {
 		for rank := range placement.RankID(ranks) {
 			m.Write(protocol.Output{Rank: rank, Data: []byte(text)})
 		}
 	}
 	writeAll("early\n")
-	if held := descriptors(t) - before; held > roomWhileStarting {
-		t.Errorf("%d files are open while the ranks start", held)
+	if held := descriptors(t) - before; held > ranks {
+		t.Errorf("%d files are open while the ranks start, so some are copies", held)
 	}
 	m.RanksStarted()
 	writeAll("late\n")
+	if held := descriptors(t) - before; held > m.files.room {
+		t.Errorf("%d files are open, with room for %d", held, m.files.room)
+	}
 	if err := m.Close(); err != nil || descriptors(t) != before {
 		t.Errorf("after Close: %v, with %d descriptors in place of %d", err, descriptors(t), before)
 	}
@@ -74,7 +79,7 @@ func TestFilesLeaveTheDescriptorsToRanksThatAreStarting(t *testing.T) {
 }
 
 func TestTheReaderOfAFIFOGetsAllOfARanksOutput(t *testing.T) {
-	const ranks = 2 * roomWhileStarting
+	const ranks = 4
 	for name, options := range map[string]func(dir string) Options{
 		"a copy":        func(dir string) Options { return Options{OutputDir: dir} },
 		"a redirection": func(dir string) Options { return Options{OutputFiles: toFiles(t, dir+"/1/rank.%t/stdout")} },
@@ -94,6 +99,7 @@ func TestTheReaderOfAFIFOGetsAllOfARanksOutput(t *testing.T) {
 			}()
 		}
 		m := open(t, ranks, options(dir))
+		m.files.room = 0
 		for i := range placement.RankID(2 * ranks) {
 			m.Write(protocol.Output{Rank: i % ranks, Data: []byte("line\n")})
 		}
@@ -105,6 +111,19 @@ func TestTheReaderOfAFIFOGetsAllOfARanksOutput(t *testing.T) {
 				t.Errorf("%s: a reader got %q", name, text)
 			}
 		}
+	}
+}
+
+func TestNoFileIsTouchedAfterClose(t *testing.T) {
+	dir := filepath.Join(t.TempDir(), "out")
+	m := open(t, 1, Options{OutputDir: dir, OutputFiles: toFiles(t, dir+"/%t")})
+	if err := errors.Join(m.Close(), os.RemoveAll(dir)); err != nil {
+		t.Fatal(err)
+	}
+	m.Write(protocol.Output{Rank: 0, Data: []byte("late\n")})
+	m.Write(protocol.Output{Rank: 1, Data: []byte("spawned\n")})
+	if _, err := os.Stat(dir); !errors.Is(err, os.ErrNotExist) {
+		t.Errorf("the directory is back: %v", err)
 	}
 }
 
