@@ -8,6 +8,7 @@ import (
 
 	"gorun/internal/observe"
 	"gorun/internal/observe/builtin"
+	"gorun/internal/output"
 )
 
 // reports are what a job's observers leave for the user when it has ended, in the order in which they are printed.
@@ -21,8 +22,8 @@ type report struct {
 
 func (r *report) flag() string { return "--" + string(r.observer) + "-report" }
 
-// create makes the files that the requests name.
-func (all *reports) create(requests observe.Requests) (err error) {
+// open makes the files that the requests name, but leaves those that exist as they are.
+func (all *reports) open(requests observe.Requests) (err error) {
 	for _, observer := range builtin.Observers {
 		path, wanted := requests[observer.Name]
 		if !wanted {
@@ -30,7 +31,7 @@ func (all *reports) create(requests observe.Requests) (err error) {
 		}
 		r := &report{observer: observer.Name}
 		if path != "" {
-			if r.file, err = os.Create(path); err != nil {
+			if r.file, err = os.OpenFile(path, os.O_RDWR|os.O_CREATE, 0o666); err != nil {
 				return fmt.Errorf("%s: %w", r.flag(), err)
 			}
 		}
@@ -40,6 +41,23 @@ func (all *reports) create(requests observe.Requests) (err error) {
 			}
 		}
 		*all = append(*all, r)
+	}
+	return nil
+}
+
+// empty is the last step before a job starts, so that a job that is refused leaves an earlier report alone.
+func (all *reports) empty(ranksOutput *output.Merger) error {
+	for _, r := range *all {
+		info, err := r.file.Stat()
+		if err != nil || !info.Mode().IsRegular() {
+			continue
+		}
+		if ranksOutput.WritesTo(info) {
+			return fmt.Errorf("%s names a file that gets the ranks' output", r.flag())
+		}
+		if err := r.file.Truncate(0); err != nil {
+			return fmt.Errorf("%s: %w", r.flag(), err)
+		}
 	}
 	return nil
 }

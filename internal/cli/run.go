@@ -89,10 +89,13 @@ func (l *launch) announceAndOpen(ctx context.Context, layout *planner.Layout) (*
 				return err
 			}
 		}
-		if err := l.reports.create(l.job.Observers); err != nil {
+		if err := l.reports.open(l.job.Observers); err != nil {
 			return err
 		}
-		return opened.open(l, layout.Plan)
+		if err := opened.open(l, layout.Plan); err != nil {
+			return err
+		}
+		return l.reports.empty(opened.output)
 	})
 	return &opened, err
 }

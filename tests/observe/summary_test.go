@@ -3,6 +3,7 @@
 package observe
 
 import (
+	"encoding/json"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -110,11 +111,30 @@ func TestSummaryIsAKeyOfAJobFile(t *testing.T) {
 	}
 }
 
+func TestOnlyAJobThatStartsReplacesAnEarlierReport(t *testing.T) {
+	t.Parallel()
+	dir := t.TempDir()
+	path, earlier := filepath.Join(dir, "a"), strings.Repeat("earlier\n", 1000)
+	if err := os.WriteFile(path, []byte(earlier), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	harness.Gorun(t, "--summary-report", "a", "-o", "/dev/null/x", "true").Dir(dir).Run().
+		WantStatus(125).WantStderr("cannot make a file")
+	if kept, err := os.ReadFile(path); string(kept) != earlier {
+		t.Errorf("a refused job left %.40q (%v)", kept, err)
+	}
+	harness.Gorun(t, "--summary-report", "a", "-np", "1", "true").Dir(dir).Run().WantStatus(0)
+	if saved, err := os.ReadFile(path); !json.Valid(saved) {
+		t.Errorf("the report is %q (%v)", saved, err)
+	}
+}
+
 func TestSummaryRefusesAReportThatItCannotWrite(t *testing.T) {
 	t.Parallel()
 	for flags, message := range map[string]string{
 		"--summary-report absent/a":              "--summary-report: open absent/a",
 		"--summary-report a --verify-report ./a": "name the same file",
+		"--summary-report a -o ./a":              "gets the ranks' output",
 		"--summary-report /dev/full":             "cannot write the summary report",
 		"exec --summary":                         "does not stay to watch",
 	} {
