@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"gorun/internal/rank/program"
+	"gorun/internal/spec/dialect/known"
 	"gorun/placement"
 )
 
@@ -62,10 +63,9 @@ func (p *programBuilder) policy(threads int) placement.Policy {
 		Layout: placement.Balanced{Threads: cmp.Or(threads, p.gpus.CPUsPerRank())},
 		Unit:   p.Unit, PerNode: p.PerNode, Sharing: placement.InProportion, Order: placement.ByObject,
 	}
-	for _, flags := range p.flags {
-		if flags.Place(&policy) {
-			break
-		}
+	chosen, fallback := known.Dialects.Index(p.job.decision.Placement.Dialect), len(p.flags)-1
+	if chosen < 0 || !p.flags[chosen].Place(&policy) {
+		p.flags[fallback].Place(&policy)
 	}
 	policy.GPUs, policy.GPUUse = p.gpus.Policy()
 	policy.EveryNode = policy.EveryNode || p.LeastNodes > 0

@@ -2,6 +2,7 @@ package spec
 
 import (
 	"slices"
+	"strconv"
 
 	"gorun/internal/spec/dialect/known"
 	opt "gorun/internal/spec/options"
@@ -29,6 +30,10 @@ func Sections() (sections []Section) {
 	table := blankTable()
 	for _, title := range titles {
 		sections = append(sections, Section{string(title), table[title]})
+		delete(table, title)
+	}
+	for title := range table {
+		panic("the help has no place for the heading " + strconv.Quote(string(title)))
 	}
 	return sections
 }

@@ -25,6 +25,8 @@ func TestFlagsForInputAndOutputChangeNoPlanOfAnotherLaunchersLine(t *testing.T) 
 	for _, line := range []struct{ environ, flags string }{
 		{"", "-H a:8,b:8 -N 1 --map-by core"},
 		{"", "-H a:8,b:8 -N 1"},
+		{"", "-N 1"},
+		{"", "-N 2"},
 		{"", "-hosts a,b -ppn 2 -n 2 x : -n 2 y"},
 		{"PALS_NRANKS=3 PALS_DEPTH=2", ""},
 		{"PBS_JOBID=1 PBS_NODEFILE=nodes", "--cpu-bind core"},
@@ -55,11 +57,12 @@ func TestALineThatOnlySrunCouldRunIsSruns(t *testing.T) {
 	}
 }
 
-func TestASpellingDoesNotOutweighPlacementFlags(t *testing.T) {
-	const line = "-H a:8,b:8 -N 1 --map-by core"
-	for _, spelling := range []string{"-J name", "--time 5", "--mpi pmix", "--export ALL", "-genv A 1"} {
-		if got, want := ranksOf(t, "", line+" "+spelling), ranksOf(t, "", line); !reflect.DeepEqual(got, want) {
-			t.Errorf("%s changes the plan to\n%+v\nfrom\n%+v", spelling, got, want)
+func TestFlagsThatHaveNoBearingOnAPlanChangeNone(t *testing.T) {
+	for _, line := range []string{"-H a:8,b:8 -N 1 --map-by core", "-H a:8,b:8 -N 1", "-N 2"} {
+		for _, spelling := range []string{"-J name", "--time 5", "--mpi pmix", "--export ALL", "-genv A 1"} {
+			if got, want := ranksOf(t, "", line+" "+spelling), ranksOf(t, "", line); !reflect.DeepEqual(got, want) {
+				t.Errorf("%s changes the plan to\n%+v\nfrom\n%+v", spelling, got, want)
+			}
 		}
 	}
 }

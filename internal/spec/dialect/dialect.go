@@ -45,7 +45,8 @@ type Flags interface {
 	Settle() error
 	// AdjustCommand is shown the program's command with its final environment, and may change it.
 	AdjustCommand(command *program.Program)
-	// Place is given the balanced policy, and may change or replace it. It reports whether it has the last word.
+	// Place is given the balanced policy, and may change or replace it. It is called only if this launcher's rules
+	// place the job. If it returns false, or no launcher's rules do, the last dialect of the List is asked instead.
 	Place(policy *placement.Policy) bool
 }
 

@@ -16,8 +16,6 @@ import (
 type flags struct {
 	dialect.BaseFlags
 	*opt.ProgramDraft
-	// places says that PALS's rules place the job.
-	places bool
 	// depth is how many hardware threads a rank gets, or 0.
 	depth int
 	// unbound is set by --cpu-bind none.
@@ -114,9 +112,6 @@ func (f *flags) Settle() error {
 }
 
 func (f *flags) Place(policy *placement.Policy) bool {
-	if !f.places {
-		return false
-	}
 	*policy = placement.Policy{
 		Sharing: placement.CycleNodes, PerNode: f.PerNode, Unit: f.Unit, Bind: placement.BindAlways,
 	}

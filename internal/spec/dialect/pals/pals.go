@@ -91,8 +91,8 @@ func (Dialect) Complete(job *opt.JobDraft, line opt.Segments, d dialect.Decision
 }
 
 // NewFlags returns blank flags.
-func (Dialect) NewFlags(p *opt.ProgramDraft, d dialect.Decision) dialect.Flags {
-	return &flags{ProgramDraft: p, places: d.Placement.Dialect == Name}
+func (Dialect) NewFlags(p *opt.ProgramDraft, _ dialect.Decision) dialect.Flags {
+	return &flags{ProgramDraft: p}
 }
 
 // CountRanks starts a rank for each line of the node file, if nothing gives a count.

@@ -11,15 +11,23 @@ import (
 	opt "gorun/internal/spec/options"
 )
 
-// hasOwnSpelling recognises the flags that choose no placement, and that no other launcher has.
-var hasOwnSpelling = opt.Spelled(strings.Fields("ntasks ntasks-per-node tasks-per-node nodelist w mpi J job-name " +
-	"export time kill-on-bad-exit K overlap gres gpus G gpus-per-node gpus-per-task ntasks-per-gpu mem mem-per-cpu " +
-	"multi-prog exclude relative jobid wait W p partition A account qos C constraint " +
-	"gpu-bind tres-bind tres-per-task gpus-per-socket cpus-per-gpu")...)
+// hasOwnSpelling recognises the flags for counts, hosts and GPUs that choose no placement, and that only srun has.
+var hasOwnSpelling = opt.Spelled(strings.Fields("ntasks ntasks-per-node tasks-per-node nodelist w multi-prog exclude " +
+	"relative gres gpus G gpus-per-node gpus-per-task ntasks-per-gpu gpu-bind tres-bind tres-per-task " +
+	"gpus-per-socket cpus-per-gpu")...)
 
-// isForStreams recognises srun's flags for input and output. People add those to other launchers' lines too, so they
-// are evidence only on a line that srun itself could run.
-var isForStreams = opt.Spelled("o", "e", "error", "i", "input", "open-mode", "label")
+// srun's remaining flags, for the Slurm job and for input and output, have no bearing on a plan. People leave them on
+// lines for other launchers, so they tell a line's wording only if it would otherwise pass for srun's.
+var (
+	isForJob = opt.Spelled(strings.Fields("mpi J job-name export time kill-on-bad-exit K overlap mem mem-per-cpu " +
+		"jobid wait W p partition A account qos C constraint")...)
+	isForStreams = opt.Spelled("o", "e", "error", "i", "input", "open-mode", "label")
+)
+
+// passesForSruns reports whether a line has no flag that srun lacks, and runs in a Slurm job or gives a count.
+func passesForSruns(job *opt.JobDraft, line opt.Segments) bool {
+	return line.Find(srunLacks) == nil && (job.InSlurmJob() || line.Has("np") || line.Has("c"))
+}
 
 // srunLacks recognises the other launchers' flags for counts and hosts.
 func srunLacks(s opt.Setting) bool {
@@ -28,7 +36,7 @@ func srunLacks(s opt.Setting) bool {
 
 // Spells reports whether a setting is written as only srun takes it. With a word, -r is Intel MPI's.
 func Spells(s opt.Setting) bool {
-	return s.Dialect == Name || hasOwnSpelling(s) || opt.Spelled("r")(s) && opt.IsNumber(s.Values[0])
+	return s.Dialect == Name || hasOwnSpelling(s) || isForJob(s) || opt.Spelled("r")(s) && opt.IsNumber(s.Values[0])
 }
 
 func countsRanks(line opt.Segments) bool { return line.Find(opt.Named("np", "npernode")) != nil }
@@ -46,10 +54,12 @@ func (Dialect) Claims(job *opt.JobDraft, line opt.Segments) []dialect.Claim {
 		return claims
 	}
 	hasN := line.Has("N") // beside --nodes, -N can only be mpirun's
-	srunCouldRun := line.Find(srunLacks) == nil
+	passes := passesForSruns(job, line)
 	worded := func(s opt.Setting) bool {
-		return Spells(s) || dialect.IsRangeOfNodes(s) || opt.Spelled("nodes")(s) && !hasN ||
-			isForStreams(s) && srunCouldRun
+		if isForJob(s) || isForStreams(s) {
+			return passes
+		}
+		return Spells(s) || dialect.IsRangeOfNodes(s) || opt.Spelled("nodes")(s) && !hasN
 	}
 	return append(claims, dialect.ClaimBy(Name, dialect.Spelling, line.Find(worded))...)
 }

@@ -14,8 +14,6 @@ import (
 type flags struct {
 	dialect.BaseFlags
 	*opt.ProgramDraft
-	// places says that srun's rules place the job.
-	places       bool
 	layout       placement.SlurmLayout
 	distribution distribution
 	cpuBind      cpuBind

@@ -13,9 +13,6 @@ import (
 )
 
 func (f *flags) Place(policy *placement.Policy) bool {
-	if !f.places {
-		return false
-	}
 	if f.cpuBind.none {
 		f.Unbound, f.UnboundThreads = true, f.CPUsPerTask
 	}

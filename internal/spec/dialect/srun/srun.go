@@ -55,6 +55,6 @@ func joins(letter byte, text string) bool {
 }
 
 // NewFlags returns blank flags.
-func (Dialect) NewFlags(p *opt.ProgramDraft, d dialect.Decision) dialect.Flags {
-	return &flags{ProgramDraft: p, places: d.Placement.Dialect == Name}
+func (Dialect) NewFlags(p *opt.ProgramDraft, _ dialect.Decision) dialect.Flags {
+	return &flags{ProgramDraft: p}
 }
