@@ -82,14 +82,15 @@ func TestOneServerAtATime(t *testing.T) {
 	for range 3 {
 		server := start(t)
 		environ(t, server)
-		if _, err := pmixbind.Start(pmixbind.Config{}); err == nil {
-			t.Fatal("started a second server")
+		if _, err := pmixbind.Start(pmixbind.Config{}); err == nil || !strings.Contains(err.Error(), "already runs") {
+			t.Fatalf("a second server gives %v", err)
 		}
 		if err := server.Close(); err != nil {
 			t.Fatal(err)
 		}
-		if _, err := server.Environ(pmixbind.Proc{Namespace: "job"}, nil); err == nil {
-			t.Fatal("a closed server still works")
+		_, err := server.Environ(pmixbind.Proc{Namespace: "job"}, nil)
+		if err == nil || !strings.Contains(err.Error(), "is closed") {
+			t.Fatalf("a closed server gives %v", err)
 		}
 	}
 }

@@ -52,8 +52,9 @@ func TestFindRefusesImpossibleRanks(t *testing.T) {
 	for _, env := range []string{
 		"MPI_LOCALRANKID=x MPI_LOCALNRANKS=2", "MPI_LOCALRANKID=2 MPI_LOCALNRANKS=2", "MPI_LOCALRANKID=0",
 	} {
-		if task, err := find(strings.Fields(env), 0, ancestry("hydra_pmi_proxy")); err == nil {
-			t.Errorf("%s gives %+v", env, task)
+		task, err := find(strings.Fields(env), 0, ancestry("hydra_pmi_proxy"))
+		if err == nil || !strings.Contains(err.Error(), "cannot tell which rank this is: MPI_LOCAL") {
+			t.Errorf("%s gives %+v, %v", env, task, err)
 		}
 	}
 }

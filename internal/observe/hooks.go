@@ -22,6 +22,7 @@ type Hooks struct {
 	// Started is called once a rank runs.
 	Started func(Task)
 	// Sampled is given the ranks' processes again and again. Unless an observer sets it, nothing is sampled.
+	// The first sample comes after one Pause, so a very short job has none.
 	Sampled func(sample.Sample)
 	// Pause sets the pace of Sampled, as [sample.Reader] describes. By default it is [sample.UsualPause].
 	Pause func(cost time.Duration) time.Duration

@@ -3,7 +3,12 @@
 // Package builtin lists the observers.
 package observe
 
-import "errors"
+import (
+	"errors"
+	"fmt"
+	"reflect"
+	"slices"
+)
 
 // A Name identifies an observer in requests and messages. It is also the name of the observer's flag.
 type Name string
@@ -12,6 +17,7 @@ type Name string
 type Observer struct {
 	Name Name
 	// Messages has a value of each type that the observer sends between a node and the coordinator.
+	// They travel by gob, which carries only exported fields.
 	Messages []any
 	// Always says that the observer watches every job, and not only those that ask for it.
 	Always bool
@@ -19,6 +25,14 @@ type Observer struct {
 	Watch func(Node) Hooks
 	// Conclude, if set, is called in the coordinator once the job has ended, however it has.
 	Conclude func(EndedJob) Conclusion
+}
+
+// mustList catches on one node a mistake that would otherwise show only in a job on several.
+func (o Observer) mustList(message any) {
+	sameType := func(listed any) bool { return reflect.TypeOf(listed) == reflect.TypeOf(message) }
+	if !slices.ContainsFunc(o.Messages, sameType) {
+		panic(fmt.Sprintf("the observer %q sends a %T, which is not among its Messages", o.Name, message))
+	}
 }
 
 // Requests has an entry for each observer that a job asks for: the file for its JSON report, or "" for none.

@@ -30,7 +30,10 @@ func NewWatch(observers []Observer, named []string, node Node, report func(proto
 		if observer.Watch == nil || !observer.Always && !slices.Contains(named, name) {
 			continue
 		}
-		node.Report = func(message any) { report(protocol.Observed{Observer: name, Report: message}) }
+		node.Report = func(message any) {
+			observer.mustList(message)
+			report(protocol.Observed{Observer: name, Report: message})
+		}
 		hooks := observer.Watch(node)
 		w.names, w.hooks = append(w.names, observer.Name), append(w.hooks, hooks)
 		if hooks.Pause == nil {

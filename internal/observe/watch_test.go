@@ -12,8 +12,10 @@ import (
 
 // observers has one that watches every job and answers questions, and one that reports its first sample's first pid.
 var observers = []Observer{
-	{Name: "echo", Always: true, Watch: func(node Node) Hooks { return Hooks{Asked: node.Report} }},
-	{Name: "pid", Watch: func(node Node) Hooks {
+	{Name: "echo", Always: true, Messages: []any{""}, Watch: func(node Node) Hooks {
+		return Hooks{Asked: node.Report}
+	}},
+	{Name: "pid", Messages: []any{0}, Watch: func(node Node) Hooks {
 		pause := time.Duration(0)
 		return Hooks{
 			Pause: func(time.Duration) time.Duration { return pause },

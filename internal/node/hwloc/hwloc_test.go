@@ -101,16 +101,19 @@ func TestDamagedXMLIsRefused(t *testing.T) {
 	const group = `<object type="Group" cpuset="0x1" complete_cpuset="0x1" nodeset="0x1" complete_nodeset="0x1">`
 	opening, closing := strings.Repeat(group, depth), strings.Repeat("</object>", depth)
 	nested := strings.NewReplacer(pu, opening+pu, "</object>", closing+"</object>")
-	for name, xml := range map[string]string{
-		"HTML":           "<html>",
-		"nothing":        "",
-		"missing masks":  string(damaged),
-		"deep nesting":   nested.Replace(sound),
-		"a huge CPU id":  strings.Replace(sound, pu, `<object type="PU" os_index="4000000000"`, 1),
-		"a huge NUMA id": strings.Replace(sound, `"NUMANode" os_index="0"`, `"NUMANode" os_index="4000000000"`, 1),
+	// Whether libhwloc crashes or an allocation fails first, the message names the limit on memory.
+	const notXML, exhausting = "not a topology as `lstopo FILE.xml` writes one", "takes memory past the limit"
+	hugeNUMA := strings.Replace(sound, `"NUMANode" os_index="0"`, `"NUMANode" os_index="4000000000"`, 1)
+	for name, c := range map[string]struct{ xml, cause string }{
+		"HTML":           {"<html>", notXML},
+		"nothing":        {"", notXML},
+		"missing masks":  {string(damaged), "it is damaged"},
+		"deep nesting":   {nested.Replace(sound), exhausting},
+		"a huge CPU id":  {strings.Replace(sound, pu, `<object type="PU" os_index="4000000000"`, 1), exhausting},
+		"a huge NUMA id": {hugeNUMA, exhausting},
 	} {
-		if _, _, err := hwloc.FromFile(save(t, xml)); err == nil {
-			t.Errorf("a file with %s was taken for a topology", name)
+		if _, _, err := hwloc.FromFile(save(t, c.xml)); err == nil || !strings.Contains(err.Error(), c.cause) {
+			t.Errorf("a file with %s gives %v, want %q", name, err, c.cause)
 		}
 	}
 	var children syscall.Rusage

@@ -85,8 +85,9 @@ func TestRestore(t *testing.T) {
 			t.Errorf("after %s: got %s on %s, %v; want %s on %s", c.changes, text, got, err, c.want, c.mask)
 		}
 	}
-	if _, _, err := Restore([]string{placementVariable + `={"version":2,"cpus":"0"}`}); err == nil {
-		t.Error("a later version's placement is accepted")
+	_, _, err := Restore([]string{placementVariable + `={"version":2,"cpus":"0"}`})
+	if err == nil || !strings.Contains(err.Error(), "not written by this version") {
+		t.Errorf("a later version's placement gives %v", err)
 	}
 }
 

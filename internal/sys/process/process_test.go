@@ -72,8 +72,8 @@ func TestMaskThatTheKernelTrimsIsAnError(t *testing.T) {
 			t.Errorf("checking %s gave %v", mask, err)
 		}
 		command := Command{Path: "/bin/true", Mask: mask, Exited: func(syscall.WaitStatus, syscall.Rusage) {}}
-		if _, err := group.Start(command)(); err == nil {
-			t.Errorf("a process started with the mask %s", mask)
+		if _, err := group.Start(command)(); err == nil || !strings.Contains(err.Error(), mask.String()) {
+			t.Errorf("starting a process with the mask %s gave %v", mask, err)
 		}
 	}
 }

@@ -106,7 +106,7 @@ func TestIdleCallersAreBoundedAndDoNotKeepTheAgentOut(t *testing.T) {
 }
 
 func TestNoPortOpensWithoutASecret(t *testing.T) {
-	if _, err := Listen(host, ""); err == nil {
-		t.Error("want an error")
+	if _, err := Listen(host, ""); err == nil || !strings.Contains(err.Error(), "without a secret") {
+		t.Errorf("got %v", err)
 	}
 }
