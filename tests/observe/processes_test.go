@@ -106,3 +106,33 @@ func TestVerifyAndSummaryAreNotMisledByAPIDThatIsUsedAgain(t *testing.T) {
 		})
 	}
 }
+
+// brief uses 20 ms of CPU time, so that few samples see it.
+const brief = `while read -r ran _ < /proc/$$/schedstat && [ "$ran" -lt 20000000 ]; do :; done`
+
+func TestSummaryAddsAnOrphansTimeToThatOfChildrenWhichNoSampleSaw(t *testing.T) {
+	for name, start := range map[string]string{
+		"a daemon":                       `(setsid sh -c "$0" >out &);`,
+		"a child that is not waited for": `setsid sh -c "$0" >out &`,
+	} {
+		t.Run(name, func(t *testing.T) {
+			script := start + ` for i in $(seq 30); do sh -c "$1"; done; until [ -s out ]; do sleep 0.1; done; sleep 1`
+			cmd := harness.Gorun(t, "-np", "1", "sh", "-c", script, worker, brief).Dir(t.TempDir())
+			readSummary := harness.Summarized(t, cmd)
+			result := cmd.Run().WantStatus(0)
+			if used := readSummary().Ranks[0].CPUSeconds; used < 1.15 || used > 1.7 {
+				t.Errorf("0.6 s of each kind come to %v s\n%s", used, result)
+			}
+		})
+	}
+}
+
+func TestASleepingDaemonDoesNotProlongItsRank(t *testing.T) {
+	const script = `if [ $GORUN_RANK = 0 ]; then (setsid sleep 1000 >/dev/null 2>&1 &); else sleep 3; fi`
+	cmd := harness.Gorun(t, "--oversubscribe", "-np", "2", "sh", "-c", script)
+	readSummary := harness.Summarized(t, cmd)
+	result := cmd.Run().WantStatus(0)
+	if ranks := readSummary().Ranks; ranks[0].Seconds > ranks[1].Seconds/2 {
+		t.Errorf("the ranks lasted %v s and %v s\n%s", ranks[0].Seconds, ranks[1].Seconds, result)
+	}
+}

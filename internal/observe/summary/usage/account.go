@@ -1,6 +1,7 @@
 package usage
 
 import (
+	"os"
 	"slices"
 	"syscall"
 	"time"
@@ -13,25 +14,43 @@ import (
 // An account adds up the samples of one rank.
 type account struct {
 	RankUsage
-	begun     time.Time
-	ran       time.Duration // the sum of the Loads
-	mostFiles int64         // the most bytes of files that the rank has had resident
+	pid   int // of the process that was started for the rank
+	begun time.Time
+	ended bool
+	ran   time.Duration // the sum of the Loads
+	// collected is the kernel's total for the rank's first process, with the children that it waited for.
+	// orphaned is what the samples have shown of the other processes, which that total lacks.
+	collected, orphaned time.Duration
+	mostFiles           int64 // the most bytes of files that the rank has had resident
 
 	// As of the last sample.
 	processes []sample.Process
+	shares    map[int]share // by pid
 	threads   map[int]times
 	memory    memory
 }
+
+// A share is the CPU time that the samples have shown of one process.
+type share struct {
+	ran time.Duration
+	// isOrphan says that the process, or an ancestor of it, has outlived its parent.
+	isOrphan bool
+}
+
+// agent is this process, which adopts the ranks' orphans.
+var agent = os.Getpid()
 
 // add reads the processes that the rank has now.
 func (a *account) add(processes []sample.Process, masks *process.MaskReader) {
 	a.processes = processes
 	threads := make(map[int]times, len(a.threads))
+	shares, ranBefore := make(map[int]share, len(processes)), a.ran
 	var sum memory
 	for _, p := range processes {
 		m := memoryOf(p.PID)
 		// A rank's processes mostly map the same files and segments.
 		sum = memory{sum.private + m.private, max(sum.shared, m.shared), max(sum.files, m.files), max(sum.peak, m.peak)}
+		ranWithout := a.ran
 		for _, tid := range p.TIDs {
 			now, alive := timesOf(p.PID, tid)
 			if mask, err := masks.Read(tid); alive && err == nil {
@@ -39,14 +58,29 @@ func (a *account) add(processes []sample.Process, masks *process.MaskReader) {
 				a.addTimes(mask, a.threads[tid], now)
 			}
 		}
+		parent := p.FirstThread.Parent
+		isOrphan := parent == agent && p.PID != a.pid || a.shares[parent].isOrphan
+		shares[p.PID] = a.addShare(a.shares[p.PID], a.ran-ranWithout, isOrphan)
 	}
-	a.threads, a.memory = threads, sum
+	a.shares, a.threads, a.memory = shares, threads, sum
 	a.mostFiles = max(a.mostFiles, sum.files)
 	a.PeakMemory = max(a.PeakMemory, sum.peak, sum.private+sum.shared+sum.files)
-	// The program behind a wrapper can outlive the wrapper.
-	if len(processes) > 0 {
+	// The program behind a wrapper can outlive the wrapper, but a daemon that only sleeps does not prolong its rank.
+	if len(processes) > 0 && (!a.ended || a.ran > ranBefore) {
 		a.Wall = time.Since(a.begun)
 	}
+}
+
+// addShare returns a process's share with some more time. Once the process is an orphan, all its time counts as such.
+func (a *account) addShare(s share, more time.Duration, isOrphan bool) share {
+	if isOrphan && !s.isOrphan {
+		a.orphaned, s.isOrphan = a.orphaned+s.ran, true
+	}
+	if s.ran += more; s.isOrphan {
+		a.orphaned += more
+	}
+	a.CPU = max(a.ran, a.collected+a.orphaned)
+	return s
 }
 
 func (a *account) addTimes(mask cpuset.CPUs, before, now times) {
@@ -61,7 +95,6 @@ func (a *account) addTimes(mask cpuset.CPUs, before, now times) {
 	a.Loads[i].Ran += now.ran - before.ran
 	a.Loads[i].Waited += now.waited - before.waited
 	a.ran += now.ran - before.ran
-	a.CPU = max(a.CPU, a.ran)
 	a.Busiest = max(a.Busiest, now.ran)
 }
 
@@ -70,7 +103,11 @@ func (a *account) addTimes(mask cpuset.CPUs, before, now times) {
 // the rank unless it is higher than agentPeak.
 func (a *account) end(at time.Time, totals syscall.Rusage, agentPeak int64) {
 	a.Wall = max(a.Wall, at.Sub(a.begun))
-	a.CPU = max(a.CPU, time.Duration(totals.Utime.Nano()+totals.Stime.Nano()))
+	a.ended, a.collected = true, time.Duration(totals.Utime.Nano()+totals.Stime.Nano())
+	a.CPU = max(a.ran, a.collected+a.orphaned)
+	for _, p := range a.processes {
+		a.shares[p.PID] = a.addShare(a.shares[p.PID], 0, p.Exists())
+	}
 	if peak := totals.Maxrss * kib; peak > agentPeak || a.PeakMemory == 0 {
 		a.PeakMemory = max(a.PeakMemory, peak)
 	}

@@ -58,7 +58,7 @@ func nodeUse() int64 {
 func (m *meter) started(task observe.Task) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	m.accounts = append(m.accounts, &account{RankUsage: RankUsage{ID: task.ID}, begun: task.Begun})
+	m.accounts = append(m.accounts, &account{RankUsage: RankUsage{ID: task.ID}, pid: task.PID, begun: task.Begun})
 	if len(m.accounts) > 1 {
 		return
 	}
