@@ -116,7 +116,7 @@ func TestSummaryAddsAnOrphansTimeToThatOfChildrenWhichNoSampleSaw(t *testing.T) 
 		"a child that is not waited for": `setsid sh -c "$0" >out &`,
 	} {
 		t.Run(name, func(t *testing.T) {
-			script := start + ` for i in $(seq 30); do sh -c "$1"; done; until [ -s out ]; do sleep 0.1; done; sleep 1`
+			script := start + ` for i in $(seq 30); do sh -c "$1"; done; until [ -s out ]; do sleep 0.1; done; sleep 2`
 			cmd := harness.Gorun(t, "-np", "1", "sh", "-c", script, worker, brief).Dir(t.TempDir())
 			readSummary := harness.Summarized(t, cmd)
 			result := cmd.Run().WantStatus(0)
