@@ -1,11 +1,11 @@
-// Package descriptor gives system calls the descriptor of an os.File.
+// Package descriptor gives system calls the descriptor of an os.File or a socket.
 package descriptor
 
-import "os"
+import "syscall"
 
 // Use lends out a file's descriptor, which File.Fd would switch to blocking. It does nothing if the file is nil or
 // closed.
-func Use(file *os.File, use func(fd uintptr)) {
+func Use(file syscall.Conn, use func(fd uintptr)) {
 	if raw, err := file.SyscallConn(); err == nil {
 		_ = raw.Control(use) // fails only on a closed file
 	}

@@ -4,16 +4,14 @@ import (
 	"fmt"
 	"os"
 	"syscall"
+
+	"gorun/internal/sys/descriptor"
 )
 
 // PipeAddress returns what another of the user's processes needs to open one of this process's pipes: its path, and
 // the inode that tells it from what may have taken that path since. It returns nothing once the pipe is closed.
 func PipeAddress(pipe *os.File) (path string, inode uint64) {
-	raw, err := pipe.SyscallConn()
-	if err != nil {
-		return "", 0
-	}
-	_ = raw.Control(func(fd uintptr) { // fails only on a closed file
+	descriptor.Use(pipe, func(fd uintptr) {
 		var status syscall.Stat_t
 		if syscall.Fstat(int(fd), &status) == nil {
 			path, inode = fmt.Sprintf("/proc/%d/fd/%d", os.Getpid(), fd), status.Ino

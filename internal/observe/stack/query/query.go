@@ -16,6 +16,7 @@ import (
 
 	"gorun/internal/observe/stack"
 	"gorun/internal/observe/stack/unwind"
+	"gorun/internal/sys/descriptor"
 )
 
 // ErrNoJob says that a process is no gorun of this user with a job.
@@ -91,11 +92,7 @@ func Ask(pid int) (snapshot stack.Snapshot, err error) {
 
 // peer returns the process at the other end, and whether it is this user's.
 func peer(conn *net.UnixConn) (pid int, own bool) {
-	raw, err := conn.SyscallConn()
-	if err != nil {
-		return 0, false
-	}
-	_ = raw.Control(func(fd uintptr) {
+	descriptor.Use(conn, func(fd uintptr) {
 		if who, err := unix.GetsockoptUcred(int(fd), unix.SOL_SOCKET, unix.SO_PEERCRED); err == nil {
 			pid, own = int(who.Pid), int(who.Uid) == os.Geteuid()
 		}
