@@ -40,6 +40,13 @@ type share struct {
 // agent is this process, which adopts the ranks' orphans.
 var agent = os.Getpid()
 
+// used returns the rank's figures so far. Its CPU time is the larger of two counts that can each fall short.
+func (a *account) used() RankUsage {
+	used := a.RankUsage
+	used.CPU, used.Loads = max(a.ran, a.collected+a.orphaned), slices.Clone(a.Loads)
+	return used
+}
+
 // add reads the processes that the rank has now.
 func (a *account) add(processes []sample.Process, masks *process.MaskReader) {
 	a.processes = processes
@@ -79,7 +86,6 @@ func (a *account) addShare(s share, more time.Duration, isOrphan bool) share {
 	if s.ran += more; s.isOrphan {
 		a.orphaned += more
 	}
-	a.CPU = max(a.ran, a.collected+a.orphaned)
 	return s
 }
 
@@ -104,7 +110,6 @@ func (a *account) addTimes(mask cpuset.CPUs, before, now times) {
 func (a *account) end(at time.Time, totals syscall.Rusage, agentPeak int64) {
 	a.Wall = max(a.Wall, at.Sub(a.begun))
 	a.ended, a.collected = true, time.Duration(totals.Utime.Nano()+totals.Stime.Nano())
-	a.CPU = max(a.ran, a.collected+a.orphaned)
 	for _, p := range a.processes {
 		a.shares[p.PID] = a.addShare(a.shares[p.PID], 0, p.Exists())
 	}

@@ -140,9 +140,7 @@ func (m *meter) report() {
 	defer m.mu.Unlock()
 	figures := m.figures
 	for _, a := range m.accounts {
-		rank := a.RankUsage
-		rank.Loads = slices.Clone(rank.Loads)
-		figures.Ranks = append(figures.Ranks, rank)
+		figures.Ranks = append(figures.Ranks, a.used())
 	}
 	if len(figures.Ranks) > 0 {
 		m.node.Report(figures)
