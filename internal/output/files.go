@@ -51,6 +51,7 @@ type file struct {
 	use  use
 	// create makes the file, or empties it unless it is to be appended to. It acts only once.
 	create func() error
+	isFIFO bool // set by create
 }
 
 // file returns the same value for each use of a path, and does not touch the file yet.
@@ -69,6 +70,8 @@ func (s *fileSet) file(path string, use use) *file {
 		if err != nil {
 			return err
 		}
+		info := fileInfo(opened)
+		f.isFIFO = info != nil && info.Mode()&fs.ModeNamedPipe != 0
 		return f.release(opened)
 	})
 	s.byPath[path], s.uncreated = f, append(s.uncreated, f)
@@ -171,11 +174,9 @@ func (f *file) open(flags int) (*os.File, error) {
 // release keeps a descriptor for the next write if there is room, and otherwise closes it.
 // That of a FIFO is always kept, since its reader would take the close for the end of the output.
 func (f *file) release(opened *os.File) error {
-	info := fileInfo(opened)
-	isFIFO := info != nil && info.Mode()&fs.ModeNamedPipe != 0
 	f.set.mu.Lock()
 	hasRoom := len(f.set.open) < f.set.room && (f.use != copying || f.set.started)
-	keep := f.set.open[f] == nil && !f.set.closed && (isFIFO || hasRoom)
+	keep := f.set.open[f] == nil && !f.set.closed && (f.isFIFO || hasRoom)
 	if keep {
 		f.set.open[f] = opened
 	}
