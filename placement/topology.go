@@ -38,6 +38,10 @@ type Topology struct {
 	// GPUs are the devices that ranks may use, in the order of their ids. They are all from GPUVendor.
 	GPUs      []GPU
 	GPUVendor GPUVendor
+	// Devices are the I/O devices, with those of each kind in hardware order. Distances, if known, has a row for each
+	// of NUMANodes, of its relative latency to each of them. Both are needed only if [Request.UsesDevices].
+	Devices   []Device
+	Distances []int
 }
 
 // A NUMANode is a bank of memory.
@@ -95,6 +99,9 @@ func (t *Topology) numaIDs(keep func(NUMANode) bool) cpuset.NUMANodes {
 func (t *Topology) valid() bool {
 	numaIDs := lists.Unique(lists.Map(t.NUMANodes, NUMANode.id))
 	if !distinct(numaIDs) || !distinct(t.HWThreads) || !distinct(lists.Map(t.GPUs, GPU.id)) {
+		return false
+	}
+	if len(t.Distances) > 0 && len(t.Distances) != len(t.NUMANodes)*len(t.NUMANodes) {
 		return false
 	}
 	inCores := lists.Sum(t.Cores, cpuset.CPUs.Len)

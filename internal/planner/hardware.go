@@ -31,6 +31,7 @@ func Kinds(nodes []placement.Node) map[*placement.Topology]*placement.Topology {
 func sameKind(s, t *placement.Topology) bool {
 	samePlace := func(a, b placement.GPU) bool { return a.ID == b.ID && a.CPUs == b.CPUs }
 	return s.GPUVendor == t.GPUVendor && slices.EqualFunc(s.GPUs, t.GPUs, samePlace) &&
+		slices.Equal(s.Devices, t.Devices) && slices.Equal(s.Distances, t.Distances) &&
 		s.Efficiency == t.Efficiency && slices.Equal(s.NUMANodes, t.NUMANodes) &&
 		slices.Equal(s.HWThreads, t.HWThreads) && slices.Equal(s.Cores, t.Cores) &&
 		slices.Equal(s.L1Caches, t.L1Caches) && slices.Equal(s.L2Caches, t.L2Caches) &&

@@ -42,7 +42,6 @@ func flatten(t C.hwloc_topology_t) (*placement.Topology, cpuset.CPUs, error) {
 	topology.Packages = level(t, C.HWLOC_OBJ_PACKAGE)
 
 	topology.Efficiency = efficiencyCores(t).Intersect(all)
-	addGPUs(t, topology)
 
 	var err error
 	if topology.NUMANodes, err = numaNodes(t); err != nil {

@@ -40,8 +40,7 @@ func addGPUs(t C.hwloc_topology_t, topology *placement.Topology) {
 		class, vendor := pci.class_id>>8, vendors[uint(pci.vendor_id)]
 		// Intel makes accelerators that are not GPUs.
 		if class == display || class == accelerator && (vendor != placement.Intel || len(c.numbers) > 0) {
-			c.Bus = fmt.Sprintf("%04x:%02x:%02x.%x", pci.domain, pci.bus, pci.dev, pci._func)
-			c.CPUs = cmp.Or(cpusOf(C.hwloc_get_non_io_ancestor_obj(t, device).cpuset), topology.All())
+			c.Bus, c.CPUs = busOf(device), localCPUs(t, device, topology)
 			cards[vendor] = append(cards[vendor], c)
 		}
 	}
@@ -51,6 +50,11 @@ func addGPUs(t C.hwloc_topology_t, topology *placement.Topology) {
 			return
 		}
 	}
+}
+
+func busOf(device C.hwloc_obj_t) string {
+	pci := C.pci_of(device)
+	return fmt.Sprintf("%04x:%02x:%02x.%x", pci.domain, pci.bus, pci.dev, pci._func)
 }
 
 func readCard(device C.hwloc_obj_t) card {

@@ -29,7 +29,7 @@ const (
 	xmlBytesPerSecond = 2 << 20
 )
 
-// FromFile returns the topology that lstopo exported, GPUs included, and the CPUs that its cgroup permitted.
+// FromFile returns the topology that lstopo exported, GPUs and devices included, and the CPUs that its cgroup permitted.
 func FromFile(path string) (*placement.Topology, cpuset.CPUs, error) {
 	file, err := os.Open(path)
 	if err != nil {
@@ -51,12 +51,18 @@ func loadXML(path string) (*placement.Topology, cpuset.CPUs, error) {
 	name := C.CString(path)
 	defer C.free(unsafe.Pointer(name))
 	topology, cgroup, err := load(0, func(t C.hwloc_topology_t) error {
-		C.hwloc_topology_set_io_types_filter(t, C.HWLOC_TYPE_FILTER_KEEP_IMPORTANT)
 		if C.hwloc_topology_set_xml(t, name) != 0 {
 			return errLoad
 		}
-		return nil
-	}, flatten)
+		return keepDevices(t)
+	}, func(t C.hwloc_topology_t) (*placement.Topology, cpuset.CPUs, error) {
+		topology, cgroup, err := flatten(t)
+		if err == nil {
+			addGPUs(t, topology)
+			addDevices(t, topology)
+		}
+		return topology, cgroup, err
+	})
 	if errors.Is(err, errLoad) {
 		err = errors.New("it is not a topology as `lstopo FILE.xml` writes one")
 	}

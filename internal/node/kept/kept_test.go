@@ -215,8 +215,8 @@ func TestLaunchesAtOnceLeaveOneGoodFile(t *testing.T) {
 }
 
 func TestTheTextHoldsAllOfTheHardware(t *testing.T) {
-	const listsAndGPUs = 10
-	if reflect.TypeFor[placement.Topology]().NumField() != listsAndGPUs {
+	const encoded, foundOnDemand = 8, 4
+	if reflect.TypeFor[placement.Topology]().NumField() != encoded+foundOnDemand {
 		t.Fatal("Topology has other fields than encode knows")
 	}
 	rapid.Check(t, func(t *rapid.T) {
