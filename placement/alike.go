@@ -21,7 +21,7 @@ type load struct {
 	outOfCPUs bool
 	// shared is set when some CPU is given to two ranks, and contended when another job has leased a CPU of this one.
 	shared, contended bool
-	warnings          []string
+	remarks           []remark
 	// pendingDivision, if set, has yet to give a balanced layout's ranks their CPUs.
 	pendingDivision *division
 }
@@ -36,7 +36,7 @@ func shareLoads(hosts []*host) {
 	loads := map[kind]*load{}
 	for _, h := range hosts {
 		if len(h.Leases) > 0 {
-			continue // its warnings name the processes that hold its leases, so no other host is like it
+			continue // its remarks name the processes that hold its leases, so no other host is like it
 		}
 		key := kind{h.view, h.Slots, h.MaxSlots, h.Granted, h.CPUQuota}
 		if l := loads[key]; l != nil {
@@ -73,7 +73,7 @@ func (l *load) splitOff(hosts int) *load {
 	l.hosts -= hosts
 	own := *l
 	own.hosts = hosts
-	own.warnings = slices.Clone(l.warnings)
+	own.remarks = slices.Clone(l.remarks)
 	own.ranks = lists.Map(l.ranks, func(r *mappedRank) *mappedRank { return new(*r) })
 	return &own
 }

@@ -32,9 +32,9 @@ func (p *Plan) check() error {
 		if err := rank.check(node.Usable); err != nil {
 			return fmt.Errorf("rank %d: %w", i, err)
 		}
-		if rank.Owned.Overlaps(owned[rank.Node]) && (!node.Oversubscribed || len(p.Warnings) == 0) {
+		if rank.Owned.Overlaps(owned[rank.Node]) && (!node.Oversubscribed || len(p.Warnings)+len(p.Advice) == 0) {
 			shared := rank.Owned.Intersect(owned[rank.Node])
-			return fmt.Errorf("rank %d shares CPUs %s with another, and no warning says so", i, shared)
+			return fmt.Errorf("rank %d shares CPUs %s with another, and the plan does not say so", i, shared)
 		}
 		local[rank.Node]++
 		owned[rank.Node] = owned[rank.Node].Union(rank.Owned)

@@ -42,9 +42,9 @@ func (v *view) ofKind(kind CoreKind, node string) (*view, error) {
 	return v.restrictTo(usable, "the core kind"), nil
 }
 
-// coreKindWarnings warns if the job runs on both kinds of core. It looks at the whole job and not at each node, since
+// coreKindAdvice says if the job runs on both kinds of core. It looks at the whole job and not at each node, since
 // ranks on different nodes wait for each other too.
-func (m *mapper) coreKindWarnings() (warnings []string) {
+func (m *mapper) coreKindAdvice() (advice []string) {
 	var seen CoreKind
 	for _, h := range m.hosts {
 		for _, r := range h.ranks {

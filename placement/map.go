@@ -13,7 +13,7 @@ import (
 //
 // A request that is invalid or cannot be met gives an error, which is a *[ShortageError] if the nodes have too little
 // room for the ranks. A request that can be met only with a compromise, such as idle or shared CPUs, gives a plan with
-// [Plan.Warnings].
+// [Plan.Warnings] or [Plan.Advice].
 func Map(request Request) (*Plan, error) {
 	request, err := request.withDefaults()
 	if err != nil {
@@ -226,7 +226,8 @@ func (h *host) addRanks(s *share, app AppID, p *Policy) (added []*mappedRank, er
 }
 
 func (m *mapper) plan() *Plan {
-	plan := &Plan{Ranks: make([]Rank, m.placed), Warnings: append(gatherWarnings(m.hosts), m.coreKindWarnings()...)}
+	warnings, advice := gatherRemarks(m.hosts)
+	plan := &Plan{Ranks: make([]Rank, m.placed), Warnings: warnings, Advice: append(advice, m.coreKindAdvice()...)}
 	for _, h := range m.hosts {
 		node := h.Node
 		node.Topology = m.request.Nodes[h.id].Topology // including the GPUs that other jobs hold

@@ -43,8 +43,10 @@ type Plan struct {
 	Nodes []PlannedNode
 	// Ranks holds the ranks of all the programs, indexed by [RankID].
 	Ranks []Rank
-	// Warnings describe, for the user, the compromises that the plan makes.
+	// Warnings tell the user where the job gets less than it asked for.
 	Warnings []string
+	// Advice tells the user where the job gets what it asked for, but leaves CPUs idle, shares them or the like.
+	Advice []string
 	// Contended is empty unless other jobs' leases leave too few CPUs or GPUs for this job, which then shares some with
 	// them. It names those jobs for the user, as in "process 4711 on n1".
 	Contended string

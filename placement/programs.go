@@ -53,7 +53,7 @@ func (h *host) slotsTaken() int {
 	return len(h.ranks)
 }
 
-// passOn adds the ranks that were placed on a part of a node to the whole node, along with the part's warnings. It
+// passOn adds the ranks that were placed on a part of a node to the whole node, along with the part's remarks. It
 // returns those ranks as a slice of the whole node's ranks, so that sorting them sorts the node's.
 func (h *host) passOn(added []*mappedRank) []*mappedRank {
 	whole := h.whole
@@ -63,8 +63,8 @@ func (h *host) passOn(added []*mappedRank) []*mappedRank {
 	for _, r := range added {
 		r.within = h.usable
 	}
-	for _, warning := range h.warnings {
-		whole.warn(warning)
+	for _, r := range h.remarks {
+		whole.remark(r)
 	}
 	whole.outOfCPUs = whole.outOfCPUs || h.outOfCPUs
 	whole.ranks = append(whole.ranks, added...)

@@ -12,6 +12,7 @@ import (
 	"gorun/internal/cluster"
 	"gorun/internal/phrase"
 	"gorun/internal/spec"
+	"gorun/internal/spec/standin"
 	"gorun/internal/sys/environ"
 )
 
@@ -20,6 +21,8 @@ type System struct {
 	Environ        []string
 	Stdin          io.Reader
 	Stdout, Stderr io.Writer
+	// link is the name by which gorun was started, if that is another launcher's.
+	link string
 }
 
 // Main runs the command and returns its exit status. args[0] is the name that it was called by.
@@ -32,10 +35,10 @@ func Main(args []string, system System) int {
 }
 
 func (s System) dispatch(name string, args []string) error {
-	// Under another launcher's name, a first word such as "env" is the user's program.
-	standsIn := strings.HasPrefix(name, "mpirun") || strings.HasPrefix(name, "mpiexec")
 	var first string
-	if len(args) > 0 && !standsIn {
+	if standin.IsLinkName(name) {
+		s.link = name // a first word such as "env" is then the user's program
+	} else if len(args) > 0 {
 		first = args[0]
 	}
 	switch first {
@@ -60,14 +63,14 @@ func (s System) dispatch(name string, args []string) error {
 
 // withLine scans the arguments and hands them to a subcommand, unless they ask for help or the version.
 func (s System) withLine(mode spec.Mode, args []string, subcommand func(spec.CommandLine) error) error {
-	line, err := spec.Scan(mode, args)
+	line, err := spec.ScanTyped(mode, s.link, args, s.Environ)
 	switch {
 	case err != nil:
 		return err
 	case line.Has("help"):
 		return writeHelp(s.Stdout)
 	case line.Has("version"):
-		return writeVersion(s.Stdout)
+		return writeVersion(s.Stdout, line.Launcher.Version(s.Environ))
 	}
 	return subcommand(line)
 }
@@ -103,5 +106,11 @@ func (s System) say(message string) {
 func (s System) warn(warnings ...string) {
 	for _, warning := range warnings {
 		s.say("warning: " + warning)
+	}
+}
+
+func (s System) advise(advice ...string) {
+	for _, note := range advice {
+		s.say("note: " + note)
 	}
 }

@@ -16,6 +16,7 @@ const usage = `gorun starts hybrid MPI+OpenMP jobs with every thread on a place 
 
 Usage:
   gorun [FLAGS] PROGRAM [ARG...]     run a job
+  gorun [FLAGS] LAUNCHER LINE...     run a line of mpirun, mpiexec or srun
   gorun plan [FLAGS]                 show where ranks and threads would go
   gorun autotune [FLAGS] PROGRAM...  find the fastest layout by trying
   gorun exec [FLAGS] PROGRAM...      place one rank of srun, mpirun or Flux
@@ -60,11 +61,12 @@ func writeHelp(w io.Writer) error {
 	return err
 }
 
-func writeVersion(w io.Writer) error {
+// writeVersion puts first what the launcher that gorun stands in for has said, since scripts read the first line.
+func writeVersion(w io.Writer, launchers string) error {
 	pmix, err := pmixbind.Version()
 	if err != nil {
 		pmix = "missing: " + err.Error()
 	}
-	_, err = fmt.Fprintf(w, "gorun %s\nlibhwloc %s\nlibpmix %s\n", version.String(), hwloc.Version(), pmix)
+	_, err = fmt.Fprintf(w, "%sgorun %s\nlibhwloc %s\nlibpmix %s\n", launchers, version.String(), hwloc.Version(), pmix)
 	return err
 }

@@ -25,6 +25,9 @@ func (s System) plan(planner *cluster.Planner, job *spec.Spec) error {
 	err = s.show(job, layout)
 	if !job.Quiet {
 		s.warn(layout.Warnings...)
+		if !job.JSON {
+			s.advise(layout.Advice...)
+		}
 	}
 	return err
 }

@@ -8,6 +8,7 @@ import (
 
 	"gorun/internal/cluster"
 	"gorun/internal/coordinator"
+	"gorun/internal/observe/summary"
 	"gorun/internal/output"
 	"gorun/internal/planner"
 	"gorun/internal/render"
@@ -84,6 +85,9 @@ func (l *launch) announceAndOpen(ctx context.Context, layout *planner.Layout) (*
 	var opened streams
 	err := output.Await(ctx, l.deadline, func() error {
 		l.warnUnlessQuiet(layout.Warnings...)
+		if _, summarized := l.job.Observers[summary.Name]; summarized && !l.job.Quiet {
+			l.advise(layout.Advice...)
+		}
 		if l.job.DisplayMap {
 			if err := l.show(l.job, layout); err != nil {
 				return err

@@ -100,7 +100,7 @@ func plan(job *spec.Spec, nodes []placement.Node) (*planner.Layout, error) {
 		}
 	}
 	layout, err := planner.Plan(planner.Input{
-		Request: request, Programs: job.Programs, OpenMP: job.OpenMP, Warnings: job.Warnings,
+		Request: request, Programs: job.Programs, OpenMP: job.OpenMP, Warnings: job.Warnings, Advice: job.Advice,
 	})
 	if err != nil {
 		return nil, err

@@ -19,8 +19,8 @@ type Input struct {
 	// Programs and OpenMP are indexed by placement.AppID. Nil preferences leave OpenMP's variables alone.
 	Programs []program.Program
 	OpenMP   []*omp.Preferences
-	// Warnings are those of earlier steps.
-	Warnings []string
+	// Warnings and Advice are those of earlier steps.
+	Warnings, Advice []string
 	// Revise, if set, may change the plan before its threads are placed. Nodes have the topologies of
 	// their [Kinds] then, and must keep their ids.
 	Revise func(*placement.Plan) error
@@ -32,8 +32,8 @@ type Layout struct {
 	Programs []program.Program
 	// OpenMP has an entry per rank, which is the same for ranks that differ only in their node.
 	OpenMP []omp.Settings
-	// Warnings are those of every step.
-	Warnings []string
+	// Warnings and Advice are those of every step.
+	Warnings, Advice []string
 }
 
 // Plan places a job's ranks and their threads.
@@ -62,7 +62,10 @@ func Plan(job Input) (*Layout, error) {
 	warnings := slices.Concat(job.Warnings, plan.Warnings, threadWarnings, wrapper.Review(plan, job.Programs),
 		ownPinning(plan, job.Programs))
 	slog.Debug("planned", "ranks", len(plan.Ranks), "nodes", len(plan.Nodes))
-	return &Layout{Plan: plan, Programs: job.Programs, OpenMP: settings, Warnings: lists.Unique(warnings)}, nil
+	return &Layout{
+		Plan: plan, Programs: job.Programs, OpenMP: settings,
+		Warnings: lists.Unique(warnings), Advice: slices.Concat(job.Advice, plan.Advice),
+	}, nil
 }
 
 // With returns the layout of a job that has grown by some spawned ranks, which are numbered after its own.

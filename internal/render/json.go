@@ -57,6 +57,7 @@ func WriteJSON(w io.Writer, layout *Layout) error {
 		writeArray(out, "nodes", layout.Plan.Nodes, appendNode),
 		writeArray(out, "ranks", layout.Plan.Ranks, newRankEncoder(layout).appendRank),
 		writeArray(out, "warnings", layout.Warnings, appendJSON),
+		writeArray(out, "advice", layout.Advice, appendJSON),
 	)
 	fmt.Fprintln(out, "}")
 	return cmp.Or(out.Flush(), err)

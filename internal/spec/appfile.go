@@ -13,14 +13,14 @@ import (
 )
 
 // spliceAppFile replaces --app FILE with the file's programs. The other flags hold for each of them.
-func spliceAppFile(line opt.Segments) (opt.Segments, error) {
+func (sc scanner) spliceAppFile(line opt.Segments) (opt.Segments, error) {
 	files := line.Find(opt.Named("app"))
 	if len(files) > 1 || len(line) > 1 || len(line[0].Args) > 0 {
 		return nil, errors.New("--app and -configfile name all of a job's programs, " +
 			"so give one file and no other program")
 	}
 	path, flags := files[0].Values[0], line.Without(opt.Named("app"))[0].Settings
-	programs, err := readAppFile(path)
+	programs, err := sc.readAppFile(path)
 	if err != nil {
 		return nil, err
 	}
@@ -37,14 +37,14 @@ func spliceAppFile(line opt.Segments) (opt.Segments, error) {
 }
 
 // readAppFile reads a program from each line. A line that has only flags goes with the next program.
-func readAppFile(path string) (programs opt.Segments, err error) {
+func (sc scanner) readAppFile(path string) (programs opt.Segments, err error) {
 	text, err := userfile.Text(path, opt.MaxFileBytes)
 	if err != nil {
 		return nil, err
 	}
 	var pending []opt.Setting
 	for i, line := range strings.Split(text, "\n") {
-		segments, err := scanAppLine(line)
+		segments, err := sc.appLine(line)
 		if err != nil {
 			return nil, fmt.Errorf("%s:%d: %w", path, i+1, err)
 		}
@@ -67,12 +67,12 @@ func readAppFile(path string) (programs opt.Segments, err error) {
 	return programs, nil
 }
 
-func scanAppLine(text string) (opt.Segments, error) {
+func (sc scanner) appLine(text string) (opt.Segments, error) {
 	words, err := shellquote.Split(withoutComment(text))
 	if err != nil {
 		return nil, err
 	}
-	line, err := scanPrograms(Run, words)
+	line, err := sc.programs(words)
 	if err == nil && line.Has("app") {
 		err = errors.New("one file of programs cannot name another")
 	}

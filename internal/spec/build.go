@@ -142,9 +142,12 @@ func (b *builder) readSegment(segment opt.Segment) (err error) {
 		if reason := whyNotIn(b.Mode, s.Option); reason != "" {
 			return fmt.Errorf("%s %s", s.Spelling, reason)
 		}
-		if s.NoEffect != "" {
+		switch {
+		case s.Misses:
 			b.Warn("%s has no effect: %s", s.Spelling, s.NoEffect)
-		} else if s.Set != nil {
+		case s.NoEffect != "":
+			b.Advise("%s has no effect: %s", s.Spelling, s.NoEffect)
+		case s.Set != nil:
 			if err := p.Set(s.Name, s.Values...); err != nil {
 				return fmt.Errorf("%s %.80s: %w", s.Spelling, strings.Join(s.Values, " "), err)
 			}

@@ -7,11 +7,13 @@ import (
 	"github.com/kballard/go-shellquote"
 
 	opt "gorun/internal/spec/options"
+	"gorun/internal/spec/standin"
 )
 
 // CommandLine is a job as it was typed, split up but not yet understood.
 type CommandLine struct {
-	Mode Mode
+	Mode     Mode
+	Launcher standin.Launcher
 	opt.Segments
 	files opt.Files
 	// appFile holds the use of --app, if Scan has replaced it with the programs of its file.
@@ -42,6 +44,12 @@ func (c CommandLine) String() string { return shellquote.Join(c.Words()...) }
 // Words returns the line as a command's name and its arguments.
 func (c CommandLine) Words() []string {
 	words := strings.Fields(string(c.Mode))
+	if c.Launcher.IsLink {
+		words = nil
+	}
+	if c.Launcher.Name != "" {
+		words = append(words, c.Launcher.Name)
+	}
 	for i, segment := range c.Segments {
 		if i > 0 {
 			words = append(words, ":")
@@ -55,11 +63,15 @@ func (c CommandLine) Words() []string {
 			}
 			words = append(append(words, s.Spelling), s.Values...)
 		}
-		bareName := len(segment.Args) > 0 && !strings.Contains(segment.Args[0], "/")
-		if bareName && (len(words) == 1 || strings.HasPrefix(segment.Args[0], "-")) {
-			words = append(words, "--") // or the program could be read as a subcommand or a flag
+		if len(segment.Args) > 0 && couldBeMisread(segment.Args[0], len(words) == 1) {
+			words = append(words, "--")
 		}
 		words = append(words, segment.Args...)
 	}
 	return words
+}
+
+// couldBeMisread reports whether a program's name could be taken for a flag, a launcher or a subcommand.
+func couldBeMisread(program string, isFirstWord bool) bool {
+	return strings.HasPrefix(program, "-") || standin.IsName(program) || isFirstWord && !strings.Contains(program, "/")
 }

@@ -16,6 +16,7 @@ import (
 	"gorun/internal/spec/gpus"
 	"gorun/internal/spec/jobfile"
 	opt "gorun/internal/spec/options"
+	"gorun/internal/spec/standin"
 	"gorun/internal/sys/environ"
 	"gorun/internal/sys/userfile"
 )
@@ -69,7 +70,7 @@ func (b *builder) readSite() (siteDefaults, error) {
 	parameters := lists.Filter(alone.strongestParameters(opt.Segments{{Settings: settings}})[0], inFile)
 	file := opt.Segments{{Settings: slices.Concat(alone.settingsOf(parameters, settings), settings)}}
 	file = file.Without(func(s opt.Setting) bool { return whyNotIn(b.Mode, s.Option) != "" })
-	decision, file, err := known.Dialects.Decide(&alone.JobDraft, file, dialect.Claim{})
+	decision, file, err := known.Dialects.Decide(&alone.JobDraft, file, standin.Launcher{}, dialect.Claim{})
 	if err != nil {
 		return siteDefaults{}, fmt.Errorf("the site's defaults: %w", err)
 	}

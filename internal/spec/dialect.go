@@ -23,7 +23,7 @@ func decide(c CommandLine, environ []string) (b *builder, line opt.Segments, sit
 	if site, err = b.readSite(); err != nil {
 		return nil, nil, site, err
 	}
-	b.decision, line, err = known.Dialects.Decide(&b.JobDraft, line, b.siteClaim(line, site))
+	b.decision, line, err = known.Dialects.Decide(&b.JobDraft, line, c.Launcher, b.siteClaim(line, site))
 	return b, line, site, err
 }
 

@@ -25,7 +25,9 @@ type Verdict struct {
 func (b *builder) verdicts() []Verdict {
 	verdict := func(of string, claim dialect.Claim) Verdict {
 		v := Verdict{Of: of, Dialect: cmp.Or(string(claim.Dialect), "gorun")}
-		if claim.Dialect != opt.Neutral {
+		if claim.Weight == dialect.LaunchersName {
+			v.Evidence, v.From = b.decision.Launcher.Name, strings.TrimSpace("launcher "+b.decision.Launcher.Path)
+		} else if claim.Dialect != opt.Neutral {
 			v.Evidence, v.From = describe(claim.Evidence), describeSource(claim.Evidence)
 		}
 		return v

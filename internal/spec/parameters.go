@@ -49,6 +49,9 @@ func (b *builder) withParameters(line opt.Segments) opt.Segments {
 func (b *builder) strongestParameters(line opt.Segments) [][]dialect.Parameter {
 	chosen := make([][]dialect.Parameter, len(line))
 	for _, d := range slices.Backward(known.Dialects) { // of two that are as strong, the later dialect's wins
+		if named := b.decision.Launcher.Dialect; named != opt.Neutral && named != d.Traits().Name {
+			continue
+		}
 		for i, parameters := range d.Parameters(&b.JobDraft, line) {
 			for _, p := range parameters {
 				rival := slices.IndexFunc(chosen[i], func(q dialect.Parameter) bool { return q.Option == p.Option })

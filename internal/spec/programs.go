@@ -6,6 +6,7 @@ import (
 
 	"gorun/internal/rank/program"
 	"gorun/internal/spec/dialect/known"
+	opt "gorun/internal/spec/options"
 	"gorun/placement"
 )
 
@@ -62,6 +63,9 @@ func (p *programBuilder) policy(threads int) placement.Policy {
 	policy := placement.Policy{
 		Layout: placement.Balanced{Threads: cmp.Or(threads, p.gpus.CPUsPerRank())},
 		Unit:   p.Unit, PerNode: p.PerNode, Sharing: placement.InProportion, Order: placement.ByObject,
+	}
+	if p.job.decision.Launcher.Dialect != opt.Neutral {
+		policy.Sharing = p.job.decision.Habits.Sharing
 	}
 	chosen, fallback := known.Dialects.Index(p.job.decision.Placement.Dialect), len(p.flags)-1
 	if chosen < 0 || !p.flags[chosen].Place(&policy) {

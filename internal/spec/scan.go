@@ -9,27 +9,81 @@ import (
 	"gorun/internal/spec/dialect"
 	"gorun/internal/spec/dialect/known"
 	opt "gorun/internal/spec/options"
+	"gorun/internal/spec/standin"
 )
 
-// Scan splits arguments into flags and programs.
+// Scan splits arguments into flags and programs. It takes no word for a launcher's name.
 func Scan(mode Mode, args []string) (CommandLine, error) {
-	segments, err := scanPrograms(mode, args)
-	line := CommandLine{Mode: mode, Segments: segments, files: opt.Files{}}
-	if appFile := segments.Find(opt.Named("app")); err == nil && appFile != nil && !mode.External() {
-		line.appFile = appFile
-		line.Segments, err = spliceAppFile(segments)
-	}
-	return line, err
+	return CommandLine{Mode: mode}.scan(nil, args)
 }
 
-func scanPrograms(mode Mode, args []string) (segments opt.Segments, err error) {
+// ScanTyped is Scan for what a user has typed, which may name the launcher that it was written for: in a word before
+// the line, or as the link by which gorun was started.
+func ScanTyped(mode Mode, link string, args, environ []string) (CommandLine, error) {
+	line := CommandLine{Mode: mode}
+	if link != "" {
+		line.Launcher = standin.Find(link, environ)
+		line.Launcher.IsLink = true
+		return line.scan(nil, args)
+	}
+	own, rest, err := line.scanner().flags(args)
+	shapesJob := func(s opt.Setting) bool {
+		return s.Dialect != opt.Neutral || s.About(opt.ShapeOfJob) || opt.Named("c", "app")(s)
+	}
+	afterDashes := len(rest) < len(args) && args[len(args)-len(rest)-1] == "--"
+	if err != nil || len(rest) == 0 || !standin.IsName(rest[0]) || afterDashes || mode.External() ||
+		slices.ContainsFunc(own, shapesJob) {
+		return line.scan(nil, args)
+	}
+	if mode == Autotune {
+		return line, fmt.Errorf("`%s` chooses the layout itself, so leave out %s and its counts", mode, rest[0])
+	}
+	line.Launcher = standin.Find(rest[0], environ)
+	for i, s := range own { // the launcher may mean something else by a letter, if the line is written out again
+		own[i].Spelling = Flag(s.Name)
+	}
+	return line.scan(own, rest[1:])
+}
+
+// scan returns the line with its programs filled in. own are the flags that stood before the launcher's name.
+func (c CommandLine) scan(own []opt.Setting, args []string) (_ CommandLine, err error) {
+	c.files = opt.Files{}
+	if c.Segments, err = c.scanner().programs(args); err != nil {
+		return c, err
+	}
+	c.Segments[0].Settings = slices.Concat(own, c.Segments[0].Settings)
+	if appFile := c.Find(opt.Named("app")); appFile != nil && !c.Mode.External() {
+		c.appFile = appFile
+		c.Segments, err = c.scanner().spliceAppFile(c.Segments)
+	}
+	return c, err
+}
+
+// A scanner splits words into flags and programs.
+type scanner struct {
+	mode Mode
+	// speakers are the launchers whose ways of writing a flag count: the one that the line names, or else all.
+	speakers dialect.List
+	// meanings is the named launcher's Traits.Meanings.
+	meanings map[string]string
+}
+
+func (c CommandLine) scanner() scanner {
+	i := known.Dialects.Index(c.Launcher.Dialect)
+	if i < 0 {
+		return scanner{mode: c.Mode, speakers: known.Dialects}
+	}
+	return scanner{c.Mode, known.Dialects[i : i+1], known.Dialects[i].Traits().Meanings}
+}
+
+func (sc scanner) programs(args []string) (segments opt.Segments, err error) {
 	for len(segments) < opt.MaxPrograms {
-		settings, rest, err := scanFlags(args)
+		settings, rest, err := sc.flags(args)
 		if err != nil {
 			return nil, err
 		}
 		end := slices.Index(rest, ":")
-		if end < 0 || mode.External() { // there, a colon is the program's own
+		if end < 0 || sc.mode.External() { // there, a colon is the program's own
 			return append(segments, opt.Segment{Settings: settings, Args: rest}), nil
 		}
 		segments, args = append(segments, opt.Segment{Settings: settings, Args: rest[:end]}), rest[end+1:]
@@ -37,13 +91,13 @@ func scanPrograms(mode Mode, args []string) (segments opt.Segments, err error) {
 	return nil, opt.ErrTooManyPrograms
 }
 
-// scanFlags reads flags up to the program or "--".
-func scanFlags(args []string) (settings []opt.Setting, rest []string, err error) {
+// flags reads flags up to the program or "--".
+func (sc scanner) flags(args []string) (settings []opt.Setting, rest []string, err error) {
 	for len(args) > 0 && strings.HasPrefix(args[0], "-") && args[0] != "-" {
 		if args[0] == "--" {
 			return settings, args[1:], nil
 		}
-		setting, err := scanFlag(inFull(args[0], args[1:]))
+		setting, err := sc.flag(sc.inFull(args[0], args[1:]))
 		if err != nil {
 			return nil, nil, err
 		}
@@ -70,11 +124,11 @@ func scanFlags(args []string) (settings []opt.Setting, rest []string, err error)
 	return settings, args, nil
 }
 
-// scanFlag reads one word: -flag, --flag, --flag=value or a letter joined to its value, as in -n4 and -pdebug.
-func scanFlag(word string) (opt.Setting, error) {
+// flag reads one word: -flag, --flag, --flag=value or a letter joined to its value, as in -n4 and -pdebug.
+func (sc scanner) flag(word string) (opt.Setting, error) {
 	spelling, value, hasValue := strings.Cut(word, "=")
 	name := strings.TrimPrefix(spelling[1:], "-")
-	option, err := findOption(name, spelling)
+	option, err := sc.option(name, spelling)
 	switch {
 	case err != nil:
 		return opt.Setting{}, err
@@ -86,8 +140,8 @@ func scanFlag(word string) (opt.Setting, error) {
 	best, likely := opt.Nearest(name, slices.Collect(maps.Keys(Options)))
 	// A misspelt long flag with one dash, such as -hostfle, must not pass for a letter and its value.
 	misspelt := likely && len(best) > 4
-	if joined := word[2:]; opt.IsNumber(joined) || takesJoined(word[1], joined) && !misspelt {
-		short, err := findOption(word[1:2], word[:2])
+	if joined := word[2:]; opt.IsNumber(joined) || sc.takesJoined(word[1], joined) && !misspelt {
+		short, err := sc.option(word[1:2], word[:2])
 		if err != nil || short != nil && (short.Arity() == 1 || short.OptionalValue) {
 			return opt.Setting{Option: short, Spelling: word[:2], Values: []string{joined}}, err
 		}
@@ -98,21 +152,21 @@ func scanFlag(word string) (opt.Setting, error) {
 	return opt.Setting{}, fmt.Errorf("unknown flag %.60s; --help lists the flags", spelling)
 }
 
-// takesJoined reports whether any launcher would take text as the value of the letter that it directly follows.
-func takesJoined(letter byte, text string) bool {
-	return slices.ContainsFunc(known.Dialects, func(d dialect.Dialect) bool {
+// takesJoined reports whether a launcher would take text as the value of the letter that it directly follows.
+func (sc scanner) takesJoined(letter byte, text string) bool {
+	return slices.ContainsFunc(sc.speakers, func(d dialect.Dialect) bool {
 		return d.Traits().Joins != nil && d.Traits().Joins(letter, text)
 	})
 }
 
 // inFull spells out a letter that stands for another option when a number follows it, in its own word or in the next.
 // It returns any other word as it is.
-func inFull(word string, rest []string) string {
+func (sc scanner) inFull(word string, rest []string) string {
 	letter, number := word[1:2], strings.TrimPrefix(word[2:], "=")
 	if !opt.IsNumber(number) && (len(word) > 2 || len(rest) == 0 || !opt.IsNumber(rest[0])) {
 		return word
 	}
-	for _, d := range known.Dialects {
+	for _, d := range sc.speakers {
 		if name := d.Traits().Numbered[letter]; name != "" {
 			return strings.TrimSuffix(Flag(name)+"="+number, "=")
 		}

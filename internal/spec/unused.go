@@ -1,6 +1,7 @@
 package spec
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -14,13 +15,15 @@ import (
 // ForeignFlags returns the flags of other launchers that are not among the Sections, in a group for each reason.
 func ForeignFlags() (groups []dialect.Unused) {
 	var all []dialect.Unused
-	for _, treatment := range []dialect.Treatment{dialect.Accepted, dialect.Warned, dialect.Refused} {
+	treatments := []dialect.Treatment{dialect.Accepted, dialect.Advised, dialect.Warned, dialect.Refused}
+	for _, treatment := range treatments {
 		for _, d := range slices.Backward(known.Dialects) {
 			treatedSo := func(group dialect.Unused) bool { return group.Treatment == treatment }
 			all = append(all, lists.Filter(d.Traits().Unused, treatedSo)...)
 		}
 	}
-	for _, alike := range lists.GroupBy(all, func(group dialect.Unused) string { return group.Reason }) {
+	reason := func(group dialect.Unused) string { return string(group.Treatment) + group.Reason }
+	for _, alike := range lists.GroupBy(all, reason) {
 		joined := alike[0]
 		joined.Flags = strings.Join(lists.Map(alike, func(group dialect.Unused) string { return group.Flags }), " ")
 		groups = append(groups, joined)
@@ -28,13 +31,14 @@ func ForeignFlags() (groups []dialect.Unused) {
 	return groups
 }
 
-// findOption returns the option of that name, an option that stands for a flag that gorun ignores, or nil.
+// option returns the option of that name, an option that stands for a flag that gorun ignores, or nil.
 // A refusal comes at once, since a refused flag may well be used without a program.
-func findOption(name, spelling string) (*opt.Option, error) {
+func (sc scanner) option(name, spelling string) (*opt.Option, error) {
+	name = cmp.Or(sc.meanings[name], name)
 	if option := Options[name]; option != nil {
 		return option, nil
 	}
-	for _, d := range known.Dialects {
+	for _, d := range slices.Concat(sc.speakers, known.Dialects) {
 		for _, group := range d.Traits().Unused {
 			switch option := group.Option(name); {
 			case option == nil:

@@ -1,11 +1,13 @@
 package dialect
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
 
 	opt "gorun/internal/spec/options"
+	"gorun/internal/spec/standin"
 )
 
 // A Claim is evidence that a line was written for a launcher. The zero value says that the line is gorun's own.
@@ -34,6 +36,8 @@ const (
 	SiteDialect
 	// OwnFlag is a placement flag, value or variable that only this launcher takes.
 	OwnFlag
+	// LaunchersName is the word before the line, or the name of the link by which gorun was started.
+	LaunchersName
 	// Named is --dialect.
 	Named
 )
@@ -47,7 +51,7 @@ func ClaimBy(name opt.DialectName, weight Weight, settings []opt.Setting) []Clai
 }
 
 // IsNamed reports whether the user or the site gave the launcher's name, so that nothing had to be inferred.
-func (c Claim) IsNamed() bool { return c.Weight == Named || c.Weight == SiteDialect }
+func (c Claim) IsNamed() bool { return c.Weight >= LaunchersName || c.Weight == SiteDialect }
 
 // A Decision says which launcher a line was written for, and why. It is made once for a job, by List.Decide.
 //
@@ -61,11 +65,19 @@ type Decision struct {
 	// Counting is the launcher whose rules count the ranks and choose their hosts, and Habits are that launcher's.
 	Counting opt.DialectName
 	Habits   Habits
+	// Launcher is the program that would have run the line, if its name has decided. Otherwise it is blank.
+	Launcher standin.Launcher
 }
 
-// NamesOther reports whether the user has named another launcher than the given one with --dialect.
+// ByName reports whether a launcher's name has chosen the given dialect. The launcher then decides the wording and the
+// counts, but the placement only if the line asks for one.
+func (d Decision) ByName(name opt.DialectName) bool {
+	return d.Wording.Weight == LaunchersName && d.Wording.Dialect == name
+}
+
+// NamesOther reports whether the user has named another launcher than the given one, in the line or by --dialect.
 func (d Decision) NamesOther(name opt.DialectName) bool {
-	return d.Placement.Weight == Named && d.Placement.Dialect != name
+	return d.Wording.Weight >= LaunchersName && d.Wording.Dialect != name
 }
 
 // A List holds dialects, the one with the most distinctive flags first.
@@ -74,18 +86,20 @@ type List []Dialect
 // Decide finds the launcher that a line was written for, and returns the line with unambiguous options in the place of
 // -c, -N and their like. It refuses a line that mixes the placement flags of two launchers.
 // site is the claim of the site's defaults, if the line leaves room for it.
-func (l List) Decide(job *opt.JobDraft, line opt.Segments, site Claim) (d Decision, _ opt.Segments, err error) {
+func (l List) Decide(
+	job *opt.JobDraft, line opt.Segments, launcher standin.Launcher, site Claim,
+) (d Decision, _ opt.Segments, err error) {
 	claims, err := l.namedBy(line)
 	if err != nil {
 		return d, nil, err
 	}
-	for _, dialect := range l {
-		claims = append(claims, dialect.Claims(job, line)...)
-	}
-	claims = append(claims, site)
-	d = Decision{Wording: heaviest(claims, SitePlacement), Placement: heaviest(claims, Spelling)}
-	if site.Weight == SiteDialect && site.Dialect == d.Placement.Dialect {
-		d.Wording, d.Placement = site, site // flags that agree with the site leave its dialect a named one
+	if i := l.Index(launcher.Dialect); i >= 0 && claims == nil {
+		d = decideByName(launcher, append(l[i].Claims(job, line), site))
+	} else {
+		for _, dialect := range l {
+			claims = append(claims, dialect.Claims(job, line)...)
+		}
+		d = decideByEvidence(claims, site)
 	}
 
 	for _, dialect := range l {
@@ -97,9 +111,28 @@ func (l List) Decide(job *opt.JobDraft, line opt.Segments, site Claim) (d Decisi
 	if letters := line.Find(l.ForeignTo(opt.Neutral)); letters != nil && d.Placement.Weight <= SitePlacement {
 		d.Placement = Claim{letters[0].Dialect, CommonFlag, letters[0]}
 	}
-	d.Counting = d.Placement.Dialect
+	if d.Wording.Weight == LaunchersName && d.Placement.Weight > SitePlacement {
+		d.Placement = d.Wording
+	}
+	d.Counting = cmp.Or(d.Launcher.Dialect, d.Placement.Dialect)
 	d.Habits = l.Habits(d.Counting)
 	return d, line, l.refuseMixture(line, d.Placement)
+}
+
+// decideByName heeds only those claims on the placement that are for the named launcher.
+func decideByName(launcher standin.Launcher, claims []Claim) Decision {
+	name := Claim{launcher.Dialect, LaunchersName, opt.Setting{Option: new(opt.Option), Spelling: launcher.Name}}
+	claims = slices.DeleteFunc(claims, func(c Claim) bool { return c.Dialect != launcher.Dialect })
+	return Decision{Wording: name, Placement: heaviest(claims, Spelling), Launcher: launcher}
+}
+
+func decideByEvidence(claims []Claim, site Claim) Decision {
+	claims = append(claims, site)
+	d := Decision{Wording: heaviest(claims, SitePlacement), Placement: heaviest(claims, Spelling)}
+	if site.Weight == SiteDialect && site.Dialect == d.Placement.Dialect {
+		d.Wording, d.Placement = site, site // flags that agree with the site leave its dialect a named one
+	}
+	return d
 }
 
 // heaviest returns the first of the heaviest claims, passing over those of a weight that does not answer the question.
@@ -134,7 +167,9 @@ func (l List) refuseMixture(line opt.Segments, chosen Claim) error {
 		return nil
 	}
 	evidence := fmt.Sprintf("%s is %s's", chosen.Evidence.Spelling, chosen.Dialect)
-	if chosen.IsNamed() {
+	if chosen.Weight == LaunchersName {
+		evidence = fmt.Sprintf("the line is for %s, whose dialect is %s", chosen.Evidence.Spelling, chosen.Dialect)
+	} else if chosen.IsNamed() {
 		evidence = "--dialect " + string(chosen.Dialect)
 	}
 	return fmt.Errorf("%s is %s's and %s; they place ranks by different rules, so use the flags of one",

@@ -59,6 +59,9 @@ type Traits struct {
 
 	// Unused lists the launcher's flags that gorun knows but does not act on.
 	Unused []Unused
+	// Meanings maps a flag that gorun reads otherwise to the option, or the Unused flag, that it is under this
+	// launcher's name.
+	Meanings map[string]string
 	// Numbered maps a letter to the option that it stands for when a number follows it.
 	Numbered map[string]string
 	// Joins, if set, reports whether text could be the value of a letter that it directly follows, as in -pdebug.
@@ -74,6 +77,8 @@ type Traits struct {
 
 // Habits are the ways in which a launcher counts ranks and chooses hosts. The zero value is gorun's own way.
 type Habits struct {
+	// Sharing says how ranks are shared among hosts on a line that has the launcher's name and no placement flag.
+	Sharing placement.Sharing
 	// SlurmSlots says how many ranks a node of a Slurm job takes.
 	SlurmSlots SlotRule
 	// IgnoresSlots lets a node of any other scheduler's job take as many ranks as it has CPUs.

@@ -12,6 +12,7 @@ type Treatment string
 // The treatments, as the manual words them.
 const (
 	Accepted Treatment = "accepted"
+	Advised  Treatment = "noted"
 	Warned   Treatment = "warns"
 	Refused  Treatment = "refused"
 )
@@ -29,7 +30,10 @@ type Unused struct {
 // Accept returns a group of flags that gorun ignores in silence.
 func Accept(flags, reason string) Unused { return Unused{Accepted, flags, reason} }
 
-// WarnOf returns a group of flags that gorun ignores with a warning.
+// AdviseOf returns a group of flags that a job does as well without. Only a plan or a summary mentions them.
+func AdviseOf(flags, reason string) Unused { return Unused{Advised, flags, reason} }
+
+// WarnOf returns a group of flags that gorun ignores with a warning, since the job lacks what they ask for.
 func WarnOf(flags, reason string) Unused { return Unused{Warned, flags, reason} }
 
 // Refuse returns a group of flags with which gorun starts nothing.
@@ -51,8 +55,8 @@ func (u Unused) Option(name string) *opt.Option {
 		if takesValue && !option.OptionalValue {
 			option.Value = "VALUE"
 		}
-		if u.Treatment == Warned {
-			option.NoEffect = u.Reason
+		if u.Treatment != Accepted {
+			option.NoEffect, option.Misses = u.Reason, u.Treatment == Warned
 		}
 		return option
 	}

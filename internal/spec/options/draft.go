@@ -24,7 +24,8 @@ type Launch struct {
 	NoStdin bool
 	// DisplayMap shows the plan before the job runs, and DoNotLaunch shows it instead.
 	DisplayMap, DoNotLaunch bool
-	Warnings                []string
+	// Warnings are always shown, and Advice only in a plan or a summary.
+	Warnings, Advice []string
 }
 
 // JobDraft is the part of a job in the making that gorun's own options and every dialect share.
@@ -47,7 +48,7 @@ type JobDraft struct {
 	Unset  []string
 	Prefix string
 
-	warned map[string]bool
+	said map[string]bool
 }
 
 // ProgramDraft is the same for one of the job's programs.
@@ -140,12 +141,18 @@ func SlotsOf(app *placement.App) int {
 	return lists.Sum(app.Nodes, func(node placement.NodeSlots) int { return node.Slots })
 }
 
-// Warn adds a warning once, although each program repeats the flags that it inherits.
-func (j *JobDraft) Warn(format string, values ...any) {
-	if j.warned == nil {
-		j.warned = map[string]bool{}
+// Warn says that the job gets less than it asked for, or is worse off than under its own launcher.
+func (j *JobDraft) Warn(format string, values ...any) { j.addOnce(&j.Warnings, format, values...) }
+
+// Advise says anything else that may be worth knowing.
+func (j *JobDraft) Advise(format string, values ...any) { j.addOnce(&j.Advice, format, values...) }
+
+// addOnce is needed because each program repeats the flags that it inherits.
+func (j *JobDraft) addOnce(list *[]string, format string, values ...any) {
+	if j.said == nil {
+		j.said = map[string]bool{}
 	}
-	if warning := fmt.Sprintf(format, values...); !j.warned[warning] {
-		j.warned[warning], j.Warnings = true, append(j.Warnings, warning)
+	if text := fmt.Sprintf(format, values...); !j.said[text] {
+		j.said[text], *list = true, append(*list, text)
 	}
 }

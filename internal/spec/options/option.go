@@ -26,8 +26,9 @@ type Option struct {
 	TakesAssignment bool
 	// List says what an array means as the option's value in a job file.
 	List ListForm
-	// NoEffect, if set, is why the option is ignored with a warning.
+	// NoEffect, if set, is why the option is ignored. That is a warning if the job Misses the effect, and else advice.
 	NoEffect string
+	Misses   bool
 	// Set writes to the ProgramDraft that the Table was made for. It is nil for options such as --help.
 	Set Setter
 

@@ -30,6 +30,9 @@ const (
 	Oversubscription
 	LineTags
 
+	// ShapeOfJob holds the topics of counts, hosts and CPUs.
+	ShapeOfJob = RankCount | RanksPerObject | RanksPerNode | CPUCount | HostList | HostChoice | CPUChoice
+
 	oneAnswer = Mapping | Binding | Ranking | RanksPerNode | Oversubscription | LineTags
 )
 

@@ -1,0 +1,86 @@
+// Package standin tells which launcher gorun stands in for, from the name that the user typed.
+package standin
+
+import (
+	"context"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	opt "gorun/internal/spec/options"
+	"gorun/internal/sys/environ"
+	"gorun/internal/sys/lookpath"
+)
+
+// A Launcher is the program that would have run a line without gorun. The zero value says that the line names none.
+type Launcher struct {
+	// Name is the word in front of the line or, if IsLink, the name of the link by which gorun was started.
+	Name   string
+	IsLink bool
+	// Path is empty if no such program is installed.
+	Path string
+	Make
+}
+
+// A Make is a kind of launcher.
+type Make struct {
+	// Dialect is opt.Neutral if the launcher is none that gorun knows.
+	Dialect opt.DialectName
+	// Release is 4 for Open MPI 4 and older, 5 for later ones, and 0 for other launchers.
+	Release int
+}
+
+// IsName reports whether a word names a launcher, with or without a directory and a suffix such as .mpich.
+func IsName(word string) bool {
+	isScript := slices.Contains([]string{".sh", ".bash", ".csh", ".py", ".pl"}, filepath.Ext(word))
+	return slices.Contains([]string{"srun", "mpirun", "mpiexec"}, stem(word)) && !isScript
+}
+
+// IsLinkName is IsName for the name by which gorun was started, where even mpirun-new can mean nothing else.
+func IsLinkName(name string) bool {
+	return IsName(name) || environ.StartsWith(filepath.Base(name), "mpirun", "mpiexec")
+}
+
+func stem(word string) string {
+	name, _, _ := strings.Cut(filepath.Base(word), ".")
+	return name
+}
+
+// Find returns the launcher that a name stands for in an environment.
+func Find(name string, env []string) Launcher {
+	asked := filepath.SplitList(environ.Get(env, askedVariable))
+	l := Launcher{Name: name, Path: lookpath.PastGorun(name, environ.Get(env, "PATH"), asked...)}
+	switch {
+	case stem(name) == "srun":
+		l.Make = srun
+	case l.Path == "":
+		l.Make = bySuffix[filepath.Ext(name)]
+	default:
+		if l.Make = byFiles(l.Path); l.Dialect == opt.Neutral {
+			l.Make = byVersion(l.Version(env))
+		}
+	}
+	return l
+}
+
+// askedVariable lists the programs that a gorun further out is asking for their versions. One of them may be a script
+// that starts gorun, which must then ask the next program of that name, or the asking would never end.
+const askedVariable = "GORUN_ASKED"
+
+// Version returns what the launcher prints for --version, which is nothing if it is not installed.
+func (l Launcher) Version(env []string) string {
+	if l.Path == "" {
+		return ""
+	}
+	ctx, cancel := context.WithTimeout(context.Background(), 10*time.Second)
+	defer cancel()
+	command := exec.CommandContext(ctx, l.Path, "--version")
+	asked := append(filepath.SplitList(environ.Get(env, askedVariable)), l.Path)
+	command.Env = environ.Set(env, askedVariable+"="+strings.Join(asked, string(os.PathListSeparator)))
+	command.WaitDelay = time.Second
+	said, _ := command.CombinedOutput() // some launchers end with a status other than 0
+	return string(said)
+}
