@@ -33,6 +33,10 @@ type Job struct {
 	Apps []App
 	// Parent, if set, is the process that spawned the job.
 	Parent Proc
+	// FirstGlobalRank is the number that rank 0 has among the processes of all jobs, which a spawned job continues.
+	FirstGlobalRank Rank
+	// Neighbors are the processes of other jobs that are running on this node.
+	Neighbors []Proc
 	// Topology, if set, describes this node in the XML of hwloc 2. Open MPI then reads that instead of discovering the
 	// hardware.
 	Topology string
@@ -68,8 +72,13 @@ func (s *Server) Register(job Job) error {
 	if node := slices.Index(job.Hosts, s.config.Hostname); node >= 0 {
 		local = byNode[node]
 	}
-	attributes := slices.Concat(job.attributes(byNode), job.appAttributes(), job.nodeAttributes(local, s.config.Dir))
-	info, err := newArray(attributes)
+	onNode, err := job.processesOnNode(local)
+	if err != nil {
+		return err
+	}
+	apps, appRanks := job.countApps(local)
+	info, err := newArray(slices.Concat(
+		job.attributes(byNode), job.appAttributes(apps), job.nodeAttributes(local, onNode, s.config.Dir)))
 	if err != nil {
 		return err
 	}
@@ -81,7 +90,7 @@ func (s *Server) Register(job Job) error {
 	s.namespaces = append(s.namespaces, client)
 	for i, rank := range local { // libpmix works in order, so only the last registration is waited for
 		client.rank = C.pmix_rank_t(rank)
-		if err := store(client, job.processAttributes(rank)); err != nil {
+		if err := store(client, job.processAttributes(rank, appRanks[i])); err != nil {
 			return err
 		}
 		status = C.call_PMIx_server_register_client(client, C.bool(i == len(local)-1))
@@ -97,6 +106,9 @@ func (job Job) ranksByNode() ([][]Rank, error) {
 	for rank, process := range job.Processes {
 		if process.Node < 0 || process.Node >= len(job.Hosts) {
 			return nil, fmt.Errorf("rank %d is on node %d of %d hosts", rank, process.Node, len(job.Hosts))
+		}
+		if process.App < 0 || process.App >= max(len(job.Apps), len(job.Processes)) {
+			return nil, fmt.Errorf("rank %d belongs to program %d, which the job cannot have", rank, process.App)
 		}
 		if len(byNode[process.Node]) == maxLocalRanks {
 			return nil, fmt.Errorf("PMIx allows at most %d ranks on %q", maxLocalRanks, job.Hosts[process.Node])
@@ -122,42 +134,79 @@ func (job Job) attributes(byNode [][]Rank) []attribute {
 		uint32Attr(C.PMIX_MAX_PROCS, size),
 		uint32Attr(C.PMIX_NUM_NODES, len(job.Hosts)),
 		stringAttr(C.PMIX_JOBID, job.Namespace),
+		rankAttr(C.PMIX_NPROC_OFFSET, job.FirstGlobalRank),
 		stringAttr(C.PMIX_NODE_MAP, strings.Join(job.Hosts, ",")),
 		stringAttr(C.PMIX_PROC_MAP, strings.Join(rankLists, ";")),
 	}
 }
 
-func (job Job) appAttributes() []attribute {
-	sizes, firsts := make([]int, len(job.Apps)), make([]Rank, len(job.Apps))
-	for rank, process := range slices.Backward(job.Processes) {
-		if process.App < len(job.Apps) {
-			sizes[process.App]++
-			firsts[process.App] = Rank(rank)
+// An appCount is the number of a program's processes, and the first one's rank.
+type appCount struct {
+	size  int
+	first Rank
+}
+
+// countApps returns the count of each program, and the rank that each local process has within its program.
+func (job Job) countApps(local []Rank) (apps []appCount, appRanks []Rank) {
+	apps = make([]appCount, len(job.Apps))
+	for rank, process := range job.Processes {
+		for len(apps) <= process.App {
+			apps = append(apps, appCount{})
 		}
+		app := &apps[process.App]
+		if app.size == 0 {
+			app.first = Rank(rank)
+		}
+		if next := len(appRanks); next < len(local) && local[next] == Rank(rank) {
+			appRanks = append(appRanks, Rank(app.size))
+		}
+		app.size++
 	}
+	return apps, appRanks
+}
+
+func (job Job) appAttributes(counts []appCount) []attribute {
 	attributes := []attribute{uint32Attr(C.PMIX_JOB_NUM_APPS, max(len(job.Apps), 1))}
 	for i, app := range job.Apps {
 		attributes = append(attributes, arrayAttr(C.PMIX_APP_INFO_ARRAY,
 			uint32Attr(C.PMIX_APPNUM, i), // must be first
-			uint32Attr(C.PMIX_APP_SIZE, sizes[i]),
-			rankAttr(C.PMIX_APPLDR, firsts[i]),
+			uint32Attr(C.PMIX_APP_SIZE, counts[i].size),
+			rankAttr(C.PMIX_APPLDR, counts[i].first),
 			stringAttr(C.PMIX_WDIR, app.Dir),
 			stringAttr(C.PMIX_APP_ARGV, strings.Join(app.Args, " "))))
 	}
 	return attributes
 }
 
-func (job Job) nodeAttributes(local []Rank, dir string) []attribute {
+// processesOnNode returns the neighbors, and then the job's own local processes.
+func (job Job) processesOnNode(local []Rank) ([]C.pmix_proc_t, error) {
+	procs := slices.Clone(job.Neighbors)
+	for _, rank := range local {
+		procs = append(procs, Proc{Namespace: job.Namespace, Rank: rank})
+	}
+	converted := make([]C.pmix_proc_t, len(procs))
+	for i, proc := range procs {
+		one, err := cProc(proc)
+		if err != nil {
+			return nil, err
+		}
+		converted[i] = *one
+	}
+	return converted, nil
+}
+
+func (job Job) nodeAttributes(local []Rank, onNode []C.pmix_proc_t, dir string) []attribute {
 	attributes := []attribute{
 		uint32Attr(C.PMIX_LOCAL_SIZE, len(local)),
+		uint32Attr(C.PMIX_NODE_SIZE, len(onNode)),
 		// Without these three, Open MPI makes a directory of its own and leaves it behind.
 		stringAttr(C.PMIX_TMPDIR, dir),
 		stringAttr(C.PMIX_NSDIR, dir),
 		flagAttr(C.PMIX_TDIR_RMCLEAN),
 	}
 	if len(local) > 0 { // Open MPI crashes on an empty list of peers
-		attributes = append(attributes,
-			rankAttr(C.PMIX_LOCALLDR, local[0]), stringAttr(C.PMIX_LOCAL_PEERS, rankList(local)))
+		attributes = append(attributes, rankAttr(C.PMIX_LOCALLDR, local[0]),
+			stringAttr(C.PMIX_LOCAL_PEERS, rankList(local)), procsAttr(C.PMIX_LOCAL_PROCS, onNode))
 	}
 	if job.Topology != "" {
 		attributes = append(attributes, stringAttr(C.PMIX_HWLOC_XML_V2, job.Topology))
@@ -173,9 +222,13 @@ func (job Job) nodeAttributes(local []Rank, dir string) []attribute {
 // libpmix derives those four from the job's maps, for the processes of every node, in a quarter of the memory that
 // listing them would take. Open MPI needs them to reorder a graph. But libpmix derives them only if the job is
 // registered with no attribute of any process, so Register stores the attributes from here afterwards.
-func (job Job) processAttributes(rank Rank) []attribute {
+func (job Job) processAttributes(rank, appRank Rank) []attribute {
 	process := job.Processes[rank]
-	attributes := []attribute{uint32Attr(C.PMIX_APPNUM, process.App)}
+	attributes := []attribute{
+		uint32Attr(C.PMIX_APPNUM, process.App),
+		rankAttr(C.PMIX_APP_RANK, appRank),
+		rankAttr(C.PMIX_GLOBAL_RANK, job.FirstGlobalRank+rank),
+	}
 	if process.Locality != "" {
 		attributes = append(attributes, stringAttr(C.PMIX_LOCALITY_STRING, process.Locality))
 	}

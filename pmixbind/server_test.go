@@ -102,6 +102,7 @@ func TestBadJobsAreRefused(t *testing.T) {
 		"namespace":  {Namespace: strings.Repeat("n", 256), Hosts: here, Processes: one},
 		"no process": {Namespace: "job", Hosts: here},
 		"on node 1":  {Namespace: "job", Hosts: here, Processes: []pmixbind.Process{{Node: 1}}},
+		"program -1": {Namespace: "job", Hosts: here, Processes: []pmixbind.Process{{App: -1}}},
 		"at most":    {Namespace: "job", Hosts: here, Processes: make([]pmixbind.Process, 1<<16)},
 	} {
 		if err := server.Register(job); err == nil || !strings.Contains(err.Error(), want) {

@@ -31,9 +31,9 @@ type job struct {
 	server  *pmi.Server
 	madeDir bool
 
-	// started has every rank that has been started here, and running counts those that have not exited.
+	// started has every rank that has been started here, and running those that have not exited.
 	started map[placement.RankID]observe.Task
-	running int
+	running map[placement.RankID]bool
 	exits   *queue.Queue[observe.Exit]
 	// ranksLeft counts the ranks of the whole job, on any node, that this node has not seen exit.
 	ranksLeft int
@@ -50,7 +50,8 @@ func newJob(n *node, first protocol.Prepare) *job {
 	return &job{
 		node: n, begun: time.Now(), streams: newStreams(first, n), relay: newRelay(first.HoldSIGTERM),
 		observers: observe.NewWatch(builtin.Observers, first.Observers, watched, n.up.Report),
-		started:   map[placement.RankID]observe.Task{}, exits: queue.New[observe.Exit](),
+		started:   map[placement.RankID]observe.Task{}, running: map[placement.RankID]bool{},
+		exits: queue.New[observe.Exit](),
 	}
 }
 
@@ -76,7 +77,7 @@ func (j *job) run(first protocol.Prepare, commands <-chan protocol.Command) {
 func (j *job) supervise(commands <-chan protocol.Command) {
 	for !j.over() {
 		var lookAgain <-chan time.Time // no event tells when a rank's child ends
-		if j.terminating && j.running == 0 {
+		if j.terminating && len(j.running) == 0 {
 			lookAgain = time.After(20 * time.Millisecond)
 		}
 		select {
@@ -105,7 +106,7 @@ func (j *job) supervise(commands <-chan protocol.Command) {
 // over reports whether the node has nothing left to wait for.
 func (j *job) over() bool {
 	switch {
-	case j.running > 0:
+	case len(j.running) > 0:
 		return false
 	case j.killed: // release kills whatever the ranks have left behind
 		return true
@@ -122,7 +123,7 @@ func (j *job) over() bool {
 
 func (j *job) onExit(exit observe.Exit) {
 	exit.Task = j.started[exit.Event.Rank]
-	j.running--
+	delete(j.running, exit.Event.Rank)
 	j.ranksLeft--
 	j.signalOrphans(exit.PID)
 	j.cleanup.Ended(exit.PID)

@@ -3,7 +3,9 @@ package agent
 import (
 	"errors"
 	"fmt"
+	"maps"
 	"os"
+	"slices"
 
 	"gorun/internal/pmi"
 	"gorun/internal/protocol"
@@ -73,7 +75,10 @@ func (j *job) prepareSpawned(spawned protocol.Prepare) (err error) {
 
 func (j *job) register() (err error) {
 	layout := j.batch.layout
-	local := pmi.LocalRanks{Topology: j.topology, Oversubscribed: layout.Oversubscribed, Programs: j.batch.Programs}
+	local := pmi.LocalRanks{
+		Topology: j.topology, Oversubscribed: layout.Oversubscribed, Programs: j.batch.Programs,
+		Running: slices.Sorted(maps.Keys(j.running)),
+	}
 	for _, t := range j.batch.tasks {
 		local.Masks = append(local.Masks, t.Mask)
 		local.Bound = append(local.Bound, t.Bound)

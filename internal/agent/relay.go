@@ -107,7 +107,7 @@ func (j *job) signalOrphans(leader int) {
 
 // cancelLag returns how much sooner than this node the coordinator may be hit by a job's cancellation.
 func (j *job) cancelLag() time.Duration {
-	if j.inStep() && j.running > 0 {
+	if j.inStep() && len(j.running) > 0 {
 		return sameRequest
 	}
 	return 0

@@ -57,7 +57,7 @@ func (j *job) startRank(rank task) (finish func() error) {
 		}
 		watched.PID = started.PID
 		j.started[rank.ID] = watched
-		j.running++
+		j.running[rank.ID] = true
 		j.cleanup.Started(started.PID)
 		j.observers.Started(watched, started.At, marksIn(command.Env))
 		event := protocol.Started{Rank: rank.ID, PID: started.PID, Mask: started.Mask}

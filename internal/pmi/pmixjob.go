@@ -18,7 +18,11 @@ import (
 func (n *Namespace) pmixJob(local LocalRanks) pmixbind.Job {
 	job := pmixbind.Job{
 		Namespace: n.world.Name, Hosts: n.hosts, Universe: n.world.Universe, Oversubscribed: local.Oversubscribed,
-		Processes: make([]pmixbind.Process, len(n.world.Members)),
+		Processes: make([]pmixbind.Process, len(n.world.Members)), FirstGlobalRank: pmixbind.Rank(n.world.First),
+	}
+	for _, rank := range local.Running {
+		_, neighbor := n.server.procOf(rank)
+		job.Neighbors = append(job.Neighbors, neighbor)
 	}
 	for _, p := range local.Programs {
 		job.Apps = append(job.Apps, pmixbind.App{Args: p.Args, Dir: p.Dir})

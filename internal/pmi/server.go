@@ -55,6 +55,8 @@ type LocalRanks struct {
 	Bound          []bool        // by local rank
 	Oversubscribed bool
 	Programs       []program.Program // by AppID
+	// Running are the ranks of earlier worlds that are still on the node, by their numbers in the job.
+	Running []placement.RankID
 }
 
 // A Namespace is a world as one node's server knows it.

@@ -18,9 +18,11 @@ type pmixServer struct {
 	harness.CondaPackage
 }
 
+var pmixServers = []pmixServer{{"5", harness.OpenMPI5.CondaPackage}, {"6", "pmix6"}}
+
 // forEachPMIxServer pairs each newer libpmix with each Open MPI.
 func forEachPMIxServer(t *testing.T, test func(*testing.T, pmixServer, harness.MPILibrary)) {
-	for _, server := range []pmixServer{{"5", harness.OpenMPI5.CondaPackage}, {"6", "pmix6"}} {
+	for _, server := range pmixServers {
 		t.Run("libpmix"+server.major, func(t *testing.T) {
 			loaded := harness.Gorun(t, "-np", "1", "sh", "-c", "cat /proc/$PPID/maps").Env(server.libraries(t)).Run()
 			if want := server.Prefix(t) + "/lib/libpmix.so"; !strings.Contains(loaded.Stdout, want) {
@@ -65,6 +67,14 @@ func TestNewerPMIxServerFormsOneWorld(t *testing.T) {
 	forEachPMIxServer(t, func(t *testing.T, server pmixServer, library harness.MPILibrary) {
 		wantOneWorld(t, server.gorun(t, withOwnLibraries(t, library, "world")).Run().WantMessages(0), 2)
 	})
+}
+
+func TestNewerPMIxServerTellsARankItsPlaceInTheJob(t *testing.T) {
+	for _, server := range pmixServers {
+		t.Run("libpmix"+server.major, func(t *testing.T) {
+			wantPlacesInTheJob(t, pmixClient(t, "tests/testdata/keys.c"), server.libraries(t))
+		})
+	}
 }
 
 func TestNewerPMIxServerEndsAFailedJob(t *testing.T) {

@@ -11,8 +11,13 @@ import (
 
 func pmixRequests(t *testing.T) string {
 	t.Helper()
+	return pmixClient(t, "tests/testdata/requests.c")
+}
+
+func pmixClient(t *testing.T, source string) string {
+	t.Helper()
 	flags := harness.Command(t, "pkg-config", "--cflags", "--libs", "pmix").Run().WantStatus(0).Stdout
-	return harness.Compile(t, "gcc", "tests/testdata/requests.c", strings.Fields(flags)...)
+	return harness.Compile(t, "gcc", source, strings.Fields(flags)...)
 }
 
 // onOneHostAndTwo runs three ranks on this machine, and then on two hosts.
@@ -23,6 +28,23 @@ func onOneHostAndTwo(t *testing.T, args []string, check func(*testing.T, harness
 		check(t, cmd.Env("OMPI_MCA_btl=self,vader,tcp", "OMPI_MCA_btl_tcp_if_include=lo").Run())
 	})
 	t.Run("two hosts", func(t *testing.T) { check(t, harness.NewTwoHosts(t).MPI(args...).Flags("-np", "3").Run()) })
+}
+
+// wantPlacesInTheJob checks the standard keys of several programs, of two hosts and of a spawned world.
+func wantPlacesInTheJob(t *testing.T, keys string, env ...string) {
+	t.Helper()
+	harness.NewTwoHosts(t).MPI("-np", "1", "--map-by", "node", keys, ":", "-np", "2", keys).Env(env...).Run().
+		WantStatus(0).WantLines(
+		"global=0 in-app=0 on-node=2 own:0 own:2", "global=1 in-app=0 on-node=1 own:1",
+		"global=2 in-app=1 on-node=2 own:0 own:2")
+	harness.Gorun(t, "-np", "2", "--oversubscribe", keys, "spawn").Env(env...).Run().WantStatus(0).WantLines(
+		"global=0 in-app=0 on-node=2 own:0 own:1", "global=1 in-app=1 on-node=2 own:0 own:1",
+		"global=2 in-app=0 on-node=4 other:0 other:1 own:0 own:1",
+		"global=3 in-app=1 on-node=4 other:0 other:1 own:0 own:1")
+}
+
+func TestPMIxTellsARankItsPlaceInTheJob(t *testing.T) {
+	wantPlacesInTheJob(t, pmixClient(t, "tests/testdata/keys.c"))
 }
 
 func TestPMIxHelpTextPrintsOnceWithACount(t *testing.T) {
