@@ -74,6 +74,10 @@ func (c *Cluster) FindGPUs(ctx context.Context, environ []string) error {
 	return public(c.nodes.FindGPUs(ctx, environ))
 }
 
+// FindDevices adds to the topologies of [Cluster.Nodes] the devices that ranks can be placed beside. It is needed only
+// if [placement.Request.UsesDevices].
+func (c *Cluster) FindDevices(ctx context.Context) error { return public(c.nodes.FindDevices(ctx)) }
+
 // Lease keeps the user's other jobs off the cores of a plan's bound ranks, and off its GPUs, until the job ends.
 // It replaces any earlier lease, and a nil plan takes nothing. If other jobs hold some of those cores or GPUs, and the
 // plan is not Contended, it reports false. Either way [Cluster.Nodes] then shows their leases, to plan again from.

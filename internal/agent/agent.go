@@ -147,6 +147,11 @@ func (n *node) awaitJob(commands <-chan protocol.Command) (*protocol.Prepare, er
 				return nil, err
 			}
 			n.up.Report(hello)
+		case protocol.FindDevices:
+			if hello.Topology, err = hwloc.WithDevices(hello.Topology); err != nil {
+				return nil, err
+			}
+			n.up.Report(hello)
 		case protocol.Claim:
 			n.up.Report(n.claim(command, hello.Topology))
 			if n.queued = !command.Arrival.IsZero(); n.queued {

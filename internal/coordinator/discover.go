@@ -19,10 +19,19 @@ import (
 // FindGPUs adds to the topologies of [Cluster.Nodes] the GPUs that a program with this environment
 // could use. Where a scheduler has set the vendor's variable for a node's agent, that counts instead.
 func (c *Cluster) FindGPUs(ctx context.Context, environ []string) error {
+	return c.askForHellos(ctx, protocol.FindGPUs{Environ: gpu.Variables(environ)})
+}
+
+// FindDevices adds to the topologies of [Cluster.Nodes] their I/O devices, and the distances of their NUMA nodes.
+func (c *Cluster) FindDevices(ctx context.Context) error {
+	return c.askForHellos(ctx, protocol.FindDevices{})
+}
+
+func (c *Cluster) askForHellos(ctx context.Context, command protocol.Command) error {
 	if c.used.Load() {
 		return errUsed
 	}
-	c.agents.Broadcast(protocol.FindGPUs{Environ: gpu.Variables(environ)})
+	c.agents.Broadcast(command)
 	return c.awaitHellos(ctx, nil)
 }
 

@@ -19,6 +19,9 @@ type Discover struct{ Programs []program.Program }
 // FindGPUs asks for another Hello, whose topology has the GPUs that these variables leave visible.
 type FindGPUs struct{ Environ []string }
 
+// FindDevices asks for another Hello, whose topology has the node's I/O devices.
+type FindDevices struct{}
+
 // Claim asks for a lease in place of the last. With Force it is granted whatever others hold.
 type Claim struct {
 	CPUs  []cpuset.CPUs // by node; nil for none
@@ -102,14 +105,15 @@ type Input struct {
 	Last bool
 }
 
-func (Discover) command() {}
-func (FindGPUs) command() {}
-func (Claim) command()    {}
-func (Prepare) command()  {}
-func (Start) command()    {}
-func (Signal) command()   {}
-func (Finish) command()   {}
-func (Suspend) command()  {}
-func (Kill) command()     {}
-func (Input) command()    {}
-func (Ask) command()      {}
+func (Discover) command()    {}
+func (FindGPUs) command()    {}
+func (FindDevices) command() {}
+func (Claim) command()       {}
+func (Prepare) command()     {}
+func (Start) command()       {}
+func (Signal) command()      {}
+func (Finish) command()      {}
+func (Suspend) command()     {}
+func (Kill) command()        {}
+func (Input) command()       {}
+func (Ask) command()         {}

@@ -14,13 +14,13 @@ import (
 
 // Version is all that a coordinator and its agents must have in common. It goes up with any change
 // to a message's fields or meaning.
-const Version = 2
+const Version = 3
 
 // commands and events have a value of each type.
 var (
 	commands = []Command{
 		Discover{}, FindGPUs{}, Claim{}, Prepare{}, Start{}, Signal{}, Suspend{}, Input{}, Finish{}, Kill{},
-		FenceDone{}, ModexRequest{}, Reply{}, Died{}, Ask{},
+		FenceDone{}, ModexRequest{}, Reply{}, Died{}, Ask{}, FindDevices{},
 	}
 	events = []Event{
 		Hello{}, Claimed{}, Prepared{}, Failed{}, Started{}, Exited{}, Observed{}, Trace{},

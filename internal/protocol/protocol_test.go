@@ -55,7 +55,7 @@ func TestEveryMessageIsRegisteredAndSurvivesGob(t *testing.T) {
 }
 
 func TestVersionChangesWithTheMessages(t *testing.T) {
-	const version, digest = 2, "c519b08b5a363947"
+	const version, digest = 3, "f46216e527e4ae4c"
 	var fields strings.Builder
 	for _, command := range Commands {
 		describe(&fields, reflect.TypeOf(command))
