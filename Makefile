@@ -22,7 +22,8 @@ CROSS_PACKAGES  := gcc-aarch64-linux-gnu libc6-dev-arm64-cross gcc-powerpc64le-l
 SYSTEM_PACKAGES := $(TEST_PACKAGES) qemu-system-x86 cpio kmod zstd likwid \
                    slurmctld slurmd slurm-client munge openssh-server openssh-client nftables procps time \
                    gridengine-master gridengine-exec gridengine-client default-jdk-headless mmdebstrap \
-                   python3-mpi4py hpcc gromacs cmake python3-numpy libopenblas0-pthread lammps python3-petsc4py
+                   python3-mpi4py hpcc gromacs cmake python3-numpy libopenblas0-pthread lammps python3-petsc4py \
+                   python3-pytest
 BENCH_PACKAGES  := $(SYSTEM_PACKAGES)
 LINT_PACKAGES   := $(DEMO_PACKAGES) shellcheck libslurm-dev
 
@@ -47,7 +48,7 @@ endif
 # The scripts read these from the environment, so that no shell parses a user's path.
 export PREFIX DESTDIR MPI_LINKS
 
-.PHONY: build plugin generate install uninstall dist demo test test-race test-mpi test-system test-slurm24
+.PHONY: build plugin generate install uninstall dist demo test test-race test-mpi test-system test-slurm24 test-peers
 .PHONY: bench bench-scale lint packages clean
 .NOTPARALLEL: # packages must be installed before anything is built
 
@@ -86,7 +87,8 @@ CONDA_SUITES  := mpi openmp diagnose
 RACE_PACKAGES := ./launcher ./pmixbind ./internal/pmi ./internal/sys/process ./internal/observe/... \
                  ./internal/coordinator ./internal/output
 
-UNLISTED = $(filter-out $(QUICK_SUITES) $(SYSTEM_SUITES) bench internal testdata tools,$(notdir $(wildcard tests/*)))
+LISTED   = $(QUICK_SUITES) $(SYSTEM_SUITES) peers bench internal testdata tools
+UNLISTED = $(filter-out $(LISTED),$(notdir $(wildcard tests/*)))
 suites   = $(patsubst %,./tests/%/...,$(1))
 GO_TEST  = tests/tools/share-builds $(GO) test
 
@@ -109,6 +111,11 @@ test-system: system-packages
 
 test-slurm24: system-packages
 	tests/tools/debian13 go test -tags system -count=1 -timeout 20m $(TESTFLAGS) $(call suites,cluster)
+
+# TESTFLAGS comes last, since go test takes no package after a flag of the suite's own, such as -seed.
+test-peers: system-packages
+	scripts/install-mpi
+	CI=true $(GO_TEST) -tags system -count=1 -timeout 2h -v ./tests/peers $(TESTFLAGS)
 
 BENCH = $(GO) test -run '^$$' -p 1 -timeout 1h
 

@@ -7,9 +7,12 @@ import (
 	"testing"
 )
 
-// OwnPrefix returns the installation of a library that the user has named in a variable, such as GORUN_TEST_OPENMPI5
-// for "openmpi5". It returns "" if the variable is not set.
-func OwnPrefix(library string) string { return os.Getenv("GORUN_TEST_" + strings.ToUpper(library)) }
+// PrefixVariable returns the variable in which the user can name an installation of a library, such as
+// GORUN_TEST_OPENMPI5 for "openmpi5".
+func PrefixVariable(library string) string { return "GORUN_TEST_" + strings.ToUpper(library) }
+
+// OwnPrefix returns the value of a library's PrefixVariable.
+func OwnPrefix(library string) string { return os.Getenv(PrefixVariable(library)) }
 
 // Prefix returns a library's OwnPrefix, or else where scripts/install-mpi has put it.
 func Prefix(t testing.TB, library string) string {
