@@ -11,6 +11,31 @@ import (
 // unlimited is greater than any count, yet small enough to add up over all nodes without overflow.
 const unlimited = math.MaxInt32
 
+// SharingRules adjust how a program's ranks are counted, and shared among the nodes. The zero value adjusts nothing.
+type SharingRules struct {
+	// SlotUnit, if set, gives a node without [Node.Slots] a slot for each object of this level in its cgroup, usable or
+	// not. A [Balanced] program with no rank count then fills the slots, whatever its thread count.
+	SlotUnit Level
+	// Limit says when a node is full, so that further ranks go to the others.
+	Limit ShareLimit
+	// FromFirstNode starts a round of the nodes at the first, wherever the previous program's round stopped.
+	FromFirstNode bool
+}
+
+// A ShareLimit says when a node is full. A node never gets more ranks than it has CPUs for if they must be bound.
+type ShareLimit uint8
+
+const (
+	// SlotsAndCPUs (the default) keeps to a node's slots and, if the nodes have a CPU for every rank, to its CPUs.
+	SlotsAndCPUs ShareLimit = iota
+	// SlotsAndUnits is the same, but splits no core for [Balanced.SplitCores] if the nodes have a core for every rank.
+	SlotsAndUnits
+	// SlotsOnly fills a node's slots even if its ranks then outnumber its CPUs.
+	SlotsOnly
+	// PatternOnly keeps only to a count per node or per object, if the job may oversubscribe.
+	PatternOnly
+)
+
 // A capacity says how many more ranks of a program a host can take, by each of several measures.
 type capacity struct {
 	// slots is how many slots are free. A layout counts one for each CPU, and Node.Slots replaces that if it is set.
