@@ -12,19 +12,16 @@ package omp
 
 import (
 	"cmp"
-	"fmt"
 	"slices"
 	"strconv"
 
-	"gorun/internal/lists"
-	"gorun/internal/phrase"
 	"gorun/internal/sys/environ"
 	"gorun/placement"
 	"gorun/placement/cpuset"
 )
 
-// Assign returns the settings of every rank of a plan, indexed by rank. The warnings tell the user which of their
-// variables it had to override, and where threads must share CPUs.
+// Assign returns the settings of every rank of a plan, indexed by rank. The warnings tell the user where the job
+// gets less than their variables ask for, and [Advice] tells the rest.
 //
 // preferences is indexed by program, and may be nil: a program past its end gets the defaults. The variables are left
 // alone for a program whose entry is nil, and for a rank that is [placement.UnboundByRequest].
@@ -51,13 +48,12 @@ func Assign(plan *placement.Plan, preferences []*Preferences) (settings []Settin
 			if machines[node.Topology] == nil {
 				machines[node.Topology] = newHardware(node.Topology)
 			}
-			var more []string
-			known[key], more = p.assign(machines[node.Topology], rank)
-			warnings = append(warnings, more...)
+			known[key] = p.assign(machines[node.Topology], rank)
 		}
 		settings[i] = known[key]
 	}
-	return settings, append(lists.Unique(warnings), warnOfCuts(plan, preferences, settings)...)
+	warnings, _ = review(plan, preferences, settings)
+	return settings, append(warnings, warnOfCuts(plan, preferences, settings)...)
 }
 
 // at returns items[i], or fallback if there is no such item.
@@ -68,9 +64,9 @@ func at[T any](items []T, i int, fallback T) T {
 	return items[i]
 }
 
-func (p *Preferences) assign(machine *hardware, rank placement.Rank) (Settings, []string) {
+func (p *Preferences) assign(machine *hardware, rank placement.Rank) Settings {
 	if machine == nil || rank.Binding == placement.Bound && !rank.Owned.Overlaps(machine.all) {
-		return Settings{}, []string{"left OpenMP's variables alone for ranks that have no node or own none of its CPUs"}
+		return Settings{}
 	}
 	s := Settings{Remove: slices.Clone(p.vendor), ProcBind: p.procBind}
 	threads := cmp.Or(p.threads, rank.Threads)
@@ -91,7 +87,7 @@ func (p *Preferences) assign(machine *hardware, rank placement.Rank) (Settings, 
 		s.Places, s.ProcBind, threads = p.arrange(machine, rank, threads)
 	}
 	s.NumThreads = cmp.Or(p.numThreads, strconv.Itoa(threads))
-	return s, p.warnings(rank, s)
+	return s
 }
 
 // defaultPlaces cuts what a rank owns into the objects that OMP_PLACES names, or else into the rank's units. If such
@@ -109,26 +105,3 @@ func (p *Preferences) defaultPlaces(machine *hardware, rank placement.Rank) []cp
 	return []cpuset.CPUs{rank.Owned}
 }
 
-func (p *Preferences) warnings(rank placement.Rank, s Settings) (warnings []string) {
-	warn := func(format string, args ...any) { warnings = append(warnings, fmt.Sprintf(format, args...)) }
-	if len(p.vendor) > 0 {
-		warn("removed %s, which would override where threads go; --no-omp keeps OpenMP's variables as they are",
-			phrase.List(p.vendor))
-	}
-	if rank.Binding == placement.UnboundByShortage {
-		if p.places != "" || p.procBind != "" && !p.unbound {
-			warn("turned OMP_PLACES and OMP_PROC_BIND off for unbound ranks, whose threads would share the first CPUs")
-		}
-		return warnings
-	}
-	if p.places != "" && p.placeLevel == "" {
-		warn("replaced OMP_PLACES=%.60s, since each rank needs a list of its own; --no-omp keeps it", p.places)
-	}
-	if threads, owned := cmp.Or(p.threads, rank.Threads), rank.Owned.Len(); threads > owned {
-		warn("ranks that own %s run %d threads each, which must take turns", phrase.Count(owned, "hwthread"), threads)
-	}
-	if policy := at(words(p.procBind), 0, ""); len(s.Places) > 1 && (policy == "primary" || policy == "master") {
-		warn("%s=%s puts all of a rank's threads on its first place", environ.ProcBind, p.procBind)
-	}
-	return warnings
-}

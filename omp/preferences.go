@@ -35,6 +35,8 @@ type Preferences struct {
 	placeLevel placement.Level // the level that places names, if it is an abstract name
 	unbound    bool            // whether procBind is false
 	vendor     []string        // the vendor variables that would override places
+	// vendorChoosesCPUs says that those variables ask for more than to have threads bound in some order.
+	vendorChoosesCPUs bool
 }
 
 // Parse reads the preferences from an environment, given as NAME=VALUE strings. It returns an error for an
@@ -50,6 +52,7 @@ func Parse(env []string) (*Preferences, error) {
 		onlyPrints := name == environ.KMPAffinity && allOf(value, "verbose", "noverbose", "warnings", "nowarnings")
 		if value != "" && !onlyPrints {
 			p.vendor = append(p.vendor, name)
+			p.vendorChoosesCPUs = p.vendorChoosesCPUs || name != environ.KMPAffinity || !onlyOrders(value)
 		}
 	}
 	if err := p.countThreads(activeLevels(lookup)); err != nil {
@@ -61,6 +64,12 @@ func Parse(env []string) (*Preferences, error) {
 			environ.ProcBind, p.procBind)
 	}
 	return p, nil
+}
+
+// onlyOrders reports whether a KMP_AFFINITY binds threads without naming CPUs for them.
+func onlyOrders(affinity string) bool {
+	isOrder := func(word string) bool { return word == "compact" || word == "scatter" || word == "balanced" }
+	return slices.ContainsFunc(words(affinity), isOrder)
 }
 
 // activeLevels returns how many levels of parallel regions may have more than one thread.

@@ -169,7 +169,7 @@ func (v *view) domainsFor(b shareKey) domain {
 	}
 }
 
-func (h *host) warnOfIdleCPUs() {
+func (h *host) adviseOfIdleCPUs() {
 	unit := h.ranks[0].Unit
 	units := len(h.objects(unit))
 	idle := h.count(unit, h.usable.Minus(h.taken()))
@@ -186,7 +186,7 @@ func (h *host) warnOfIdleCPUs() {
 	case wanted > 0:
 		filling = "with no thread count set, " + filling
 	}
-	h.warn(fmt.Sprintf("the ranks leave %d of %s idle; %s", idle, phrase.Count(units, string(unit)), filling))
+	h.advise(fmt.Sprintf("the ranks leave %d of %s idle; %s", idle, phrase.Count(units, string(unit)), filling))
 }
 
 // fillingCounts lists, for a message, the rank counts nearest to ranks that leave no CPU idle.

@@ -12,7 +12,7 @@ import (
 // bind turns the CPUs that each rank was given into its mask.
 func (m *mapper) bind(h *host) {
 	var given cpuset.CPUs
-	warned := AppID(-1)
+	reviewed := AppID(-1)
 	for _, r := range h.ranks {
 		p := &m.request.Apps[r.App].Policy
 		switch {
@@ -21,7 +21,7 @@ func (m *mapper) bind(h *host) {
 			r.Binding, r.Mask = UnboundByRequest, h.usable
 		case p.Bind == BindIfRoom && h.outOfCPUs:
 			h.unbind(r, 1)
-			h.warn("there are too few CPUs to give each rank its own, so ranks are unbound and share " +
+			h.advise("there are too few CPUs to give each rank its own, so ranks are unbound and share " +
 				phrase.Count(len(h.objects(r.Unit)), string(r.Unit)))
 		default:
 			r.Mask = cmp.Or(r.Mask, r.given)
@@ -30,14 +30,14 @@ func (m *mapper) bind(h *host) {
 			}
 			h.shared = h.shared || r.given.Overlaps(given)
 			given = given.Union(r.given)
-			if warned != r.App {
-				h.warnOfLayout(p.Layout)
-				warned = r.App
+			if reviewed != r.App {
+				h.reviewLayout(p.Layout)
+				reviewed = r.App
 			}
 		}
 	}
 	if h.shared {
-		h.warn("some CPUs are given to more than one rank, which must take turns on them")
+		h.advise("some CPUs are given to more than one rank, which must take turns on them")
 	}
 }
 
@@ -45,23 +45,23 @@ func (h *host) unbind(r *mappedRank, threads int) {
 	r.Binding, r.Mask, r.Threads = UnboundByShortage, h.usable, threads
 }
 
-func (h *host) warnOfLayout(layout Layout) {
+func (h *host) reviewLayout(layout Layout) {
 	switch layout.(type) {
 	case Balanced:
-		h.warnOfStraddling(Package, NUMA)
-		h.warnOfIdleCPUs()
+		h.adviseOfStraddling(Package, NUMA)
+		h.adviseOfIdleCPUs()
 	case RoundRobin:
 		if h.listed == nil {
-			h.warnOfStraddling(Package)
+			h.adviseOfStraddling(Package)
 		}
 	}
 }
 
-// warnOfStraddling warns of the first of the levels whose objects some rank straddles.
-func (h *host) warnOfStraddling(levels ...Level) {
+// adviseOfStraddling names the first of the levels whose objects some rank straddles.
+func (h *host) adviseOfStraddling(levels ...Level) {
 	for _, level := range levels {
 		if slices.ContainsFunc(h.ranks, func(r *mappedRank) bool { return h.level(level).Straddles(r.given) }) {
-			h.warn("some ranks have CPUs in more than one " + string(level) + ", so part of their memory is remote")
+			h.advise("some ranks have CPUs in more than one " + string(level) + ", so part of their memory is remote")
 			return
 		}
 	}

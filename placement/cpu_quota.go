@@ -19,7 +19,7 @@ func (h *host) quotaThreads() int {
 
 func (h *host) shareQuota() {
 	h.shareThreads(h.quotaThreads())
-	h.warn(fmt.Sprintf("the cgroup's quota is %.4g of %s, so ranks are unbound and share it",
+	h.advise(fmt.Sprintf("the cgroup's quota is %.4g of %s, so ranks are unbound and share it",
 		h.CPUQuota, phrase.Count(h.usable.Len(), "CPU")))
 }
 
@@ -48,13 +48,13 @@ func (h *host) shareThreads(total int) {
 	}
 }
 
-func (h *host) warnOfThrottling() {
+func (h *host) adviseOfThrottling() {
 	if h.quotaThreads() == 0 {
 		return
 	}
 	threads := lists.Sum(h.ranks, func(r *mappedRank) int { return cmp.Or(r.Threads, h.count(r.Unit, r.Owned), 1) })
 	if threads > h.quotaThreads() {
-		h.warn(fmt.Sprintf("the ranks' %d threads exceed the cgroup's quota of %.4g CPUs, "+
+		h.advise(fmt.Sprintf("the ranks' %d threads exceed the cgroup's quota of %.4g CPUs, "+
 			"so the kernel will throttle them", threads, h.CPUQuota))
 	}
 }

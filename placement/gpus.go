@@ -129,14 +129,14 @@ func (h *host) giveNearestGPUs() {
 	giveWithin(elsewhere, unlimited)
 }
 
-func (h *host) warnOfGPUs() {
+func (h *host) adviseOfGPUs() {
 	if wanted, present := h.gpusWanted(), len(h.gpus()); wanted > present*max(h.sharers, 1) {
-		h.warn(fmt.Sprintf("the ranks want %d GPUs and there are %d, so they share them", wanted, present))
+		h.advise(fmt.Sprintf("the ranks want %d GPUs and there are %d, so they share them", wanted, present))
 	}
 	for _, r := range h.ranks {
 		remote := func(gpu GPU) bool { return r.GPUs.Has(gpu.ID) && !gpu.CPUs.Overlaps(r.Owned) }
 		if r.Binding == Bound && slices.ContainsFunc(h.gpus(), remote) {
-			h.warn("some ranks have a GPU that is local to none of their CPUs")
+			h.advise("some ranks have a GPU that is local to none of their CPUs")
 		}
 	}
 }

@@ -273,15 +273,15 @@ func (m *mapper) showMoreGPUs(h *host) {
 			r.GPUs = cmp.Or(idsOf(within[atCPUs]), idsOf(within[inNUMANode]), idsOf(within[inPackage]), r.GPUs)
 		}
 	}
-	m.warnOfUnseenGPUs(h)
+	m.adviseOfUnseenGPUs(h)
 }
 
-// warnOfUnseenGPUs warns if ranks under GPUUse.Closest must share devices while other devices stay idle.
-func (m *mapper) warnOfUnseenGPUs(h *host) {
+// adviseOfUnseenGPUs says if ranks under GPUUse.Closest must share devices while other devices stay idle.
+func (m *mapper) adviseOfUnseenGPUs(h *host) {
 	closest := lists.Filter(h.ranks, func(r *mappedRank) bool { return m.gpuUse(r) != nil && m.gpuUse(r).Closest })
 	seen := cpuset.Join(lists.Map(h.ranks, func(r *mappedRank) cpuset.GPUs { return r.GPUs })...).Len()
 	if seen < min(len(closest), len(h.gpus())) {
-		h.warn(fmt.Sprintf("%d ranks share %d of the %d GPUs, since no other is closest to their CPUs",
+		h.advise(fmt.Sprintf("%d ranks share %d of the %d GPUs, since no other is closest to their CPUs",
 			len(closest), seen, len(h.gpus())))
 	}
 }

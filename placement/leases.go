@@ -17,7 +17,7 @@ import (
 type Lease struct {
 	// CPUs are the hardware threads that the other job holds. Map avoids the whole of their cores.
 	CPUs cpuset.CPUs
-	// PID is the process that holds the lease: the other job's launcher, or its agent on this node. Warnings name it.
+	// PID is the process that holds the lease: the other job's launcher, or its agent on this node. Messages name it.
 	PID int
 	// GPUs are the devices that the other job holds.
 	GPUs cpuset.GPUs
@@ -228,8 +228,8 @@ func (h *host) warnOfLeasedGPUs(conflicts []Lease) {
 	}
 }
 
-// shareLeasedCPUs handles a node on which the job does not fit beside the other jobs. It warns, and unbinds the ranks
-// of a balanced job.
+// shareLeasedCPUs handles a node on which the job does not fit beside the other jobs. It unbinds the ranks of a
+// balanced job. That is no cause for a warning, since under other launchers such jobs share CPUs too.
 func (h *host) shareLeasedCPUs(leases []Lease, balanced bool) {
 	outcome := "so ranks share them"
 	if balanced {
@@ -239,6 +239,6 @@ func (h *host) shareLeasedCPUs(leases []Lease, balanced bool) {
 		}
 	}
 	h.contended = true
-	h.warn(fmt.Sprintf("another job (%s) holds CPUs that this one needs, %s; --lease wait would queue",
+	h.advise(fmt.Sprintf("another job (%s) holds CPUs that this one needs, %s; --lease wait would queue",
 		holders(leases), outcome))
 }

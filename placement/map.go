@@ -111,10 +111,10 @@ func (m *mapper) finish(h *host) error {
 	if hasGPUs && !gpusFirst {
 		h.giveNearestGPUs()
 	}
-	h.warnOfGPUs()
+	h.adviseOfGPUs()
 	m.showMoreGPUs(h)
 	h.warnOfLeasedGPUs(m.conflicts[h.id])
-	h.warnOfThrottling()
+	h.adviseOfThrottling()
 	return m.placeMemory(h)
 }
 

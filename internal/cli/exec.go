@@ -10,7 +10,6 @@ import (
 	"gorun/internal/planner"
 	"gorun/internal/rank/preload"
 	"gorun/internal/rank/setup"
-	"gorun/internal/rank/wrapper"
 	"gorun/internal/render"
 	"gorun/internal/spec"
 	"gorun/internal/sys/environ"
@@ -51,7 +50,7 @@ func (s System) asExternalRank(mode spec.Mode, args []string, subcommand func(Sy
 				return err
 			}
 			if !r.job.ChoosesCPUs() {
-				s.warn(slices.Concat(r.job.Warnings, wrapper.Warnings(r.job.Programs[0]))...)
+				s.warn(r.job.Warnings...)
 				r.Origin = setup.Restored
 				// Giving the thread count its present value has all the rank's OpenMP settings protected unchanged.
 				r.OpenMP.NumThreads = environ.Get(r.job.Programs[0].Env, environ.NumThreads)

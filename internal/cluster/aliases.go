@@ -35,12 +35,12 @@ func (p *Planner) mergeKnownAliases(job *spec.Spec) {
 	}
 }
 
-func (p *Planner) aliasWarnings() (warnings []string) {
+func (p *Planner) aliasAdvice() (advice []string) {
 	for _, groups := range p.merges {
 		for _, names := range groups {
-			warnings = append(warnings, fmt.Sprintf("%s are one machine, so they count as the one host %s",
+			advice = append(advice, fmt.Sprintf("%s are one machine, so they count as the one host %s",
 				phrase.List(names), names[0]))
 		}
 	}
-	return warnings
+	return advice
 }

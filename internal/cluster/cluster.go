@@ -52,7 +52,7 @@ func (p *Planner) Preview(job *spec.Spec) (*planner.Layout, error) {
 	if layout, err = p.planOrSuggest(job, nodes); err != nil {
 		return nil, err
 	}
-	layout.Warnings = append(layout.Warnings, "the job would first wait for "+awaited)
+	layout.Advice = append(layout.Advice, "the job would first wait for "+awaited)
 	return layout, nil
 }
 

@@ -29,11 +29,11 @@ func (p *Planner) Build() (*spec.Spec, error) {
 func (p *Planner) planOrSuggest(job *spec.Spec, nodes []placement.Node) (*planner.Layout, error) {
 	layout, err := plan(job, nodes)
 	if err == nil {
-		layout.Warnings = append(p.aliasWarnings(), layout.Warnings...)
+		layout.Advice = append(p.aliasAdvice(), layout.Advice...)
 		return layout, nil
 	}
-	for _, warning := range p.aliasWarnings() {
-		err = fmt.Errorf("%w\n%s", err, warning)
+	for _, advice := range p.aliasAdvice() {
+		err = fmt.Errorf("%w\n%s", err, advice)
 	}
 	return nil, p.withSuggestions(err, job, func(suggested *spec.Spec) ([]placement.Node, error) {
 		if slices.Equal(suggested.Hosts, job.Hosts) {

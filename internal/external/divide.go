@@ -26,13 +26,10 @@ func newShare(request placement.Request, r nodeInfo, own rankInfo) (share, error
 	if slices.ContainsFunc(s.ranks, func(c rankInfo) bool { return c.Flags != own.Flags }) {
 		return s, fmt.Errorf("the ranks that share CPUs %s must all have the same placement flags", own.Mask)
 	}
-	part, contested := splitOverlaps(r, own.Mask)
-	switch {
-	case part.Empty():
+	part := splitOverlaps(r, own.Mask)
+	if part.Empty() {
 		part = own.Mask
 		s.warnings = []string{"the launcher gave ranks masks that overlap, and some have no CPU to themselves"}
-	case contested:
-		s.warnings = []string{"the launcher gave ranks masks that overlap in part; each CPU goes to just one of them"}
 	}
 
 	policy, gpuUsers := request.Apps[0].Policy, r.usersOfGPUs(own)
@@ -84,11 +81,11 @@ func balance(request *placement.Request, sharers []rankInfo) {
 	}
 }
 
-// splitOverlaps returns the part of the mask own that is left to its ranks, and whether other masks overlap it. A core
-// that is in several masks goes to the mask that has the fewest CPUs per rank so far.
-func splitOverlaps(r nodeInfo, own cpuset.CPUs) (part cpuset.CPUs, contested bool) {
+// splitOverlaps returns the part of the mask own that is left to its ranks. A core that is in several masks goes to
+// the mask that has the fewest CPUs per rank so far.
+func splitOverlaps(r nodeInfo, own cpuset.CPUs) cpuset.CPUs {
 	if !slices.ContainsFunc(r.Ranks, func(c rankInfo) bool { return c.Mask != own && c.Mask.Overlaps(own) }) {
-		return own, false
+		return own
 	}
 	var masks []cpuset.CPUs
 	var once, twice cpuset.CPUs
@@ -115,5 +112,5 @@ func splitOverlaps(r nodeInfo, own cpuset.CPUs) (part cpuset.CPUs, contested boo
 			core = core.Minus(winner)
 		}
 	}
-	return parts[own], true
+	return parts[own]
 }

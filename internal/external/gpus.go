@@ -1,7 +1,6 @@
 package external
 
 import (
-	"cmp"
 	"fmt"
 	"slices"
 
@@ -19,7 +18,7 @@ func (r nodeInfo) usersOfGPUs(own rankInfo) []rankInfo {
 
 // assignGPUs gives a rank its GPUs, if the request left them out. It gets those that are nearest to the mask that its
 // launcher gave it.
-func (s share) assignGPUs(plan *placement.Plan, rank *placement.Rank) error {
+func (s share) assignGPUs(rank *placement.Rank) error {
 	if s.gpuUsers == nil {
 		return nil
 	}
@@ -29,24 +28,14 @@ func (s share) assignGPUs(plan *placement.Plan, rank *placement.Rank) error {
 	}
 	node := s.request.Nodes[0]
 	node.Allowed, node.CPUQuota = cpuset.Join(masks...), 0
-	mapWith := func(gpus int) (*placement.Plan, error) {
-		policy := placement.Policy{Layout: placement.Masks{List: masks}, GPUs: gpus}
-		apps := []placement.App{{Ranks: len(masks), Policy: policy}}
-		return placement.Map(placement.Request{Nodes: []placement.Node{node}, Apps: apps, Oversubscribe: true})
-	}
-	with, err := mapWith(s.gpusEach)
-	without, errWithout := mapWith(0)
-	if err != nil || errWithout != nil {
-		return cmp.Or(err, errWithout)
+	policy := placement.Policy{Layout: placement.Masks{List: masks}, GPUs: s.gpusEach}
+	apps := []placement.App{{Ranks: len(masks), Policy: policy}}
+	plan, err := placement.Map(placement.Request{Nodes: []placement.Node{node}, Apps: apps, Oversubscribe: true})
+	if err != nil {
+		return err
 	}
 	own := slices.IndexFunc(s.gpuUsers, func(user rankInfo) bool { return user.LocalRank == rank.LocalRank })
-	rank.GPUs = with.Ranks[own].GPUs
-	for _, warning := range with.Warnings {
-		// Only the warnings about GPUs are kept. Those about CPUs do not hold, since the real plan divides the masks.
-		if !slices.Contains(without.Warnings, warning) {
-			plan.Warnings = append(plan.Warnings, warning)
-		}
-	}
+	rank.GPUs = plan.Ranks[own].GPUs
 	return nil
 }
 

@@ -115,7 +115,7 @@ func (q Request) plan(r nodeInfo) (Place, []string, error) {
 	var index int
 	job.Revise = func(plan *placement.Plan) error {
 		index = r.extendToNode(plan, own)
-		return share.assignGPUs(plan, &plan.Ranks[index])
+		return share.assignGPUs(&plan.Ranks[index])
 	}
 	layout, err := planner.Plan(job)
 	if err != nil {

@@ -10,7 +10,7 @@ import (
 	"gorun/placement/cpuset"
 )
 
-// ownPinning warns of GROMACS's "-pin on", which counts CPUs from the start of the node whatever the masks are.
+// ownPinning advises against GROMACS's "-pin on", which counts CPUs from the start of the node whatever the masks are.
 func ownPinning(plan *placement.Plan, programs []program.Program) []string {
 	if !slices.ContainsFunc(program.ByRole(programs...), forcesPinning) {
 		return nil

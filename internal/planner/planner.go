@@ -49,6 +49,7 @@ func Plan(job Input) (*Layout, error) {
 		return nil, err
 	}
 	settings, threadWarnings := omp.Assign(plan, job.OpenMP)
+	threadAdvice := omp.Advice(plan, job.OpenMP, settings)
 	for id, node := range job.Request.Nodes {
 		plan.Nodes[id].Topology = node.Topology // with its own GPUs' names
 	}
@@ -59,12 +60,13 @@ func Plan(job Input) (*Layout, error) {
 	for i, rank := range plan.Ranks {
 		settings[i] = adapters[rank.App](settings[i])
 	}
-	warnings := slices.Concat(job.Warnings, plan.Warnings, threadWarnings, wrapper.Review(plan, job.Programs),
+	warnings := slices.Concat(job.Warnings, plan.Warnings, threadWarnings, wrapper.Review(plan, job.Programs))
+	advice := slices.Concat(job.Advice, plan.Advice, threadAdvice, wrapper.Advice(job.Programs),
 		ownPinning(plan, job.Programs))
 	slog.Debug("planned", "ranks", len(plan.Ranks), "nodes", len(plan.Nodes))
 	return &Layout{
 		Plan: plan, Programs: job.Programs, OpenMP: settings,
-		Warnings: lists.Unique(warnings), Advice: slices.Concat(job.Advice, plan.Advice),
+		Warnings: lists.Unique(warnings), Advice: lists.Unique(advice),
 	}, nil
 }
 

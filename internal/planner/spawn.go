@@ -11,7 +11,6 @@ import (
 	"strings"
 
 	"gorun/internal/hostlist"
-	"gorun/internal/phrase"
 	"gorun/internal/protocol"
 	"gorun/internal/rank/program"
 	"gorun/internal/sys/environ"
@@ -44,20 +43,7 @@ func (l *Layout) PlanSpawn(request protocol.Spawn, ended func(placement.RankID) 
 			return layout, nil
 		}
 	}
-	layout, err := l.unbound(spawned)
-	if err != nil {
-		return nil, err
-	}
-	layout.Warnings = spawned.Warnings // the plan's own warnings only follow from being unbound
-	if parent.Binding != placement.UnboundByRequest {
-		warning := fmt.Sprintf("the job has too few free CPUs, and starts %s unbound",
-			phrase.Count(len(layout.Plan.Ranks), "spawned rank"))
-		if parentWidth > 1 {
-			warning += "; --map-by core would leave some free"
-		}
-		layout.Warnings = append(layout.Warnings, warning)
-	}
-	return layout, nil
+	return l.unbound(spawned)
 }
 
 func (l *Layout) addSpawnedApp(spawned *Input, asked pmixbind.App, parent placement.Rank, parentWidth int) error {
@@ -153,7 +139,7 @@ func (l *Layout) onFreeCPUs(spawned Input, unit placement.Level, ended func(plac
 		}
 	}
 	spawned.Revise = func(plan *placement.Plan) error {
-		plan.Warnings = nil // they number the ranks within the spawn, and the parent has had them
+		plan.Warnings = nil // the parent has had them
 		return nil
 	}
 	layout, _ := Plan(spawned)
@@ -170,6 +156,7 @@ func (l *Layout) unbound(spawned Input) (*Layout, error) {
 		spawned.Request.Apps[i].Policy.Bind = placement.BindNever
 	}
 	spawned.Revise = func(plan *placement.Plan) error {
+		plan.Warnings = nil // the parent has had them
 		for i, rank := range plan.Ranks {
 			plan.Ranks[i].Binding, plan.Ranks[i].Threads = placement.UnboundByShortage, 1
 			plan.Nodes[rank.Node].Oversubscribed = true

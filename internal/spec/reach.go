@@ -40,7 +40,7 @@ func (b *builder) reachThroughSlurm() {
 	}
 	b.spec.Slurm = b.Allocation.Slurm
 	if b.spec.SSH != nil {
-		b.Warn("--ssh bypasses Slurm, so ranks may get CPUs that are not this job's; without it, gorun uses srun")
+		b.Advise("--ssh bypasses Slurm, so ranks may get CPUs that are not this job's; without it, gorun uses srun")
 	}
 }
 
@@ -106,13 +106,13 @@ func (b *builder) sshForMethod() ([]string, error) {
 		return nil, errors.New("--launcher slurm needs a Slurm allocation's hosts, and no --ssh or --launcher-exec")
 	case ssh != nil:
 	case inSlurm && (m == "ssh" || m == "rsh"):
-		b.Warn("--launcher %s has no effect inside a Slurm allocation; --ssh %[1]s bypasses Slurm", m)
+		b.Advise("--launcher %s has no effect inside a Slurm allocation; --ssh %[1]s bypasses Slurm", m)
 	case m == "rsh":
 		return []string{"rsh"}, nil
 	case len(hosts) > 1 && starters[m] != nil:
-		b.Warn("--launcher %s has no effect: it needs %s, and hosts of the scheduler's job", m, starters[m][0])
+		b.Advise("--launcher %s has no effect: it needs %s, and hosts of the scheduler's job", m, starters[m][0])
 	case len(hosts) > 1 && m != "" && m != "ssh" && m != "slurm":
-		b.Warn("--launcher %s has no effect: gorun uses the scheduler or ssh; --ssh names another command", m)
+		b.Advise("--launcher %s has no effect: gorun uses the scheduler or ssh; --ssh names another command", m)
 	}
 	return ssh, nil
 }

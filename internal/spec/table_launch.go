@@ -120,7 +120,7 @@ func (p *programBuilder) setVariable(values ...string) error {
 	case hasValue:
 		return p.Export(&p.OwnEnv, name, value)
 	case !strings.HasSuffix(name, "*") && !environ.Has(p.Environ, name):
-		p.Warn("-x %s has no effect: the variable is not set", name)
+		p.Advise("-x %s has no effect: the variable is not set", name)
 	}
 	p.OwnEnv.Kept = append(p.OwnEnv.Kept, name)
 	return nil

@@ -70,7 +70,7 @@ func (p *programBuilder) addPlacementOptions(t opt.Table) {
 	add("default-hostfile FILE", "the hostfile to use if neither flags nor a batch job name hosts",
 		func(values ...string) error { p.job.defaultHostfile = values; return nil }, opt.HostList)
 	add("launcher,bootstrap ssh|rsh|slurm|pbs|pbsdsh|lsf|blaunch|sge|fork",
-		"how hosts are to be reached; an error or a warning if gorun would do otherwise",
+		"how hosts are to be reached; an error or a note in the plan if gorun would do otherwise",
 		opt.OneOf(&p.job.startMethod, startMethods))
 
 	add = t.In(opt.Planning, Plan, Autotune)

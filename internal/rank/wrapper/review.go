@@ -18,13 +18,15 @@ func chainOf(p program.Program) chain {
 	return parseChain(p.Wrap, p.Args)
 }
 
-// Warnings returns a warning if a wrapper is asked to pin a program's threads in gorun's place.
-func Warnings(p program.Program) []string {
-	if pinner := chainOf(p).pinner(); pinner != nil {
-		return []string{filepath.Base(pinner.name) +
-			" is asked to pin the threads, so gorun binds the ranks and exports no OpenMP places"}
+// Advice names the wrappers that are asked to pin a program's threads in gorun's place.
+func Advice(programs []program.Program) (advice []string) {
+	for _, p := range program.ByRole(programs...) {
+		if pinner := chainOf(p).pinner(); pinner != nil {
+			advice = append(advice, filepath.Base(pinner.name)+
+				" is asked to pin the threads, so gorun binds the ranks and exports no OpenMP places")
+		}
 	}
-	return nil
+	return advice
 }
 
 // A perfctr is the likwid-perfctr of one program.
@@ -33,13 +35,10 @@ type perfctr struct {
 	ignoresMask bool
 }
 
-// Review returns the warnings for a plan and its programs.
+// Review warns where a plan would spoil likwid's measurements.
 func Review(plan *placement.Plan, programs []program.Program) (warnings []string) {
 	perfctrs := make([]*perfctr, len(programs))
 	for app, p := range programs {
-		for _, role := range program.ByRole(p) {
-			warnings = append(warnings, Warnings(role)...)
-		}
 		for _, l := range chainOf(p).layers {
 			if l.tool == tools[likwidPerfctr] {
 				perfctrs[app] = &perfctr{l.values, likwidIgnoresMask(slices.Concat(p.Env, p.Wrap, p.Args))}
