@@ -64,7 +64,7 @@ func TestJobsGoWhereThereIsRoom(t *testing.T) {
 			t.Fatal(err)
 		}
 		var got []string
-		if plan.Contended != "" && warns(plan, "4242") {
+		if plan.Contended != "" && says(plan, "4242") {
 			got = append(got, "contended")
 		}
 		for _, rank := range plan.Ranks {

@@ -15,7 +15,7 @@ import (
 
 func TestBalancedKeepsItsRules(t *testing.T) {
 	forEveryPlan(t, drawBalancedNode, sharesAreEqualAndAsLargeAsTheDomainsAllow, ranksAreSpreadOverDomainsInOrder,
-		straddledMemoryIsWarnedOf, idleCPUsComeWithCountsThatFillTheNode)
+		straddledMemoryIsPointedOut, idleCPUsComeWithCountsThatFillTheNode)
 }
 
 func drawBalancedNode(t *rapid.T) placement.Request {
@@ -140,12 +140,12 @@ func masksWithin(t *rapid.T, plan *placement.Plan, domain cpuset.CPUs) (masks []
 	return masks
 }
 
-func straddledMemoryIsWarnedOf(t *rapid.T, request placement.Request, plan *placement.Plan) {
+func straddledMemoryIsPointedOut(t *rapid.T, request placement.Request, plan *placement.Plan) {
 	node := request.Nodes[0]
 	memory := domains{node.Topology.Objects(placement.Package, node.Allowed),
 		node.Topology.Objects(placement.NUMA, node.Allowed)}
-	if straddles(memory, plan) != warns(plan, "memory is remote") {
-		t.Fatalf("the masks are %q on %v, and the warnings are %q", sortedMasks(plan), memory, plan.Warnings)
+	if straddles(memory, plan) != says(plan, "memory is remote") {
+		t.Fatalf("the masks are %q on %v, and the advice is %q", sortedMasks(plan), memory, plan.Advice)
 	}
 }
 
@@ -155,21 +155,21 @@ func idleCPUsComeWithCountsThatFillTheNode(t *rapid.T, request placement.Request
 	node, unit := request.Nodes[0], request.Apps[0].Policy.Unit
 	idle := len(node.Topology.Objects(unit, idleIn(plan)))
 	var said []string
-	if at := slices.IndexFunc(plan.Warnings, advice.MatchString); at >= 0 {
-		said = advice.FindStringSubmatch(plan.Warnings[at])
+	if at := slices.IndexFunc(plan.Advice, advice.MatchString); at >= 0 {
+		said = advice.FindStringSubmatch(plan.Advice[at])
 	}
 	if idle == 0 && said == nil {
 		return
 	}
 	if said == nil || said[1] != strconv.Itoa(idle) {
-		t.Fatalf("%d CPUs are idle, and the warnings are %q", idle, plan.Warnings)
+		t.Fatalf("%d CPUs are idle, and the advice is %q", idle, plan.Advice)
 	}
 	threads, _ := strconv.Atoi(said[3])
 	for _, count := range regexp.MustCompile(`\d+`).FindAllString(said[2], -1) {
 		ranks, _ := strconv.Atoi(count)
 		advised, err := placement.Map(balancedRequest(node, unit, ranks, threads))
 		if err != nil || !idleIn(advised).Empty() {
-			t.Fatalf("after %q, %d ranks give %v, %v", plan.Warnings, ranks, advised, err)
+			t.Fatalf("after %q, %d ranks give %v, %v", plan.Advice, ranks, advised, err)
 		}
 	}
 }

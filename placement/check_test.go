@@ -17,7 +17,7 @@ func TestCheckFindsABrokenPlan(t *testing.T) {
 		"not a part of the usable": func(p *placement.Plan) { p.Ranks[0].Mask = cpus("0,99") },
 		"not a part of its mask":   func(p *placement.Plan) { p.Ranks[0].Owned = cpus("3") },
 		"it is unbound":            func(p *placement.Plan) { p.Ranks[0].Binding = placement.UnboundByShortage },
-		"no warning says so": func(p *placement.Plan) {
+		"does not say so": func(p *placement.Plan) {
 			p.Ranks[1].Mask, p.Ranks[1].Owned = p.Ranks[0].Mask, p.Ranks[0].Owned
 		},
 	} {

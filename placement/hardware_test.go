@@ -24,7 +24,7 @@ func drawCores(t *rapid.T, topology *placement.Topology) cpuset.CPUs {
 	return cpuset.Join(topology.Cores[first:rapid.IntRange(first+1, len(topology.Cores)).Draw(t, "end")]...)
 }
 
-func TestGPUsAreSharedOnlyWithPermissionAndWarning(t *testing.T) {
+func TestGPUsAreSharedOnlyWithPermissionAndNotice(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		request := drawAnyRequest(t)
 		for i := range request.Nodes {
@@ -46,13 +46,13 @@ func TestGPUsAreSharedOnlyWithPermissionAndWarning(t *testing.T) {
 		for _, rank := range plan.Ranks {
 			shared := rank.GPUs.Overlaps(taken[rank.Node])
 			if rank.GPUs.Len() != request.Apps[rank.App].Policy.GPUs ||
-				shared && (!request.Oversubscribe || !warns(plan, "share them")) {
+				shared && (!request.Oversubscribe || !says(plan, "share them")) {
 				t.Fatalf("rank %d has the GPUs %s, after %s", rank.ID, rank.GPUs, taken[rank.Node])
 			}
 			taken[rank.Node] = taken[rank.Node].Union(rank.GPUs)
 			for _, gpu := range plan.Nodes[rank.Node].Topology.GPUs {
 				if rank.GPUs.Has(gpu.ID) && rank.Binding == placement.Bound && !gpu.CPUs.Overlaps(rank.Owned) &&
-					!warns(plan, "local to none") {
+					!says(plan, "local to none") {
 					t.Fatalf("rank %d is far from GPU %d, in silence", rank.ID, gpu.ID)
 				}
 			}
@@ -101,8 +101,8 @@ func TestLeasesMoveRanksAndNeverShrinkThem(t *testing.T) {
 			t.Fatalf("alone it has %d ranks, and now: %v", len(alone.Ranks), err)
 		}
 		if plan.Contended != "" {
-			if !warns(plan, "4242") {
-				t.Fatalf("no warning names the other job: %q", plan.Warnings)
+			if !says(plan, "4242") {
+				t.Fatalf("no advice names the other job: %q", plan.Advice)
 			}
 			return
 		}
@@ -123,7 +123,7 @@ func TestQuotas(t *testing.T) {
 		quota   float64
 		app     placement.App
 		threads []int
-		warning string
+		advice  string
 	}{
 		{5.5, placement.App{Ranks: 2}, []int{3, 2}, "unbound"},
 		{3, placement.App{}, []int{1, 1, 1}, "unbound"},
@@ -144,8 +144,8 @@ func TestQuotas(t *testing.T) {
 				threads = append(threads, rank.Threads)
 			}
 		}
-		if !slices.Equal(threads, c.threads) || !warns(plan, c.warning) {
-			t.Errorf("%+v: unbound ranks have %v threads, with the warnings %q", c, threads, plan.Warnings)
+		if !slices.Equal(threads, c.threads) || !says(plan, c.advice) {
+			t.Errorf("%+v: unbound ranks have %v threads, with the advice %q", c, threads, plan.Advice)
 		}
 	}
 }

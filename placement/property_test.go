@@ -113,10 +113,10 @@ func nodesKeepToTheirLimits(t *rapid.T, request placement.Request, plan *placeme
 }
 
 func ownedPartsAreUnshared(t *rapid.T, _ placement.Request, plan *placement.Plan) {
-	warned := warns(plan, "more than one rank")
-	if !warned && overlap(plan, func(r placement.Rank) cpuset.CPUs { return r.Owned }) ||
-		warned && !overlap(plan, func(r placement.Rank) cpuset.CPUs { return r.Mask }) {
-		t.Fatalf("the warnings are %q, and the ranks are %+v", plan.Warnings, plan.Ranks)
+	said := says(plan, "more than one rank")
+	if !said && overlap(plan, func(r placement.Rank) cpuset.CPUs { return r.Owned }) ||
+		said && !overlap(plan, func(r placement.Rank) cpuset.CPUs { return r.Mask }) {
+		t.Fatalf("the advice is %q, and the ranks are %+v", plan.Advice, plan.Ranks)
 	}
 }
 
@@ -131,8 +131,9 @@ func overlap(plan *placement.Plan, cpus func(placement.Rank) cpuset.CPUs) bool {
 	return false
 }
 
-func warns(plan *placement.Plan, words string) bool {
-	return strings.Contains(strings.Join(plan.Warnings, "\n"), words)
+// says reports whether some words are in a plan's warnings or advice.
+func says(plan *placement.Plan, words string) bool {
+	return strings.Contains(strings.Join(slices.Concat(plan.Warnings, plan.Advice), "\n"), words)
 }
 
 func numberingMovesNoRank(t *rapid.T, request placement.Request, plan *placement.Plan) {
@@ -163,7 +164,7 @@ func everyRankAskedForIsPlaced(t *rapid.T, request placement.Request, plan *plac
 	for _, rank := range plan.Ranks {
 		counts[rank.App]++
 		mode := request.Apps[rank.App].Policy.Bind
-		if rank.Binding == placement.UnboundByShortage && (mode != placement.BindIfRoom || len(plan.Warnings) == 0) {
+		if rank.Binding == placement.UnboundByShortage && (mode != placement.BindIfRoom || len(plan.Advice) == 0) {
 			t.Fatalf("rank %d is unbound against its policy, or in silence", rank.ID)
 		}
 	}
@@ -194,8 +195,8 @@ func placesAreInsideTheMaskAndUnshared(t *rapid.T, request placement.Request, pl
 		if places.Empty() != (rank.Binding != placement.Bound) || !places.Within(rank.Mask) {
 			t.Fatalf("rank %d has mask %s and places on %q", rank.ID, rank.Mask, places)
 		}
-		if places.Overlaps(used[rank.Node]) && !warns(plan, "more than one rank") {
-			t.Fatalf("rank %d shares a place on %s, and the warnings are %q", rank.ID, places, plan.Warnings)
+		if places.Overlaps(used[rank.Node]) && !says(plan, "more than one rank") {
+			t.Fatalf("rank %d shares a place on %s, and the advice is %q", rank.ID, places, plan.Advice)
 		}
 		used[rank.Node] = used[rank.Node].Union(places)
 	}

@@ -59,7 +59,7 @@ type jsonPlan struct {
 		GPUs        []int
 		Env         map[string]string
 	}
-	Warnings []string
+	Warnings, Advice []string
 }
 
 // call runs gorun in this process, which is many times quicker than starting it.
@@ -171,7 +171,7 @@ func (p jsonPlan) checkRanks(t *testing.T, want []expectedRank) {
 }
 
 // checkSound checks that the ranks are bound, that their masks lie within the given CPUs if there are any, and that no
-// two ranks share a place without a warning.
+// two ranks share a place unless its advice says so.
 func (p jsonPlan) checkSound(t *testing.T, ranks int, within cpuset.CPUs) {
 	t.Helper()
 	if len(p.Ranks) != ranks {
@@ -183,8 +183,8 @@ func (p jsonPlan) checkSound(t *testing.T, ranks int, within cpuset.CPUs) {
 		if !rank.Bound || places.Empty() || !places.Within(rank.CPUs) || !within.Empty() && !rank.CPUs.Within(within) {
 			t.Errorf("rank %d is %+v, want it bound within %q", i, rank, within)
 		}
-		if places.Overlaps(used[rank.Host]) && len(p.Warnings) == 0 {
-			t.Errorf("rank %d shares a place on %s with no warning", i, places)
+		if places.Overlaps(used[rank.Host]) && len(p.Advice) == 0 {
+			t.Errorf("rank %d shares a place on %s in silence", i, places)
 		}
 		used[rank.Host] = used[rank.Host].Union(places)
 	}

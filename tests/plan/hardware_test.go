@@ -54,7 +54,7 @@ func TestCoreKinds(t *testing.T) {
 	for _, c := range []struct {
 		slowMHz     int
 		flags, want string
-		warns       bool
+		advises     bool
 	}{
 		{3000, "-np 1 --core-kind performance", "0-1", false},
 		{3000, "-np 1 --core-kind efficiency --cpu-set 0-3", "2-3", false},
@@ -64,8 +64,8 @@ func TestCoreKinds(t *testing.T) {
 	} {
 		plan := planOf(t, nil, append(strings.Fields(c.flags), "--topology", machine(c.slowMHz))...)
 		if plan.Ranks[0].CPUs.String() != c.want ||
-			strings.Contains(fmt.Sprint(plan.Warnings), "efficiency") != c.warns {
-			t.Errorf("%+v: got %s, and %q", c, plan.Ranks[0].CPUs, plan.Warnings)
+			strings.Contains(fmt.Sprint(plan.Advice), "efficiency") != c.advises {
+			t.Errorf("%+v: got %s, and %q", c, plan.Ranks[0].CPUs, plan.Advice)
 		}
 	}
 }

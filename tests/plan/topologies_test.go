@@ -61,8 +61,8 @@ func checkEveryRankCount(t *testing.T, machine ...string) {
 				}
 				owned = owned.Union(rank.Owned)
 			}
-			if policy == nil && owned != usable && len(plan.Warnings) == 0 {
-				t.Errorf("%s are idle with no warning", usable.Minus(owned))
+			if policy == nil && owned != usable && len(plan.Advice) == 0 {
+				t.Errorf("%s are idle in silence", usable.Minus(owned))
 			}
 			if t.Failed() {
 				t.Fatalf("in the plan for %q", args)
