@@ -29,6 +29,9 @@ func (p *Planner) startCluster(
 	if environ, wanted := job.GPUEnviron(); wanted && err == nil {
 		err = cluster.FindGPUs(ctx, environ)
 	}
+	if job.Request.UsesDevices() && err == nil {
+		err = cluster.FindDevices(ctx)
+	}
 	return cluster, err
 }
 
