@@ -10,16 +10,20 @@ import (
 	"gorun/placement"
 )
 
-// seenBy returns the environment and warnings of a rank on 2 packages of 4 cores of 2 threads.
+// seenBy returns the environment of a rank on 2 packages of 4 cores of 2 threads, and the warnings and notes.
 func seenBy(t *testing.T, rank placement.Rank, environ string) (string, []string) {
 	t.Helper()
 	preferences, err := omp.Parse(strings.Fields(environ))
 	if err != nil {
 		t.Fatal(err)
 	}
-	plan := &placement.Plan{Nodes: []placement.PlannedNode{{Node: testmachine.Server(2, 4, 2)}},
+	node := testmachine.Server(2, 4, 2)
+	plan := &placement.Plan{Nodes: []placement.PlannedNode{{Node: node, Usable: node.Topology.All()}},
 		Ranks: []placement.Rank{rank, rank}}
 	settings, warnings := omp.Assign(plan, []*omp.Preferences{preferences})
+	for _, advice := range omp.Advice(plan, []*omp.Preferences{preferences}, settings) {
+		warnings = append(warnings, "note: "+advice)
+	}
 	seen := slices.DeleteFunc(settings[0].Apply(strings.Fields(environ)),
 		func(v string) bool { return v == "KMP_INIT_AT_FORK=FALSE" })
 	slices.Sort(seen)
@@ -35,7 +39,7 @@ func TestBoundRanks(t *testing.T) {
 		{"nested counts", "0-3", "OMP_NUM_THREADS=2,2", "NUM_THREADS=2,2 PLACES={0},{1},{2},{3} PROC_BIND=spread", ""},
 		{"an inner team", "2-3", "OMP_NUM_THREADS=1,2", "NUM_THREADS=1,2 PLACES={2},{3} PROC_BIND=spread", ""},
 		{"too many nested threads", "2-3", "OMP_NUM_THREADS=2,2 OMP_PROC_BIND=spread,close",
-			"NUM_THREADS=2,2 PLACES={2},{2},{3},{3} PROC_BIND=spread,close", "take turns"},
+			"NUM_THREADS=2,2 PLACES={2},{2},{3},{3} PROC_BIND=spread,close", "ranks that own"},
 		{"a level that is turned off", "2-3", "OMP_NUM_THREADS=2,4 OMP_MAX_ACTIVE_LEVELS=1",
 			"MAX_ACTIVE_LEVELS=1 NUM_THREADS=2,4 PLACES={2},{3} PROC_BIND=spread", ""},
 		{"a thread per hwthread", "2-3,10-11", "OMP_NUM_THREADS=4",
@@ -45,7 +49,7 @@ func TestBoundRanks(t *testing.T) {
 		{"unequal cores", "0-3,10-11", "OMP_NUM_THREADS=5", "NUM_THREADS=5 PLACES={0},{1},{2},{10},{3} PROC_BIND=close",
 			""},
 		{"past the hwthreads", "2-3,10-11", "OMP_NUM_THREADS=6",
-			"NUM_THREADS=6 PLACES={2},{2},{10},{3},{3},{11} PROC_BIND=close", "take turns"},
+			"NUM_THREADS=6 PLACES={2},{2},{10},{3},{3},{11} PROC_BIND=close", "ranks that own"},
 		{"threads", "2-3,10-11", "OMP_PLACES=Threads", "NUM_THREADS=4 PLACES={2},{10},{3},{11} PROC_BIND=close", ""},
 		{"few threads on hwthreads", "2-3,10-11", "OMP_PLACES=threads OMP_NUM_THREADS=2",
 			"NUM_THREADS=2 PLACES={2},{10},{3},{11} PROC_BIND=spread", ""},
@@ -57,14 +61,18 @@ func TestBoundRanks(t *testing.T) {
 		{"an explicit list", "2-3", "OMP_PLACES={0},{1}", "NUM_THREADS=2 PLACES={2},{3} PROC_BIND=close",
 			"replaced OMP_PLACES"},
 		{"vendor variables", "2", "KMP_AFFINITY=compact GOMP_CPU_AFFINITY=0 KMP_HW_SUBSET=1c",
-			"NUM_THREADS=1 PLACES={2} PROC_BIND=close", "KMP_HW_SUBSET"},
+			"NUM_THREADS=1 PLACES={2} PROC_BIND=close", "removed KMP_AFFINITY, GOMP_CPU_AFFINITY and KMP_HW_SUBSET"},
 		{"a harmless one", "2", "KMP_AFFINITY=verbose", "KMP_AFFINITY=verbose NUM_THREADS=1 PLACES={2} PROC_BIND=close",
 			""},
 		{"the user's fork handler", "2", "KMP_INIT_AT_FORK=TRUE",
 			"KMP_INIT_AT_FORK=TRUE NUM_THREADS=1 PLACES={2} PROC_BIND=close", ""},
 		{"no binding", "2-3,10-11", "OMP_PROC_BIND=FALSE OMP_PLACES=cores", "NUM_THREADS=2 PROC_BIND=FALSE", ""},
 		{"all on the first place", "2-3", "OMP_PROC_BIND=master", "NUM_THREADS=2 PLACES={2},{3} PROC_BIND=master",
-			"first place"},
+			"note: OMP_PROC_BIND=master puts all"},
+		{"an order for threads", "2", "KMP_AFFINITY=granularity=fine,compact,1,0",
+			"NUM_THREADS=1 PLACES={2} PROC_BIND=close", "note: removed KMP_AFFINITY"},
+		{"more threads than the node has", "2", "OMP_NUM_THREADS=9 OMP_PLACES=cores",
+			"NUM_THREADS=9 PLACES={2} PROC_BIND=close", "note: ranks that own 1 hwthread"},
 	} {
 		t.Run(c.name, func(t *testing.T) {
 			got, warnings := seenBy(t, placement.Rank{Owned: testmachine.CPUs(c.owned), Unit: placement.Core},
@@ -72,7 +80,7 @@ func TestBoundRanks(t *testing.T) {
 			if got != c.want {
 				t.Errorf("got  %s\nwant %s", got, c.want)
 			}
-			if len(warnings) != min(len(c.warning), 1) || !strings.Contains(strings.Join(warnings, ""), c.warning) {
+			if len(warnings) != min(len(c.warning), 1) || !strings.HasPrefix(strings.Join(warnings, ""), c.warning) {
 				t.Errorf("warnings are %q, want one with %q", warnings, c.warning)
 			}
 		})

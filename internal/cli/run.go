@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
+	"os"
 	"time"
 
 	"gorun/internal/cluster"
@@ -93,6 +95,9 @@ func (l *launch) announceAndOpen(ctx context.Context, layout *planner.Layout) (*
 				return err
 			}
 		}
+		if err := l.reportPID(); err != nil {
+			return fmt.Errorf("--report-pid: %w", err)
+		}
 		if err := l.reports.open(l.job.Observers); err != nil {
 			return err
 		}
@@ -102,6 +107,19 @@ func (l *launch) announceAndOpen(ctx context.Context, layout *planner.Layout) (*
 		return l.reports.empty(opened.output)
 	})
 	return &opened, err
+}
+
+func (l *launch) reportPID() (err error) {
+	switch pid := fmt.Appendln(nil, os.Getpid()); l.job.PIDFile {
+	case "":
+	case "-":
+		_, err = l.Stdout.Write(pid)
+	case "+":
+		_, err = l.Stderr.Write(pid)
+	default:
+		err = os.WriteFile(l.job.PIDFile, pid, 0o666)
+	}
+	return err
 }
 
 // supervise runs the job, and returns how it has ended.

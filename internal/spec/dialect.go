@@ -24,6 +24,7 @@ func decide(c CommandLine, environ []string) (b *builder, line opt.Segments, sit
 		return nil, nil, site, err
 	}
 	b.decision, line, err = known.Dialects.Decide(&b.JobDraft, line, c.Launcher, b.siteClaim(line, site))
+	b.LauncherPath, b.Release = b.decision.Launcher.Path, b.decision.Launcher.Release
 	return b, line, site, err
 }
 

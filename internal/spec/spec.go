@@ -52,6 +52,7 @@ type Spec struct {
 	Verbose        bool
 	JSON           bool
 	SVG            string
+	PIDFile        string
 	ReportBindings bool
 	Tuning         Tuning
 

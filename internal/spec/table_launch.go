@@ -62,6 +62,8 @@ func (p *programBuilder) addLaunchOptions(t opt.Table) {
 		opt.Store(&spec.Forwarded, parseForwarded))
 	add("no-kill,k,disable-auto-cleanup,enable-recovery", "when a rank fails, tell the others and let them go on",
 		opt.Assign(&p.NoKill, true))
+	add("report-pid FILE", "write gorun's pid to a file; - is the standard output, and + the standard error",
+		opt.Text(&spec.PIDFile))
 	add("print-all-exitcodes", "end with a list of every rank's exit status", opt.Assign(&spec.ListStatuses, true))
 	add("stdin RANK|none", "give the standard input to this rank (default: 0)", spec.setStdin)
 	add("timestamp-output", "start each line with the time", opt.Assign(&spec.Timestamp, true))

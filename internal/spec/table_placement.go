@@ -39,6 +39,7 @@ func (p *programBuilder) addPlacementOptions(t opt.Table) {
 	add("exclude LIST", "leave out these hosts; with --dialect srun, also -x",
 		opt.Store(&p.excluded, hostlist.ParseList))
 	add("relative,r N", "leave out the first N hosts", opt.Number(&p.skipped, 0, placement.MaxNodes))
+	add("nolocal", "leave out this host", opt.Assign(&p.noLocal, true), opt.Inherited)
 	add(hetGroup+",pack-group LIST",
 		"run the program on these components of a heterogeneous Slurm job, such as 0,2-3; counts are for each", nil)
 

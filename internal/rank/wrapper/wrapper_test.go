@@ -124,7 +124,8 @@ func TestReview(t *testing.T) {
 			mask, _ := cpuset.Parse[cpuset.CPU](list)
 			plan.Ranks = append(plan.Ranks, placement.Rank{ID: placement.RankID(id), Mask: mask})
 		}
-		got := Review(plan, []program.Program{{Args: strings.Fields(c.args)}})
+		programs := []program.Program{{Args: strings.Fields(c.args)}}
+		got := append(Review(plan, programs), Advice(programs)...)
 		if len(got) != min(len(c.want), 1) || !strings.Contains(strings.Join(got, ""), c.want) {
 			t.Errorf("%s on %s: got %q, want %q", c.args, c.masks, got, c.want)
 		}

@@ -17,6 +17,9 @@ type Surroundings struct {
 	Allocation *scheduler.Allocation
 	// InRank says that gorun runs inside a rank, of its own or of another launcher.
 	InRank bool
+	// LauncherPath and Release are those of the launcher whose name has decided the dialect, if any.
+	LauncherPath string
+	Release      int
 	// Index finds the option for a setting that a variable or a file stands for.
 	Index Index
 	Files Files
