@@ -75,7 +75,7 @@ func Open(plan *placement.Plan, config Config) (*Merger, error) {
 		routes: map[rankStream]route{}, sinks: map[*file]*sink{}, failed: make(chan error, 1),
 	}
 	if m.label == nil {
-		m.label = config.label()
+		m.label = config.label(func(p Pattern, rank placement.RankID) string { return m.paths.expand(p, rank) })
 	}
 	if !config.OutputFiles.Stdout.KeepsOwnStream() {
 		m.direct[protocol.Stdout] = nil

@@ -14,8 +14,10 @@ import (
 
 // Options are what the flags say about a job's output.
 type Options struct {
-	Tag       Tag
-	Timestamp bool
+	Tag Tag
+	// TagPattern is the text of a PatternTag.
+	TagPattern Pattern
+	Timestamp  bool
 	// MergeStderr sends the ranks' standard error to gorun's standard output.
 	MergeStderr bool
 	// OutputDir, if set, gets a copy of each rank's output, in files that are named as Open MPI 4 names them.
@@ -33,13 +35,14 @@ const (
 	OpenMPITag     // "[1,0]<stdout>:"
 	HydraTag       // "[0] "
 	SlurmTag       // "0: "
+	PatternTag
 )
 
 // A LabelFunc returns the prefix for the lines that a rank has just written.
 type LabelFunc func(rank placement.RankID, stderr bool) string
 
 // label returns nil if lines are to stay as they are.
-func (o Options) label() LabelFunc {
+func (o Options) label(expand func(Pattern, placement.RankID) string) LabelFunc {
 	if o.Tag == NoTag && !o.Timestamp {
 		return nil
 	}
@@ -56,6 +59,8 @@ func (o Options) label() LabelFunc {
 			label += fmt.Sprintf("[%d] ", rank)
 		case o.Tag == SlurmTag:
 			label += fmt.Sprintf("%d: ", rank)
+		case o.Tag == PatternTag:
+			label += expand(o.TagPattern, rank)
 		}
 		return label
 	}

@@ -86,6 +86,9 @@ type Habits struct {
 	// DealsRanks says that the launcher has its own rule for sharing a number of ranks among whole nodes. A host that
 	// -H merely names is then not one slot, and neither a round of the hosts nor a scheduler's list of tasks applies.
 	DealsRanks bool
+	// LikeHydra says that the launcher is hydra or derives from it. Where it is named, ranks go round the hosts past
+	// their slots; under its name they are also started and awaited as hydra does it.
+	LikeHydra bool
 	// ChoosesNodes says that the launcher takes only as many nodes as the counts need, and any of a Slurm job's that
 	// are free, but gives a rank to every node that is named.
 	ChoosesNodes bool

@@ -42,7 +42,7 @@ func (j *JobDraft) Export(to *Variables, name, value string) error {
 		return fmt.Errorf("%.40q is no name for a variable", name)
 	}
 	if !j.Mode.External() && environ.StartsWith(name+"=", slices.Concat(environ.PMIxLink, environ.OpenMPILink)...) {
-		j.Advise("%s has no effect: gorun sets up the ranks' link to their launcher itself", name)
+		j.Warn("%s has no effect: gorun sets up the ranks' link to their launcher itself", name)
 	}
 	to.exports, to.Kept = append(to.exports, name+"="+value), append(to.Kept, name)
 	return nil
