@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"strings"
 
 	"gorun/internal/lists"
 	"gorun/internal/phrase"
@@ -17,7 +18,8 @@ type DeviceKind string
 const (
 	NetworkInterface DeviceKind = "network interface"  // such as eth0 or ib0
 	OpenFabrics      DeviceKind = "OpenFabrics device" // such as mlx5_0 or hfi1_0
-	GPUDevice        DeviceKind = "GPU"                // such as nvml0, ze0 or renderD128
+	GPUDevice        DeviceKind = "GPU"                // named gpuN, where N counts all devices but PCI's
+	OtherDevice      DeviceKind = "device"             // such as sda or cuda0
 	PCIDevice        DeviceKind = "PCI device"         // named by its address, such as 0000:3b:00.0
 )
 
@@ -27,6 +29,41 @@ type Device struct {
 	Name string
 	// CPUs are the hardware threads that the device is local to.
 	CPUs cpuset.CPUs
+}
+
+// A DeviceChoice picks some of a node's devices.
+type DeviceChoice struct {
+	// Kinds are the kinds of device to pick. If there are none, the choice is not set.
+	Kinds []DeviceKind
+	// Name is what a device's name must start with or, if Exact, must be.
+	Name  string
+	Exact bool
+}
+
+func (c DeviceChoice) isSet() bool { return len(c.Kinds) > 0 }
+
+// cpusBeside returns the usable CPUs of each chosen device. It passes over a device whose CPUs the job is not allowed,
+// but not over one whose CPUs are leased, so that another job cannot move a rank away from its device.
+func (h *host) cpusBeside(c DeviceChoice) ([]cpuset.CPUs, error) {
+	chosen := lists.Filter(h.Topology.DevicesOf(c.Kinds...), func(d Device) bool {
+		return d.Name == c.Name || !c.Exact && strings.HasPrefix(d.Name, c.Name)
+	})
+	if len(chosen) == 0 {
+		return nil, h.lacksDevice(c.Name, c.Kinds...)
+	}
+	inReach := h.usable.Union(h.Allowed)
+	if near := lists.Filter(chosen, func(d Device) bool { return d.CPUs.Overlaps(inReach) }); len(near) > 0 {
+		chosen = near
+	}
+	var local []cpuset.CPUs
+	for _, d := range chosen {
+		if !d.CPUs.Overlaps(h.usable) {
+			return nil, fmt.Errorf("%s is beside the kernel CPUs %s, of which none is usable: %s has %s",
+				d.Name, d.CPUs, h.Name, h.describe(HWThread))
+		}
+		local = append(local, d.CPUs.Intersect(h.usable))
+	}
+	return local, nil
 }
 
 // A deviceLayout is a [Layout] that can place ranks beside a device.
@@ -78,7 +115,7 @@ func (h *host) lacksDevice(wanted string, kinds ...DeviceKind) error {
 	const mostListed = 32
 	names := lists.Map(h.Topology.DevicesOf(kinds...), func(d Device) string { return d.Name })
 	if len(names) == 0 {
-		return fmt.Errorf("%s has no device %.80s, nor any %s", h.Name, wanted, kinds[0])
+		return fmt.Errorf("%s has no %s", h.Name, kinds[0])
 	}
 	return fmt.Errorf("%s has no device %.80s; it has %s", h.Name, wanted, phrase.Abridged(names, mostListed))
 }

@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"slices"
 
-	"gorun/internal/cpuindex"
 	"gorun/internal/lists"
 	"gorun/internal/phrase"
 	"gorun/placement/cpuset"
@@ -20,34 +19,67 @@ type Strided struct {
 	// A mask is Width objects of the level Of. Width is 1 by default.
 	Of    Level
 	Width int
+	// OverDevices and OfDevices, if set, take the place of Over and Of. Each device stands for the CPUs that it is
+	// local to, and is passed over if the node allows none of those.
+	OverDevices, OfDevices DeviceChoice
+	// ByKernelID puts the hardware threads, in the order of their kernel ids, in the place of Over and Of.
+	ByKernelID bool
+}
+
+func (s Strided) usesDevices() bool { return s.OverDevices.isSet() || s.OfDevices.isSet() }
+
+// objectsOn returns the objects that groups are made of, and those that masks are made of. Neither list is empty.
+func (s Strided) objectsOn(h *host) (over, of []cpuset.CPUs, err error) {
+	find := func(level Level, devices DeviceChoice) ([]cpuset.CPUs, error) {
+		switch objects := h.objects(level); {
+		case devices.isSet():
+			return h.cpusBeside(devices)
+		case s.ByKernelID:
+			return lists.Map(slices.Collect(h.usable.All()), func(c cpuset.CPU) cpuset.CPUs { return cpuset.Of(c) }), nil
+		case len(objects) == 0:
+			return nil, h.lacks(level)
+		default:
+			return objects, nil
+		}
+	}
+	if over, err = find(s.Over, s.OverDevices); err == nil {
+		of, err = find(s.Of, s.OfDevices)
+	}
+	return over, of, err
 }
 
 func (s Strided) capacity(h *host, _ *Policy) (capacity, error) {
-	for _, level := range []Level{s.Over, s.Of} {
-		if len(h.objects(level)) == 0 {
-			return capacity{}, h.lacks(level)
-		}
-	}
-	if s.Stride > len(h.objects(s.Over)) {
+	over, of, err := s.objectsOn(h)
+	switch {
+	case err != nil:
+		return capacity{}, err
+	case s.Stride > len(over) && s.OverDevices.isSet():
+		return capacity{}, fmt.Errorf("cannot give each rank its turn on %s: %s has %d beside its usable CPUs",
+			phrase.Count(s.Stride, "device"), h.Name, len(over))
+	case s.Stride > len(over):
 		return capacity{}, fmt.Errorf("cannot give each rank its turn on %s: %s has %s",
 			phrase.Count(s.Stride, string(s.Over)), h.Name, h.describe(s.Over))
 	}
 	r := capacityOf(h.freeSlots(HWThread))
-	r.byDefault = max(len(h.objects(s.Of))/max(s.Width, 1)-len(h.ranks), 1)
+	r.byDefault = max(len(of)/max(s.Width, 1)-len(h.ranks), 1)
 	return r, nil
 }
 
 func (s Strided) assign(h *host, p *Policy, ranks []*mappedRank) error {
 	s.Stride, s.Width = max(s.Stride, 1), max(s.Width, 1)
-	over := len(h.objects(s.Over))
+	over, of, err := s.objectsOn(h)
+	if err != nil {
+		return err
+	}
+	narrow := s.Width*len(over) < s.Stride*len(of)
 	groups := map[int]*strideGroup{} // by their first object
 	earlier := len(h.ranks) - len(ranks)
 	for local := range h.ranks { // the ranks of earlier programs have had their turns
-		first := local * s.Stride % over
+		first := local * s.Stride % len(over)
 		if groups[first] == nil {
-			groups[first] = s.groupAt(h.view, first)
+			groups[first] = h.newStrideGroup(over, first, s.Stride, narrow)
 		}
-		mask := groups[first].nextMask(h.level(s.Of), s.Width)
+		mask := groups[first].nextMask(of, s.Width)
 		if local >= earlier {
 			ranks[local-earlier].Mask = mask
 		}
@@ -67,16 +99,14 @@ type strideGroup struct {
 	reach cpuset.CPUs
 }
 
-func (s Strided) groupAt(v *view, first int) *strideGroup {
-	objects := v.objects(s.Over)
+func (v *view) newStrideGroup(objects []cpuset.CPUs, first, size int, narrow bool) *strideGroup {
 	var cpus cpuset.CPUs
-	for i := range s.Stride {
+	for i := range size {
 		cpus = cpus.Union(objects[(first+i)%len(objects)])
 	}
-	g := &strideGroup{threads: lists.Filter(v.topology.HWThreads, cpus.Has), reach: v.usable}
+	g := &strideGroup{threads: lists.Filter(v.topology.HWThreads, cpus.Has), narrow: narrow, reach: v.usable}
 	g.next = slices.IndexFunc(g.threads, objects[first].Has)
-	g.narrow = s.Width*len(objects) < s.Stride*len(v.objects(s.Of))
-	if g.narrow {
+	if narrow {
 		g.reach = v.smallestAround(cpus)
 	}
 	return g
@@ -85,7 +115,7 @@ func (s Strided) groupAt(v *view, first int) *strideGroup {
 // smallestAround returns the smallest object that holds all of cpus.
 func (v *view) smallestAround(cpus cpuset.CPUs) cpuset.CPUs {
 	smallest := v.usable
-	for _, level := range []Level{Core, L1Cache, L2Cache, L3Cache, NUMA, Package} {
+	for _, level := range []Level{Core, L1Cache, L2Cache, L3Cache, NUMA, Die, Package} {
 		l := v.level(level)
 		if i := l.First(cpus); i >= 0 && cpus.Within(l.Objects()[i]) && l.Objects()[i].Within(smallest) {
 			smallest = l.Objects()[i]
@@ -94,10 +124,11 @@ func (v *view) smallestAround(cpus cpuset.CPUs) cpuset.CPUs {
 	return smallest
 }
 
-func (g *strideGroup) nextMask(of *cpuindex.Index, width int) (mask cpuset.CPUs) {
-	start := of.Position(g.threads[g.next])
-	for step, taken := 0, 0; step < len(of.Objects()) && taken < width; step++ {
-		if object := of.Objects()[(start+step)%len(of.Objects())]; step == 0 || object.Within(g.reach) {
+func (g *strideGroup) nextMask(of []cpuset.CPUs, width int) (mask cpuset.CPUs) {
+	// The objects need not cover the node.
+	start := max(slices.IndexFunc(of, func(object cpuset.CPUs) bool { return object.Has(g.threads[g.next]) }), 0)
+	for step, taken := 0, 0; step < len(of) && taken < width; step++ {
+		if object := of[(start+step)%len(of)]; step == 0 || object.Within(g.reach) {
 			mask = mask.Union(object)
 			taken++
 		}

@@ -19,6 +19,7 @@ const (
 	L2Cache  Level = "L2 cache"
 	L3Cache  Level = "L3 cache"
 	NUMA     Level = "NUMA node"
+	Die      Level = "die"
 	Package  Level = "package"
 	Machine  Level = "node"
 )
@@ -31,8 +32,8 @@ type Topology struct {
 	// Each of these levels lists its objects by their hardware threads. Cores must hold every hardware thread exactly
 	// once, or be empty, in which case each hardware thread counts as a core. The other levels may be missing, or cover
 	// only a part of the node.
-	Cores, L1Caches, L2Caches, L3Caches, Packages []cpuset.CPUs
-	NUMANodes                                     []NUMANode
+	Cores, L1Caches, L2Caches, L3Caches, Dies, Packages []cpuset.CPUs
+	NUMANodes                                           []NUMANode
 	// Efficiency is the hardware threads of the slower cores, if the node has two kinds of core.
 	Efficiency cpuset.CPUs
 	// GPUs are the devices that ranks may use, in the order of their ids. They are all from GPUVendor.
@@ -79,7 +80,8 @@ func (t *Topology) whole(level Level) []cpuset.CPUs {
 		return []cpuset.CPUs{t.All()}
 	default:
 		return map[Level][]cpuset.CPUs{
-			Core: t.Cores, L1Cache: t.L1Caches, L2Cache: t.L2Caches, L3Cache: t.L3Caches, Package: t.Packages,
+			Core: t.Cores, L1Cache: t.L1Caches, L2Cache: t.L2Caches, L3Cache: t.L3Caches, Die: t.Dies,
+			Package: t.Packages,
 		}[level]
 	}
 }

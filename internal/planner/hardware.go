@@ -35,7 +35,7 @@ func sameKind(s, t *placement.Topology) bool {
 		s.Efficiency == t.Efficiency && slices.Equal(s.NUMANodes, t.NUMANodes) &&
 		slices.Equal(s.HWThreads, t.HWThreads) && slices.Equal(s.Cores, t.Cores) &&
 		slices.Equal(s.L1Caches, t.L1Caches) && slices.Equal(s.L2Caches, t.L2Caches) &&
-		slices.Equal(s.L3Caches, t.L3Caches) && slices.Equal(s.Packages, t.Packages)
+		slices.Equal(s.L3Caches, t.L3Caches) && slices.Equal(s.Dies, t.Dies) && slices.Equal(s.Packages, t.Packages)
 }
 
 // byKind returns a request in which the nodes of a kind have one topology, so that they are planned once.

@@ -18,7 +18,7 @@ func gpuNode(id int) placement.Node {
 	t.L1Caches, t.L2Caches, t.Efficiency, t.GPUVendor = t.Cores, t.Cores, t.Cores[0], placement.NVIDIA
 	t.GPUs = []placement.GPU{{CPUs: t.Packages[0], UUID: fmt.Sprint("GPU-", id), Bus: fmt.Sprint(id)}}
 	t.Devices = []placement.Device{{Kind: placement.NetworkInterface, Name: "ib0", CPUs: t.Packages[0]}}
-	t.Distances = []int{10, 20, 20, 10}
+	t.Dies, t.Distances = t.Packages, []int{10, 20, 20, 10}
 	return node
 }
 

@@ -9,6 +9,8 @@ import "C"
 
 import (
 	"cmp"
+	"fmt"
+	"slices"
 	"unsafe"
 
 	"gorun/placement"
@@ -28,34 +30,49 @@ func WithDevices(topology *placement.Topology) (*placement.Topology, error) {
 }
 
 func keepDevices(t C.hwloc_topology_t) error {
-	C.hwloc_topology_set_io_types_filter(t, C.HWLOC_TYPE_FILTER_KEEP_IMPORTANT)
-	// Names such as renderD128 do not count as important.
-	C.hwloc_topology_set_type_filter(t, C.HWLOC_OBJ_OS_DEVICE, C.HWLOC_TYPE_FILTER_KEEP_ALL)
+	C.hwloc_topology_set_io_types_filter(t, C.HWLOC_TYPE_FILTER_KEEP_ALL)
 	return nil
 }
 
-var deviceKinds = map[C.hwloc_obj_osdev_type_t]placement.DeviceKind{
-	C.HWLOC_OBJ_OSDEV_NETWORK:     placement.NetworkInterface,
-	C.HWLOC_OBJ_OSDEV_OPENFABRICS: placement.OpenFabrics,
-	C.HWLOC_OBJ_OSDEV_GPU:         placement.GPUDevice,
-}
-
 // addDevices adds the devices and the distances in hwloc's tree to a topology that has its CPUs and NUMA nodes.
+//
+// GPUs are counted as by hydra 4, once for each name of type GPU, such as nvml0, card1 or renderD128. Intel's cards
+// count once each, as in hydra 5. So do cards that lack such a name, as they may without libhwloc's plugins.
 func addDevices(t C.hwloc_topology_t, topology *placement.Topology) {
+	vendor, cards := computeCards(t, topology)
+	byCard := vendor == placement.Intel || slices.ContainsFunc(cards, func(c card) bool { return !c.hasGPUName })
 	var devices []placement.Device
-	add := func(kind placement.DeviceKind, name string, object C.hwloc_obj_t) {
-		devices = append(devices, placement.Device{Kind: kind, Name: name, CPUs: localCPUs(t, object, topology)})
+	add := func(kind placement.DeviceKind, name string, cpus cpuset.CPUs) {
+		if kind == placement.GPUDevice {
+			name = fmt.Sprint("gpu", len(devices))
+		}
+		devices = append(devices, placement.Device{Kind: kind, Name: name, CPUs: cpus})
+	}
+	kinds := map[C.hwloc_obj_osdev_type_t]placement.DeviceKind{
+		C.HWLOC_OBJ_OSDEV_NETWORK: placement.NetworkInterface, C.HWLOC_OBJ_OSDEV_OPENFABRICS: placement.OpenFabrics,
+	}
+	if !byCard {
+		kinds[C.HWLOC_OBJ_OSDEV_GPU] = placement.GPUDevice
 	}
 	for object := range objects(t, C.HWLOC_OBJ_OS_DEVICE) {
-		if kind := deviceKinds[C.os_type_of(object)]; kind != "" {
-			add(kind, C.GoString(object.name), object)
+		kind := cmp.Or(kinds[osType(object)], placement.OtherDevice)
+		if byCard && slices.ContainsFunc(cards, func(c card) bool { return c.lastDevice == object }) {
+			kind = placement.GPUDevice
+		}
+		add(kind, C.GoString(object.name), localCPUs(t, object, topology))
+	}
+	for _, c := range cards {
+		if c.lastDevice == nil {
+			add(placement.GPUDevice, "", c.CPUs)
 		}
 	}
 	for object := range objects(t, C.HWLOC_OBJ_PCI_DEVICE) {
-		add(placement.PCIDevice, busOf(object), object)
+		add(placement.PCIDevice, busOf(object), localCPUs(t, object, topology))
 	}
 	topology.Devices, topology.Distances = devices, distances(t, topology.NUMANodes)
 }
+
+func osType(device C.hwloc_obj_t) C.hwloc_obj_osdev_type_t { return C.os_type_of(device) }
 
 // localCPUs returns the hardware threads that an I/O object is local to.
 func localCPUs(t C.hwloc_topology_t, object C.hwloc_obj_t, topology *placement.Topology) cpuset.CPUs {

@@ -25,7 +25,7 @@ func TestAFileGivesDevicesAndTheirDistances(t *testing.T) {
 	for name, want := range map[string]string{
 		"eno1":         "network interface 0-3 [0 1 3 2]",
 		"mlx5_0":       "OpenFabrics device 4-7 [1 0 2 3]",
-		"nvml2":        "GPU 8-11 [2 1 3 0]",
+		"gpu8":         "GPU 8-11 [2 1 3 0]",
 		"0000:c1:00.0": "PCI device 12-15 [3 0 2 1]",
 	} {
 		device, _ := topology.Device(name, kinds...)
@@ -38,7 +38,7 @@ func TestAFileGivesDevicesAndTheirDistances(t *testing.T) {
 
 func TestThisMachineHasTheDevicesOfItsFile(t *testing.T) {
 	path := filepath.Join(t.TempDir(), "node.xml")
-	lstopo := exec.Command(testenv.Need(t, "lstopo-no-graphics"), "--disallowed", "--filter", "osdev:all", path)
+	lstopo := exec.Command(testenv.Need(t, "lstopo-no-graphics"), "--disallowed", "--whole-io", path)
 	lstopo.Env = []string{"HWLOC_PLUGINS_PATH=/dev/null"}
 	if err := lstopo.Run(); err != nil {
 		t.Fatal(err)

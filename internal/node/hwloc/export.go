@@ -16,11 +16,7 @@ var ErrGPUs = errors.New("the node has GPUs")
 // Export returns, as XML, the topology that a process in this cgroup would discover, with all I/O devices. It is never
 // cached, because devices come and go, and network interfaces differ from one container to the next.
 func Export() (xml string, err error) {
-	withDevices := func(t C.hwloc_topology_t) error {
-		C.hwloc_topology_set_io_types_filter(t, C.HWLOC_TYPE_FILTER_KEEP_ALL)
-		return nil
-	}
-	err = withTree(C.HWLOC_TOPOLOGY_FLAG_DONT_CHANGE_BINDING, withDevices, func(t C.hwloc_topology_t) (err error) {
+	err = withTree(C.HWLOC_TOPOLOGY_FLAG_DONT_CHANGE_BINDING, keepDevices, func(t C.hwloc_topology_t) (err error) {
 		xml, err = toXML(t)
 		return err
 	})
@@ -28,9 +24,7 @@ func Export() (xml string, err error) {
 }
 
 func toXML(t C.hwloc_topology_t) (string, error) {
-	var devices placement.Topology
-	addGPUs(t, &devices)
-	if len(devices.GPUs) > 0 {
+	if _, cards := computeCards(t, new(placement.Topology)); cards != nil {
 		return "", ErrGPUs
 	}
 	var xml *C.char

@@ -39,6 +39,7 @@ func flatten(t C.hwloc_topology_t) (*placement.Topology, cpuset.CPUs, error) {
 	topology.L1Caches = level(t, C.HWLOC_OBJ_L1CACHE)
 	topology.L2Caches = level(t, C.HWLOC_OBJ_L2CACHE)
 	topology.L3Caches = level(t, C.HWLOC_OBJ_L3CACHE)
+	topology.Dies = level(t, C.HWLOC_OBJ_DIE)
 	topology.Packages = level(t, C.HWLOC_OBJ_PACKAGE)
 
 	topology.Efficiency = efficiencyCores(t).Intersect(all)

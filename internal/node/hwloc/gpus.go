@@ -24,6 +24,10 @@ type card struct {
 	placement.GPU
 	// numbers holds each driver's numbers for the card. A partitioned AMD card has a number for each partition.
 	numbers map[string][]int
+	// hasGPUName says that one of its OS devices has the type GPU, and not that of a coprocessor.
+	hasGPUName bool
+	// lastDevice is the last of its OS devices, if it has any.
+	lastDevice C.hwloc_obj_t
 }
 
 // drivers are the drivers whose device names hold the vendor's number for a GPU, with the most reliable first.
@@ -31,6 +35,12 @@ var drivers = []string{"nvml", "rsmi", "ze", "cuda", "opencl"}
 
 // addGPUs adds the GPUs in hwloc's tree to a topology. The tree has them if it was loaded with I/O devices.
 func addGPUs(t C.hwloc_topology_t, topology *placement.Topology) {
+	vendor, cards := computeCards(t, topology)
+	topology.GPUVendor, topology.GPUs = vendor, numbered(cards)
+}
+
+// computeCards returns, in hardware order, the cards of the first of gpu.Vendors that has any in the tree.
+func computeCards(t C.hwloc_topology_t, topology *placement.Topology) (placement.GPUVendor, []card) {
 	vendors := map[uint]placement.GPUVendor{0x10de: placement.NVIDIA, 0x1002: placement.AMD, 0x8086: placement.Intel}
 	cards := map[placement.GPUVendor][]card{}
 	for device := range objects(t, C.HWLOC_OBJ_PCI_DEVICE) {
@@ -46,10 +56,10 @@ func addGPUs(t C.hwloc_topology_t, topology *placement.Topology) {
 	}
 	for _, vendor := range gpu.Vendors {
 		if cards[vendor] != nil {
-			topology.GPUVendor, topology.GPUs = vendor, numbered(cards[vendor])
-			return
+			return vendor, cards[vendor]
 		}
 	}
+	return "", nil
 }
 
 func busOf(device C.hwloc_obj_t) string {
@@ -61,6 +71,7 @@ func readCard(device C.hwloc_obj_t) card {
 	c := card{numbers: map[string][]int{}}
 	for child := device.io_first_child; child != nil; child = child.next_sibling {
 		name := C.GoString(child.name)
+		c.lastDevice, c.hasGPUName = child, c.hasGPUName || osType(child) == C.HWLOC_OBJ_OSDEV_GPU
 		for _, driver := range drivers {
 			// OpenCL's names also number the platform, as in opencl0d3.
 			rest, ok := strings.CutPrefix(name, driver)

@@ -215,13 +215,13 @@ func TestLaunchesAtOnceLeaveOneGoodFile(t *testing.T) {
 }
 
 func TestTheTextHoldsAllOfTheHardware(t *testing.T) {
-	const encoded, foundOnDemand = 8, 4
+	const encoded, foundOnDemand = 9, 4
 	if reflect.TypeFor[placement.Topology]().NumField() != encoded+foundOnDemand {
 		t.Fatal("Topology has other fields than encode knows")
 	}
 	rapid.Check(t, func(t *rapid.T) {
 		want := testmachine.Irregular(t).Topology
-		want.L1Caches = want.Cores
+		want.L1Caches, want.Dies = want.Cores, want.Packages
 		want.Efficiency = rapid.SampledFrom(want.Cores).Draw(t, "efficiency core")
 		want.NUMANodes[0].Denied = rapid.Bool().Draw(t, "no memory")
 		if got, err := decode(string(encode(want))); err != nil || !reflect.DeepEqual(got, want) {

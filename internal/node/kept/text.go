@@ -17,7 +17,8 @@ import (
 // levels returns, by their names in the file, the topology's levels whose objects are plain sets of CPUs.
 func levels(t *placement.Topology) map[string]*[]cpuset.CPUs {
 	return map[string]*[]cpuset.CPUs{
-		"core": &t.Cores, "l1": &t.L1Caches, "l2": &t.L2Caches, "l3": &t.L3Caches, "package": &t.Packages,
+		"core": &t.Cores, "l1": &t.L1Caches, "l2": &t.L2Caches, "l3": &t.L3Caches, "die": &t.Dies,
+		"package": &t.Packages,
 	}
 }
 

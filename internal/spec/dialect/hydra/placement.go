@@ -3,6 +3,7 @@ package hydra
 import (
 	"cmp"
 	"errors"
+	"fmt"
 	"strings"
 
 	opt "gorun/internal/spec/options"
@@ -12,12 +13,17 @@ import (
 
 // choice is a value of -bind-to or -map-by.
 type choice struct {
-	// kind is none, rr, user or an object's name. It is empty if the flag is not used.
-	kind  string
-	level placement.Level
-	count int
-	masks []cpuset.CPUs
+	// kind is none, rr, user, or the name of an object or a device. It is empty if the flag is not used.
+	kind    string
+	level   placement.Level
+	devices deviceChoice
+	count   int
+	masks   []cpuset.CPUs
+	// invalid says what is wrong with a value of -map-by, which hydra reads only if -bind-to names objects.
+	invalid error
 }
+
+func (c choice) namesObjects() bool { return c.count > 0 }
 
 var objects = map[string]placement.Level{
 	"hwthread": placement.HWThread, "core": placement.Core,
@@ -25,12 +31,15 @@ var objects = map[string]placement.Level{
 	"l2cache": placement.L2Cache, "l2dcache": placement.L2Cache, "l2ucache": placement.L2Cache,
 	"l3cache": placement.L3Cache, "l3dcache": placement.L3Cache, "l3ucache": placement.L3Cache,
 	"numa": placement.NUMA, "numanode": placement.NUMA, "socket": placement.Package, "package": placement.Package,
-	"machine": placement.Machine, "board": placement.Machine,
+	"die": placement.Die, "machine": placement.Machine, "board": placement.Machine,
 }
 
 func split(value string) (kind, detail string) {
-	kind, detail, _ = strings.Cut(strings.ToLower(strings.TrimSpace(value)), ":")
-	return kind, detail
+	kind, detail, _ = strings.Cut(strings.TrimSpace(value), ":")
+	if deviceFamily(kind) != "" { // case matters in a name such as enP5p1s0
+		return kind, detail
+	}
+	return strings.ToLower(kind), strings.ToLower(detail)
 }
 
 // takes reports whether hydra takes a setting of mpirun's for placement.
@@ -42,7 +51,7 @@ func takes(s opt.Setting) bool {
 	if kind == "none" || kind == "rr" {
 		return detail == ""
 	}
-	return kind == "user" || objects[kind] != "" && strings.Trim(detail, "0123456789") == ""
+	return kind == "user" || deviceFamily(kind) != "" || objects[kind] != "" && strings.Trim(detail, "0123456789") == ""
 }
 
 // onlyHydraTakes reports whether a setting is a -bind-to or -map-by whose value mpirun lacks.
@@ -51,14 +60,31 @@ func onlyHydraTakes(s opt.Setting) bool {
 		return false
 	}
 	kind, detail := split(s.Values[0])
-	return kind == "rr" || kind == "user" || detail != ""
+	return kind == "rr" || kind == "user" || kind == "die" || deviceFamily(kind) != "" || detail != ""
 }
 
 // Readings returns hydra's meanings for the options that it shares with mpirun.
 func (f *flags) Readings() map[string]opt.Setter {
-	return map[string]opt.Setter{
-		"bind-to": opt.Store(&f.binding, parseBinding), "map-by": opt.Store(&f.mapping, parseMapping),
+	checked := func(set opt.Setter) opt.Setter {
+		return func(values ...string) error { return cmp.Or(set(values...), f.checkMapping()) }
 	}
+	return map[string]opt.Setter{
+		"bind-to": checked(opt.Store(&f.binding, parseBinding)), "map-by": checked(opt.Store(&f.mapping, parseMapping)),
+	}
+}
+
+// checkMapping refuses a -map-by that does not go with the -bind-to.
+func (f *flags) checkMapping() error {
+	switch b, m := f.binding, f.mapping; {
+	case !b.namesObjects() || m.kind == "":
+		return nil
+	case m.invalid != nil:
+		return m.invalid
+	case b.devices.family != m.devices.family:
+		return fmt.Errorf("if -bind-to or -map-by names a device, both must name one kind, not %.80s and %.80s",
+			b.kind, m.kind)
+	}
+	return nil
 }
 
 func parseBinding(value string) (c choice, err error) {
@@ -75,19 +101,30 @@ func parseBinding(value string) (c choice, err error) {
 }
 
 func parseMapping(value string) (choice, error) {
-	kind, detail := split(value)
-	if kind == "rr" || kind == "user" {
-		return choice{}, errors.New("hydra takes rr and user: only after -bind-to")
+	c, err := parseObjects(split(value))
+	if c.kind == "rr" || c.kind == "user" {
+		err = errors.New("hydra takes rr and user: only after -bind-to")
 	}
-	return parseObjects(kind, detail)
+	if err != nil {
+		return choice{kind: cmp.Or(c.kind, ":"), invalid: fmt.Errorf("for -map-by, %w", err)}, nil
+	}
+	return c, nil
 }
 
-func parseObjects(name, count string) (c choice, err error) {
-	c.kind = name
-	if c.level, err = opt.Keyword(name, objects); err != nil {
+func parseObjects(name, detail string) (c choice, err error) {
+	c.kind, c.count = name, 1
+	switch {
+	case name == "pci":
+		c.devices, err = parsePCIAddress(detail)
 		return c, err
+	case deviceFamily(name) != "":
+		c.devices, err = parseDevices(name)
+	default:
+		c.level, err = opt.Keyword(name, objects)
 	}
-	c.count, err = opt.ParseNumber(cmp.Or(count, "1"), 1, opt.MaxCPUs)
+	if err == nil && detail != "" {
+		c.count, err = opt.ParseNumber(detail, 1, opt.MaxCPUs)
+	}
 	return c, err
 }
 
@@ -113,16 +150,19 @@ func (f *flags) Place(policy *placement.Policy) bool {
 	}
 	*policy = placement.Policy{Sharing: placement.FillNodes, PerNode: f.PerNode, Unit: f.Unit}
 	b, m := f.binding, f.mapping
-	if b.kind == "" && m.kind != "" {
-		f.Warn("hydra's -map-by binds no rank by itself, so the ranks are unbound; add -bind-to %s:%d", m.kind, m.count)
+	if b.kind == "" && m.invalid != nil {
+		f.Advise("hydra's -map-by does nothing without -bind-to, so the ranks are unbound")
+	} else if b.kind == "" {
+		f.Advise("hydra's -map-by binds no rank by itself, so the ranks are unbound; add -bind-to %s:%d", m.kind, m.count)
 	}
 	switch b.kind {
 	case "", "none":
 		policy.Layout, policy.Bind = placement.RoundRobin{Over: placement.Machine}, placement.BindNever
-	case "rr":
-		policy.Layout, policy.Unit = placement.Consecutive{}, placement.HWThread
 	case "user":
 		policy.Layout, policy.Bind = placement.Masks{List: b.masks, Once: true}, placement.BindAlways
+	case "rr":
+		policy.Layout = placement.Strided{ByKernelID: true}
+		policy.Bind, policy.Unit = placement.BindAlways, placement.HWThread
 	default:
 		if m.kind == "" {
 			m = b
@@ -130,8 +170,14 @@ func (f *flags) Place(policy *placement.Policy) bool {
 		if b.level == placement.HWThread {
 			policy.Unit = placement.HWThread
 		}
-		policy.Layout = placement.Strided{Over: m.level, Stride: m.count, Of: b.level, Width: b.count}
+		if b.devices.family == ethernet {
+			f.Advise("hydra takes -bind-to %.80s for all of a node's devices; for one card, use pci:ADDRESS", b.kind)
+		}
 		policy.Bind = placement.BindAlways
+		policy.Layout = placement.Strided{
+			Over: m.level, OverDevices: m.devices.DeviceChoice, Stride: m.count,
+			Of: b.level, OfDevices: b.devices.DeviceChoice, Width: b.count,
+		}
 	}
 	return true
 }
