@@ -51,6 +51,9 @@ func (q Request) Place() (place Place, err error) {
 	r.Ranks[q.Task.LocalRank], err = q.rankInfo()
 	prepare := func() {
 		topology, _, failed := hwloc.Discover()
+		if failed == nil && q.Job.Request.UsesDevices() {
+			topology, failed = hwloc.WithDevices(topology)
+		}
 		r.Topology, r.CPUQuota, err = topology, cgroup.Quota(), errors.Join(err, failed)
 	}
 	var m rendezvous

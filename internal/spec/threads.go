@@ -5,6 +5,7 @@ import (
 	"strconv"
 
 	"gorun/internal/rank/program"
+	opt "gorun/internal/spec/options"
 	"gorun/internal/sys/environ"
 	"gorun/omp"
 )
@@ -14,7 +15,12 @@ func (p *programBuilder) openMP(command *program.Program) (*omp.Preferences, err
 	switch {
 	case p.job.noOpenMP:
 	case !p.Unbound:
-		return parsePreferences(command)
+		preferences, err := parsePreferences(command)
+		if err != nil && p.job.decision.Launcher.Dialect != opt.Neutral { // that launcher would run the job
+			p.Advise("OpenMP's variables are left as they are, since %v", err)
+			return nil, nil
+		}
+		return preferences, err
 	case p.UnboundThreads > 0:
 		if pbsThreads(*command) > 0 {
 			command.Env = environ.WithoutPrefixes(command.Env, environ.NumThreads+"=")

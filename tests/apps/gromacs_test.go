@@ -45,7 +45,9 @@ func TestGROMACS(t *testing.T) {
 	})
 	t.Run("its own pinning leaves the mask", func(t *testing.T) {
 		harness.Gorun(t, slices.Concat(strings.Fields("--verify -np 1 --cpu-set 1 gmx mdrun -pin on"), water)...).Run().
-			WantStatus(123).WantStderr("warning: with -pin on", "outside the rank's mask")
+			WantStatus(123).WantStderr("outside the rank's mask")
+		harness.Gorun(t, strings.Fields("plan -np 1 --cpu-set 1 gmx mdrun -pin on")...).Run().
+			WantStatus(0).WantStderr("note: with -pin on")
 	})
 }
 

@@ -3,7 +3,6 @@ package run
 import (
 	"os"
 	"path/filepath"
-	"strings"
 	"testing"
 
 	"gorun/internal/testutil/testenv"
@@ -32,12 +31,13 @@ func TestTwoNamesForOneMachineAreMerged(t *testing.T) {
 	t.Parallel()
 	h := harness.NewTwoHosts(t)
 	addAlias(t, h, aliasOfA, harness.HostA, h.CPUs.Both())
-	const both, warning = harness.HostA + "," + aliasOfA, harness.HostA + " and " + aliasOfA + " are one machine"
+	const both, advice = harness.HostA + "," + aliasOfA, harness.HostA + " and " + aliasOfA + " are one machine"
 	for _, lease := range []string{"auto", "wait", "off"} {
 		h.GorunOn(both, "--lease", lease, "--use-hwthread-cpus", h.CPUs.Probe).Run().WantStatus(0).
-			WantMessages(1).WantStderr(warning).WantMasks(harness.Masks{{h.CPUs.First}, {h.CPUs.Second}})
+			WantMessages(0).WantMasks(harness.Masks{{h.CPUs.First}, {h.CPUs.Second}})
 	}
-	h.GorunOn(both, "-np", "3", "true").Run().WantStatus(125).WantStderr(warning, "2 slots", "this would work")
+	h.GorunOn(both, "--do-not-launch", "true").Run().WantStatus(0).WantStderr("note: " + advice)
+	h.GorunOn(both, "-np", "3", "true").Run().WantStatus(125).WantStderr(advice, "2 slots", "this would work")
 
 	const where = `echo $GORUN_RANK $(uname -n) $GORUN_LOCAL_SIZE`
 	all := both + "," + harness.HostB
@@ -56,8 +56,7 @@ func TestTwoNamesForThisMachineAreMerged(t *testing.T) {
 	for _, hosts := range []string{"localhost,127.0.0.1", "localhost," + aliasOfA, aliasOfA + ",localhost,127.0.0.1"} {
 		cmd := h.GorunOn(hosts, "-np", "2", "--use-hwthread-cpus", "--lease", "wait", harness.Hello(t, "mpicc.openmpi"))
 		cmd.Env("TMPDIR="+cmd.TempDir, "OMPI_MCA_btl=self,vader").Under("taskset", "-c", h.CPUs.Both())
-		cmd.Run().WantStatus(0).WantMessages(strings.Count(hosts, ",")).WantStderr("are one machine").
-			WantMasks(harness.Masks{{h.CPUs.First}, {h.CPUs.Second}})
+		cmd.Run().WantStatus(0).WantMessages(0).WantMasks(harness.Masks{{h.CPUs.First}, {h.CPUs.Second}})
 		if left := cmd.Leftovers(); len(left) > 0 {
 			t.Errorf("left behind: %q", left)
 		}

@@ -13,7 +13,7 @@ import (
 func TestExportedVariablesReachTheRanks(t *testing.T) {
 	result := harness.Gorun(t, "-np", "1", "-x", "A=b c=d", "-x", "KEPT", "-x", "UNSET", "printenv", "A", "KEPT").
 		Env("A=old", "KEPT=1").Run()
-	if result.Stdout != "b c=d\n1\n" || !strings.Contains(result.Stderr, "-x UNSET has no effect") {
+	if result.Stdout != "b c=d\n1\n" || result.Stderr != "" {
 		t.Errorf("got %+v", result)
 	}
 }

@@ -36,16 +36,19 @@ func TestLeases(t *testing.T) {
 	wantMask(job("-np 1", harness.ShowMask).Run(), cpus.Second)
 	wantMask(job("-np 1 --map-by core", harness.ShowMask).Run(), cpus.Second).WantMessages(0)
 	wantMask(job("-np 1 --lease off", harness.ShowMask).Run(), cpus.First)
-	wantMask(job("-np 1 --map-by core --cpu-set 0", harness.ShowMask).Run(), cpus.First).WantStderr(named)
+	wantMask(job("-np 1 --map-by core --cpu-set 0", harness.ShowMask).Run(), cpus.First).WantMessages(0)
 	wantMask(job("-np 1 -x OMP_NUM_THREADS=2", harness.ShowMask+"; ! printenv OMP_PLACES").Run(), cpus.Both()).
-		WantStderr(named, "unbound")
+		WantMessages(0)
+	for _, advised := range []string{"plan", "--summary"} {
+		job(advised+" -np 1 -x OMP_NUM_THREADS=2", "true").Run().WantStatus(0).WantStderr("note:", named, "unbound")
+	}
 	waiter := harness.Binary(t) + " --lease wait -np 1 " + harness.ShowMask
 	wantMask(job("-np 1", waiter).Run(), cpus.Second)
 	// Two parents that share a core must not wait for it in their nested jobs, or each would wait for the other's end.
 	wantMask(job("-np 1 --map-by core --cpu-set 0", waiter).Run(), cpus.First)
 	inner := harness.Binary(t) + " -np 1 "
-	family := job("-np 1", inner+"sh -c 'echo ready; exec sleep 1000' | { read -r _; "+inner+"echo ready; } & wait").
-		Start()
+	family := job("-np 1", inner+"sh -c 'echo ready; exec sleep 1000' | { read -r _; "+
+		inner+"--summary echo ready; } & wait").Start()
 	family.AwaitStdout("ready", 1)
 	family.Signal(syscall.SIGTERM)
 	family.Wait().WantStderr("another job")

@@ -157,7 +157,7 @@ func TestLeasesAreOutOfOtherUsersReach(t *testing.T) {
 			t.Errorf("want a lock on one private directory, got %v", dirs)
 		}
 		for range 2 { // the end of the first job must not remove the directory of leases
-			job("true").Run().WantStatus(0).WantStderr(fmt.Sprint("process ", holder.PID()))
+			job("--summary", "true").Run().WantStatus(0).WantStderr(fmt.Sprint("process ", holder.PID()))
 		}
 		holder.Signal(syscall.SIGTERM)
 		holder.Wait()

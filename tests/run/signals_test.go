@@ -292,7 +292,7 @@ func writesToAStream(pid int) bool {
 func TestAJobEndsAlthoughGorunsOwnOutputIsNotRead(t *testing.T) {
 	t.Parallel()
 	for name, args := range map[string][]string{
-		"a warning":             {"--cpu-set", "0", "--oversubscribe", "-np", "2", "true"},
+		"a warning":             {"-np", "1", "-x", "OMP_PLACES={0}", "true"},
 		"the map":               {"-np", "1", "--display-map", "true"},
 		"bindings":              {"-np", "1", "--report-bindings", "sleep", "1000"},
 		"bindings, after ranks": {"-np", "1", "--report-bindings", "true"},

@@ -195,8 +195,7 @@ func TestLikwid(t *testing.T) {
 		})
 		t.Run("is left to pin", func(t *testing.T) {
 			u := newLikwidUser(t)
-			result := u.run("gorun -np 2 likwid-perfctr -f -C N:0 -g L2CACHE ./app").WantMessages(1).
-				WantStderr("asked to pin")
+			result := u.run("gorun -np 2 likwid-perfctr -f -C N:0 -g L2CACHE ./app").WantMessages(0)
 			u.wantApps(result, []string{"0 0 1 unplaced 65534 <>", "1 6 1 unplaced 65534 <>"})
 		})
 	})

@@ -68,8 +68,8 @@ func TestSixJobsAtOnceFillTheNode(t *testing.T) {
 			}
 			taken = taken.Union(mask)
 		}
-		gorun(t, "-np 1", "true").Env("OMP_NUM_THREADS=2", "XDG_RUNTIME_DIR="+runtimeDir).Run().WantStatus(0).
-			WantStderr("another job", "unbound")
+		gorun(t, "-np 1 --summary", "true").Env("OMP_NUM_THREADS=2", "XDG_RUNTIME_DIR="+runtimeDir).Run().
+			WantStatus(0).WantStderr("another job", "unbound")
 	})
 }
 

@@ -1,0 +1,136 @@
+package plan
+
+import (
+	"bytes"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"gorun/internal/cli"
+	"gorun/internal/testutil/testenv"
+	"gorun/tests/internal/harness"
+)
+
+// siteWith returns a directory of executable scripts, such as sites put in front of their launchers.
+func siteWith(t *testing.T, scripts map[string]string) string {
+	t.Helper()
+	dir := t.TempDir()
+	for name, script := range scripts {
+		if err := os.WriteFile(filepath.Join(dir, name), []byte("#!/bin/sh\n"+script+"\n"), 0o700); err != nil {
+			t.Fatal(err)
+		}
+	}
+	return dir
+}
+
+func link(t *testing.T, target, name string) (dir string) {
+	t.Helper()
+	dir = t.TempDir()
+	if err := os.Symlink(target, filepath.Join(dir, name)); err != nil {
+		t.Fatal(err)
+	}
+	return dir
+}
+
+// wordingOf returns the launcher that a line's wording is taken for.
+func wordingOf(t *testing.T, path, line string) string {
+	t.Helper()
+	result := harness.Gorun(t, append([]string{"plan", "-v", "--topology", server}, strings.Fields(line)...)...).
+		Env("PATH=" + path).Run().WantStatus(0)
+	_, after, _ := strings.Cut(result.Stderr, "of=wording is=")
+	return strings.Fields(after)[0]
+}
+
+func TestTheLauncherThatWouldHaveRunTellsWhoseLineItIs(t *testing.T) {
+	t.Parallel()
+	openMPI := link(t, testenv.Need(t, "mpirun.openmpi"), "mpiexec")
+	mpich := link(t, testenv.Need(t, "mpiexec.mpich"), "mpiexec")
+	gorun := link(t, harness.Binary(t), "mpiexec")
+	saying := func(version string) string { return siteWith(t, map[string]string{"mpiexec": "echo '" + version + "'"}) }
+	callsGorun := siteWith(t, map[string]string{"mpiexec": "exec " + gorun + `/mpiexec "$@"`})
+	for _, c := range []struct{ path, line, want string }{
+		{openMPI + ":" + mpich, "mpiexec -n 2", "mpirun"},
+		{mpich + ":" + openMPI, "mpiexec -n 2", "hydra"},
+		{gorun + ":" + mpich, "mpiexec -n 2", "hydra"},
+		{openMPI, mpich + "/mpiexec -n 2", "hydra"},
+		{mpich, gorun + "/mpiexec -n 2", "hydra"},
+		{callsGorun + ":" + mpich, "mpiexec -n 2", "hydra"},
+		{saying("mpiexec (Open MPI) 5.0.3"), "mpiexec -n 2", "mpirun"},
+		{saying("HYDRA build details:"), "mpiexec -n 2", "hydra"},
+		{saying("Intel(R) MPI Library for Linux* OS, Version 2021.9"), "mpiexec -n 2", "intel"},
+		{saying("mpiexec version 1.2.12 revision d3dd612"), "mpiexec -n 2", "pals"},
+		{saying("slurm 23.02.7"), "mpiexec -n 2", "srun"},
+		{saying("somebody's launcher"), "mpiexec -n 2 -hosts a", "hydra"},
+		{"", "mpiexec -n 2", "gorun"},
+		{"", "mpiexec.mpich -n 2", "hydra"},
+		{"", "srun -n 2", "srun"},
+		{mpich, "--dialect mpirun mpiexec -n 2", "mpirun"},
+		{mpich, "--verify -x A=1 mpiexec -n 2", "hydra"},
+		{mpich, "-np 1 mpiexec -n 2", "gorun"},
+		{mpich, "-H a mpiexec -n 2", "gorun"},
+		{mpich, "--cpu-set 0 mpiexec -n 2", "gorun"},
+		{mpich, "-- mpiexec -n 2", "gorun"},
+		{mpich, "./srun.sh -n 2", "gorun"},
+	} {
+		if got := wordingOf(t, c.path, c.line); got != c.want {
+			t.Errorf("PATH=%s gorun plan %s is read as %s's, want %s's", c.path, c.line, got, c.want)
+		}
+	}
+}
+
+func TestANameDoesNotChooseABinding(t *testing.T) {
+	want := planOnServers(t, "-n 4").Ranks
+	for _, name := range []string{"srun", "mpirun.openmpi", "mpiexec.mpich"} {
+		for i, rank := range planOnServers(t, name+" -n 4").Ranks {
+			if rank.CPUs != want[i].CPUs {
+				t.Errorf("under %s, rank %d has %s, want %s", name, i, rank.CPUs, want[i].CPUs)
+			}
+		}
+	}
+}
+
+func TestUnderANameOtherLaunchersHaveNoSay(t *testing.T) {
+	for _, c := range []struct{ variable, name string }{
+		{"OMPI_MCA_hwloc_base_binding_policy=core", "mpiexec.mpich"}, {"HYDRA_BINDING=core", "mpirun.openmpi"},
+		{"SLURM_CPU_BIND=cores", "mpirun.openmpi"}, {"I_MPI_PIN_DOMAIN=core", "srun"}, {"PALS_DEPTH=1", "srun"},
+	} {
+		args := []string{"--topology", server, c.name, "-n", "2"}
+		got, want := planOf(t, []string{c.variable}, args...), planOf(t, nil, args...)
+		if len(got.Warnings) > 0 || got.Ranks[0].CPUs != want.Ranks[0].CPUs {
+			t.Errorf("%+v: got %s and %q, want %s", c, got.Ranks[0].CPUs, got.Warnings, want.Ranks[0].CPUs)
+		}
+	}
+	wantRefusal(t, nil, strings.Fields("plan mpirun.openmpi -n 1 --cpus-per-task 1"), "--cpus-per-task is srun's",
+		"the line is for mpirun.openmpi")
+	wantRefusal(t, nil, strings.Fields("autotune mpirun -n 2 x"), "leave out mpirun")
+}
+
+func TestUnderANameAMalformedThreadCountIsTheRuntimesAffair(t *testing.T) {
+	plan := planOf(t, []string{"OMP_NUM_THREADS=0"}, "--topology", server, "mpiexec.mpich", "-n", "2")
+	if len(plan.Warnings) > 0 || plan.Ranks[0].Env["OMP_PLACES"] != "" {
+		t.Errorf("got %v and %q", plan.Ranks[0].Env, plan.Warnings)
+	}
+}
+
+func TestVersionUnderANameStartsWithTheLaunchers(t *testing.T) {
+	for _, launcher := range []string{"mpirun.openmpi", "mpiexec.mpich"} {
+		dir := link(t, testenv.Need(t, launcher), "mpirun")
+		want := harness.Command(t, dir+"/mpirun", "--version").Run().Stdout + "gorun "
+		for _, args := range [][]string{{"mpirun", "--version"}, {"/opt/bin/mpirun", "-V"}, {"gorun", "mpirun", "-V"}} {
+			var out bytes.Buffer
+			status := cli.Main(args, cli.System{Environ: []string{"PATH=" + dir}, Stdout: &out, Stderr: &out})
+			if status != 0 || !strings.HasPrefix(out.String(), want) {
+				t.Errorf("%q gives status %d and %q, want it to start with %q", args, status, &out, want)
+			}
+		}
+	}
+}
+
+func TestASuggestionKeepsTheName(t *testing.T) {
+	dir := link(t, harness.Binary(t), "mpirun.openmpi")
+	harness.Command(t, dir+"/mpirun.openmpi", "-np", "9999", "true").Run().WantStatus(125).
+		WantStderr("this would work: mpirun.openmpi -np ")
+	harness.Gorun(t, "mpirun.openmpi", "-np", "9999", "true").Run().WantStatus(125).
+		WantStderr("this would work: gorun mpirun.openmpi -np ")
+}
