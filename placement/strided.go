@@ -35,7 +35,8 @@ func (s Strided) objectsOn(h *host) (over, of []cpuset.CPUs, err error) {
 		case devices.isSet():
 			return h.cpusBeside(devices)
 		case s.ByKernelID:
-			return lists.Map(slices.Collect(h.usable.All()), func(c cpuset.CPU) cpuset.CPUs { return cpuset.Of(c) }), nil
+			alone := func(cpu cpuset.CPU) cpuset.CPUs { return cpuset.Of(cpu) }
+			return lists.Map(slices.Collect(h.usable.All()), alone), nil
 		case len(objects) == 0:
 			return nil, h.lacks(level)
 		default:

@@ -153,7 +153,8 @@ func (f *flags) Place(policy *placement.Policy) bool {
 	if b.kind == "" && m.invalid != nil {
 		f.Advise("hydra's -map-by does nothing without -bind-to, so the ranks are unbound")
 	} else if b.kind == "" {
-		f.Advise("hydra's -map-by binds no rank by itself, so the ranks are unbound; add -bind-to %s:%d", m.kind, m.count)
+		f.Advise("hydra's -map-by binds no rank by itself, so the ranks are unbound; add -bind-to %s:%d",
+			m.kind, m.count)
 	}
 	switch b.kind {
 	case "", "none":
