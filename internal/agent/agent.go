@@ -19,6 +19,7 @@ import (
 	"gorun/internal/pmi"
 	"gorun/internal/protocol"
 	"gorun/internal/rank/program"
+	"gorun/internal/sys/descriptor"
 	"gorun/internal/sys/exitcode"
 	"gorun/internal/sys/process"
 	"gorun/internal/sys/procfs"
@@ -58,6 +59,8 @@ type node struct {
 	// watching says that the coordinator waits to hear of a change in the leases. It first did so at watchedSince.
 	watching     bool
 	watchedSince time.Time
+	// inherited holds the descriptors that the coordinator's caller left open, if that caller is on this node.
+	inherited []int
 	// key tells this job from the other jobs on the node.
 	key string
 	// dir is the job's temporary directory, which is made only when there is a job.
@@ -73,6 +76,9 @@ type node struct {
 // It needs a process to itself: it adopts and kills orphans, and libpmix has one server for a process.
 func Serve(config Config, commands <-chan protocol.Command, up Uplink) {
 	n := &node{Config: config, up: up, key: rand.Text()}
+	if !config.Remote {
+		n.inherited = descriptor.Inherited()
+	}
 	first, err := n.awaitJob(commands)
 	if first != nil {
 		newJob(n, *first).run(*first, commands)

@@ -3,6 +3,7 @@ package agent
 import (
 	"cmp"
 	"os"
+	"slices"
 	"syscall"
 	"time"
 
@@ -78,7 +79,15 @@ func marksIn(env []string) []string {
 
 // command describes a rank's process. The caller must close the command's files, even after an error.
 func (j *job) command(rank task, env []string) (process.Command, error) {
-	env, pmi, pmiErr := j.batch.namespace.Attach(rank.ID, environ.Set(env, j.cleanup.Mark()))
+	var passed []int
+	if j.batch.PassDescriptors {
+		passed = j.inherited
+	}
+	var gap []*os.File // PMI's socket gets the first descriptor that is free
+	for slices.Contains(passed, 3+len(gap)) {
+		gap = append(gap, nil)
+	}
+	env, pmi, pmiErr := j.batch.namespace.Attach(rank.ID, environ.Set(env, j.cleanup.Mark()), 3+len(gap))
 	stdin, stdinErr := j.streams.input(rank.ID, rank.ID == j.batch.StdinRank)
 	stdout, stdoutErr := j.streams.output(rank.ID, protocol.Stdout)
 	stderr, stderrErr := j.streams.output(rank.ID, protocol.Stderr)
@@ -87,7 +96,8 @@ func (j *job) command(rank task, env []string) (process.Command, error) {
 		Args:   rank.launch.Args,
 		Env:    preload.WithStdout(env, stdout),
 		Dir:    rank.program.Dir,
-		Files:  []*os.File{stdin, stdout, stderr, pmi},
+		Files:  slices.Concat([]*os.File{stdin, stdout, stderr}, gap, []*os.File{pmi}),
+		Passed: passed,
 		Mask:   rank.Mask,
 		Memory: rank.Memory,
 		Exited: func(status syscall.WaitStatus, totals syscall.Rusage) {

@@ -61,6 +61,9 @@ type coordinator struct {
 	stacks   stack.Collector
 	// firstCrash is the failure whose stack has been asked for.
 	firstCrash *exitcode.Error
+	// desertion blames the first rank that exited with 0 inside MPI, if the others have until desertionDue to follow it.
+	desertion    error
+	desertionDue <-chan time.Time
 }
 
 // tally counts the job's nodes, and those of which each thing has been heard.
@@ -111,6 +114,8 @@ func (c *coordinator) supervise(ctx context.Context) {
 			c.onCancelled(ctx)
 		case <-c.timeout:
 			c.onTimeout()
+		case <-c.desertionDue:
+			c.onDesertionDue()
 		case <-c.suspension.due:
 			c.suspension.complete()
 		case piece := <-c.input.pieces:

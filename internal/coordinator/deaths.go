@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"gorun/internal/lists"
 	"gorun/internal/observe/crash"
@@ -26,7 +27,7 @@ func (c *coordinator) onAborted(abort protocol.Aborted) {
 
 func (c *coordinator) onExited(exit protocol.Exited) {
 	failure, failed := errors.AsType[*exitcode.Error](c.ranks.exit(exit))
-	if !failed {
+	if !failed || c.awaitOthers(exit, failure) {
 		return
 	}
 	crashed := exit.Crashed && !c.ranks.lives[exit.Rank].aborted
@@ -36,6 +37,38 @@ func (c *coordinator) onExited(exit protocol.Exited) {
 	c.breakCheckpoint(failure)
 	if !c.interrupted() && !c.surviveExit(exit, failure) {
 		c.fail(failure)
+	}
+}
+
+// awaitOthers reports whether Job.AwaitsAllRanks takes care of a rank that has exited by itself.
+func (c *coordinator) awaitOthers(exit protocol.Exited, failure *exitcode.Error) bool {
+	life := c.ranks.lives[exit.Rank]
+	if !c.job.AwaitsAllRanks || c.phase != running || exit.Signal != 0 || c.ranks.awaitedInInit(exit.Rank) {
+		return false
+	}
+	switch {
+	case life.mpi == initialized && exit.Code == 0 && !c.job.NoKill:
+		// A program may well end without MPI_Finalize, as after printing its usage. But its peers may also be waiting.
+		if c.desertion == nil {
+			c.desertion, c.desertionDue = failure, time.After(failureGrace)
+		}
+		return true
+	case life.mpi == initialized || exit.Code == 0:
+		return false
+	case life.mpi == outside:
+		c.ranks.leftBeforeInit(failure)
+	}
+	c.outcome.addStatus(exit.Code)
+	if exit.Crashed { // behind a wrapper
+		c.explain(exit, failure)
+	}
+	return true
+}
+
+// onDesertionDue ends a job whose other ranks have outlasted one that exited without calling MPI_Finalize.
+func (c *coordinator) onDesertionDue() {
+	if c.ranks.running() > 0 {
+		c.fail(c.desertion)
 	}
 }
 

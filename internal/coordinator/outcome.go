@@ -23,6 +23,8 @@ type outcome struct {
 	// Under --no-kill, the ranks that the job has gone on without, and the first survivor that exited badly.
 	deaths                      int
 	firstDeath, survivorFailure error
+	// Under Job.AwaitsAllRanks, the bitwise OR of the statuses of the ranks that exited in good order.
+	statuses int
 }
 
 func (o *outcome) hasCause() bool { return o.cause != nil }
@@ -69,6 +71,9 @@ func (o *outcome) tolerate(cause error, ranks int) {
 // tolerateExit records a rank that has exited in good order, but with a status other than 0.
 func (o *outcome) tolerateExit(cause error) { o.survivorFailure = cmp.Or(o.survivorFailure, cause) }
 
+// addStatus records the same of a job that awaits all its ranks.
+func (o *outcome) addStatus(status int) { o.statuses |= status }
+
 // blames reports whether err is the cause.
 func (o *outcome) blames(err error) bool { return errors.Is(o.cause, err) }
 
@@ -88,6 +93,8 @@ func (o *outcome) decide(ranks *rankTable, closing, verdict error) error {
 	tolerated := o.survivorFailure
 	if o.deaths == ranks.size() {
 		tolerated = o.firstDeath
+	} else if o.statuses != 0 {
+		tolerated = &exitcode.Error{Status: o.statuses}
 	}
 	return cmp.Or(cause, tolerated, closing, verdict)
 }

@@ -21,6 +21,8 @@ func (s *simulation) drawOptions(t *testing.T) {
 	job, ranks := &s.job, len(s.job.Plan.Ranks)
 	for _, set := range []func(){
 		func() { job.NoKill = true },
+		func() { job.AwaitsAllRanks = true },
+		func() { job.NoUniverse, job.PassDescriptors = true, true },
 		func() { job.SchedulerKills = true },
 		func() { job.Grace = new(s.moment() - time.Second) },
 		func() { job.ListStatuses = true },

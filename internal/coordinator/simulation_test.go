@@ -318,16 +318,17 @@ func (s *simulation) rightStatuses(dropped bool) []int {
 			}
 		}
 	}
-	if !s.job.NoKill {
+	if !s.job.NoKill && !s.job.AwaitsAllRanks {
 		return firstOf(causes)
 	}
-	// A failed rank gives the status only if nothing ends the job. A loss ends it only at its very start or end.
+	// A failed rank gives the status only if nothing ends the job. Under NoKill, a loss ends it only at its very
+	// start or end.
 	var exits, endings []cause
 	for _, c := range causes {
 		switch {
 		case c.status < exitcode.TimedOut:
 			exits = append(exits, c)
-		case c.status != exitcode.Refused:
+		case c.status != exitcode.Refused || !s.job.NoKill:
 			endings = append(endings, c)
 		case s.lostEarly || c.latest >= lastEnd || c.earliest <= s.prepared():
 			endings = append(endings, cause{c.status, c.earliest, never})
@@ -336,7 +337,24 @@ func (s *simulation) rightStatuses(dropped bool) []int {
 	if s.lostEarly || slices.ContainsFunc(endings, func(c cause) bool { return c.latest < never }) {
 		return firstOf(endings)
 	}
-	return append(lists.Map(endings, func(c cause) int { return c.status }), firstOf(exits)...)
+	ofExits := firstOf(exits)
+	if s.job.AwaitsAllRanks {
+		ofExits = s.combined(exits)
+	}
+	return append(lists.Map(endings, func(c cause) int { return c.status }), ofExits...)
+}
+
+// combined returns the bitwise OR of the exits, of which any may have gone unheard if a node was lost.
+func (s *simulation) combined(exits []cause) []int {
+	statuses := []int{0}
+	for _, exit := range exits {
+		heard := lists.Map(statuses, func(status int) int { return status | exit.status })
+		if s.lost != nil {
+			heard = append(heard, statuses...)
+		}
+		statuses = slices.Compact(slices.Sorted(slices.Values(heard)))
+	}
+	return statuses
 }
 
 // firstOf returns the statuses of the causes that the coordinator can have learnt of first.

@@ -54,7 +54,6 @@ func (s *Server) defaults(oversubscribed bool) []string {
 func (n *Namespace) identity(rank placement.RankID) []string {
 	size, localRank, localSize := len(n.world.Members), n.localRanks[rank], len(n.localRanks)
 	variables := []string{
-		"PMI_FD=3",
 		fmt.Sprint("PMI_RANK=", rank),
 		fmt.Sprint("PMI_SIZE=", size),
 		fmt.Sprint("MPI_LOCALRANKID=", localRank),

@@ -145,14 +145,15 @@ func (s *Server) procOf(rank placement.RankID) (n *Namespace, proc pmixbind.Proc
 
 // Attach prepares for a local rank to start, by its number in the job. It returns an environment with all
 // that the MPI libraries read, less what an outer launcher left there. The file must become the
-// rank's descriptor 3, and the caller closes it after the fork.
-func (n *Namespace) Attach(id placement.RankID, inherited []string) (env []string, socket *os.File, err error) {
+// rank's descriptor fd, and the caller closes it after the fork.
+func (n *Namespace) Attach(id placement.RankID, inherited []string, fd int) (env []string, socket *os.File, err error) {
 	rank := id - n.world.First
 	if _, local := n.localRanks[rank]; !local {
 		return nil, nil, fmt.Errorf("rank %d is not on this node", id)
 	}
 	proc := pmixbind.Proc{Namespace: n.world.Name, Rank: pmixbind.Rank(rank)}
 	env = environ.Default(n.environ(rank, inherited), n.programs[n.world.Members[rank].App]...)
+	env = append(env, fmt.Sprint("PMI_FD=", fd))
 	if env, err = n.server.pmix.Environ(proc, env); err != nil {
 		return nil, nil, err
 	}

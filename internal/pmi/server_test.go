@@ -44,7 +44,7 @@ func attach(t *testing.T, environ ...string) (*Server, []string, *os.File) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	env, pmi, err := namespace.Attach(1, environ)
+	env, pmi, err := namespace.Attach(1, environ, 3)
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -36,6 +36,9 @@ func newPMIServer(n *Namespace, topologyFile func() string) *pmiServer {
 		Local: slices.Sorted(maps.Keys(n.localRanks)), TopologyFile: topologyFile,
 		Apps: lists.Map(n.world.Members, func(member protocol.Member) placement.AppID { return member.App }),
 	}
+	if n.world.NoUniverse {
+		job.Universe = kvs.NoUniverse
+	}
 	if n.world.First > 0 {
 		parent, _ := n.server.procOf(n.world.Parent)
 		job.Parent = parent.world.Name

@@ -52,6 +52,8 @@ type Prepare struct {
 
 	// HoldSIGTERM has ranks wait for the agent when a scheduler signals them too, so that their stacks can be read.
 	HoldSIGTERM bool
+	// PassDescriptors gives the ranks on the coordinator's node the descriptors that the coordinator inherited.
+	PassDescriptors bool
 }
 
 // Prompts says whose unfinished lines are shown although other ranks' lines could get into them.

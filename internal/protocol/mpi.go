@@ -16,8 +16,9 @@ type World struct {
 	Members Members
 	// First is the job's number for the world's rank 0. Those of a spawned world follow all earlier ones.
 	First placement.RankID
-	// Universe is how many processes there would be room for.
-	Universe int
+	// Universe is how many processes there would be room for. With NoUniverse, PMI does not tell.
+	Universe   int
+	NoUniverse bool
 	// FaultTolerant says that the job goes on when a rank dies.
 	FaultTolerant bool
 	// Parent is the rank that spawned the world, if First is not 0.

@@ -55,7 +55,7 @@ func TestEveryMessageIsRegisteredAndSurvivesGob(t *testing.T) {
 }
 
 func TestVersionChangesWithTheMessages(t *testing.T) {
-	const version, digest = 3, "f46216e527e4ae4c"
+	const version, digest = 3, "866bfdb29fa5069b"
 	var fields strings.Builder
 	for _, command := range Commands {
 		describe(&fields, reflect.TypeOf(command))

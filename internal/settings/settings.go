@@ -13,6 +13,10 @@ import (
 type Supervision struct {
 	// UniverseSize is MPI_UNIVERSE_SIZE. The default is the nodes' slots, or the ranks if they are more.
 	UniverseSize int
+	// NoUniverse leaves that attribute unset in the libraries that allow it, which are those that use PMI.
+	NoUniverse bool
+	// PassDescriptors gives the ranks on gorun's own node the descriptors that gorun inherited, such as that of <(...).
+	PassDescriptors bool
 	// StdinRank is the rank that gets the standard input. The others read end of file.
 	StdinRank placement.RankID
 
@@ -23,6 +27,9 @@ type Supervision struct {
 	Grace *time.Duration
 	// NoKill lets the job go on when a rank dies or a node is lost, and has the survivors told.
 	NoKill bool
+	// AwaitsAllRanks has hydra's rule for a rank that exits by itself before MPI_Init or after MPI_Finalize: the job
+	// goes on in silence, and its status is the bitwise OR of such ranks' statuses.
+	AwaitsAllRanks bool
 
 	// ListStatuses prints the exit status of every rank when the job has ended.
 	ListStatuses bool

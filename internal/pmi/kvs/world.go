@@ -10,6 +10,9 @@ import (
 	"gorun/placement"
 )
 
+// NoUniverse is the size for which MPICH leaves MPI_UNIVERSE_SIZE unset.
+const NoUniverse = -1
+
 // Config describes a world.
 type Config struct {
 	Name   string
@@ -17,7 +20,7 @@ type Config struct {
 	Nodes  []placement.NodeID // by rank
 	Apps   []placement.AppID  // by rank
 	Local  []placement.RankID // the ranks on this node, in order
-	// Universe is how many ranks there is room for. The default is the world's size.
+	// Universe is how many ranks there is room for, or NoUniverse. The default is the world's size.
 	Universe int
 	// Values are in the store from the start.
 	Values map[string]string

@@ -1,4 +1,4 @@
-// Package descriptor gives system calls the descriptor of an os.File or a socket.
+// Package descriptor gives system calls the descriptor of an os.File or a socket, and finds inherited ones.
 package descriptor
 
 import "syscall"

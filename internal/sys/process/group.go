@@ -22,8 +22,10 @@ type Command struct {
 	Path      string // from Find
 	Args, Env []string
 	Dir       string
-	Files     []*os.File // by descriptor; the process gets no others
-	Mask      cpuset.CPUs
+	Files     []*os.File // by descriptor; nil for none
+	// Passed are descriptors that the process gets under the same numbers. It gets no others.
+	Passed []int
+	Mask   cpuset.CPUs
 	// Memory must be set for all of a group's processes or for none.
 	Memory placement.Memory
 	// Exited is called once when a started process has ended. It must not block or use the Group.
@@ -121,6 +123,9 @@ type Started struct {
 	Mask cpuset.CPUs
 }
 
+// noDescriptor is what a nil file has. ForkExec closes the descriptor at whose place it stands.
+const noDescriptor = ^uintptr(0)
+
 // Start has a process started in a new session, while the caller prepares the next. The command's files must stay open
 // until outcome returns.
 func (g *Group) Start(c Command) (outcome func() (Started, error)) {
@@ -133,6 +138,12 @@ func (g *Group) Start(c Command) (outcome func() (Started, error)) {
 	}
 	for _, file := range c.Files {
 		attr.Files = append(attr.Files, file.Fd())
+	}
+	for _, fd := range c.Passed {
+		for len(attr.Files) <= fd {
+			attr.Files = append(attr.Files, noDescriptor)
+		}
+		attr.Files[fd] = uintptr(fd)
 	}
 	done := g.onThread(func() {
 		if started.Mask, err = bindThread(c.Mask); err != nil {
