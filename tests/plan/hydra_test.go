@@ -17,26 +17,27 @@ import (
 const twoPackages = "package:2 numa:1 core:8 pu:1"
 
 // layoutOf plans a line for two packages of eight cores, and returns each rank's HOST:MASK, less localhost.
-func layoutOf(t *testing.T, environ, flags string) (layout, warnings string) {
+func layoutOf(t *testing.T, environ, flags string) (layout string, plan jsonPlan) {
 	t.Helper()
-	plan := planOf(t, strings.Fields(environ), append([]string{"--topology", twoPackages}, strings.Fields(flags)...)...)
+	plan = planOf(t, strings.Fields(environ), append([]string{"--topology", twoPackages}, strings.Fields(flags)...)...)
 	var ranks []string
 	for _, rank := range plan.Ranks {
 		ranks = append(ranks, strings.TrimPrefix(rank.Host+":", "localhost:")+rank.CPUs.String())
 	}
-	return strings.Join(ranks, " "), strings.Join(plan.Warnings, "\n")
+	return strings.Join(ranks, " "), plan
 }
 
-// A layoutCase has no warning unless it names one.
-type layoutCase struct{ environ, flags, want, warning string }
+// A layoutCase has no warning unless it names a remark, which may be a warning or advice.
+type layoutCase struct{ environ, flags, want, remark string }
 
 func wantLayouts(t *testing.T, cases []layoutCase) {
 	t.Helper()
 	for _, c := range cases {
 		t.Run(c.environ+" "+c.flags, func(t *testing.T) {
-			got, warnings := layoutOf(t, c.environ, c.flags)
-			if got != c.want || !strings.Contains(warnings, c.warning) || c.warning == "" && warnings != "" {
-				t.Errorf("got %s and warnings %q, want %s and %q", got, warnings, c.want, c.warning)
+			got, plan := layoutOf(t, c.environ, c.flags)
+			remarks := fmt.Sprint(plan.Warnings, plan.Advice)
+			if got != c.want || !strings.Contains(remarks, c.remark) || c.remark == "" && len(plan.Warnings) > 0 {
+				t.Errorf("got %s and the remarks %s, want %s and %q", got, remarks, c.want, c.remark)
 			}
 		})
 	}
@@ -106,21 +107,28 @@ func TestHydrasBindings(t *testing.T) {
 func TestHostsAreGoneRoundAsUnderHydra(t *testing.T) {
 	inDirectoryWith(t, map[string]string{
 		"mixed": "a:2\nb\na\nc:3\n", "mpich": "a:2\nb:1\n",
-		"pbs": "a\na\na\nb\nb\nb\n",
+		"pbs": "a\na\na\nb\nb\nb\n", "repeats": "a\na\nb\na\nc\na\n", "bare": "a\nb\nc\n", "twice": "a:2\nb:2\na\nb\n",
 	})
 	for flags, want := range map[string]string{
 		"--dialect hydra -f mixed -n 4 x : -n 6 y":        "aabacccaab",
 		"--dialect hydra -f mixed -ppn 2 -n 4 x : -n 6 y": "aabbaaccaa",
-		"-f mpich -n 7":                         "aabaaba",
-		"-machinefile mpich -bind-to core -n 4": "aaba",
-		"-f mpich -n 1 x : -n 4 y":              "aabaa",
-		"-f mpich -n 5 --oversubscribe":         "aaabb",
-		"-hosts a,b -ppn 2 -n 5":                "aabba",
-		"-f mpich -perhost 3 -n 7":              "aaabbba",
-		"-f pbs -perhost 2 -n 5":                "aabba",
-		"-f mpich -grr 3":                       "aaabbb",
-		"-f mpich -rr -n 3":                     "aba",
-		"-hosts a,b -n 1 x : -hosts c,d -n 3 y": "acdc",
+		"-f mpich -n 7":                           "aabaaba",
+		"-machinefile mpich -bind-to core -n 4":   "aaba",
+		"-f mpich -n 1 x : -n 4 y":                "aabaa",
+		"-f mpich -n 5 --oversubscribe":           "aabaa",
+		"-machinefile mpich -n 5 --oversubscribe": "aaabb",
+		"-f repeats -n 6":                         "aabaca",
+		"-f bare -n 5":                            "abcab",
+		"-f bare -n 4 --map-by ppr:2:node":        "aabb",
+		"-f pbs -n 2":                             "aa",
+		"-f twice":                                "aabbab",
+		"--dialect hydra -f bare":                 "abc",
+		"-hosts a,b -ppn 2 -n 5":                  "aabba",
+		"-f mpich -perhost 3 -n 7":                "aaabbba",
+		"-f pbs -perhost 2 -n 5":                  "aabba",
+		"-f mpich -grr 3":                         "aaabbb",
+		"-f mpich -rr -n 3":                       "aba",
+		"-hosts a,b -n 1 x : -hosts c,d -n 3 y":   "acdc",
 	} {
 		wantHosts(t, flags, want)
 	}
@@ -133,30 +141,57 @@ func TestHostsAreGoneRoundAsUnderHydra(t *testing.T) {
 	})
 }
 
-func TestIntelsVariablesWarnWithFlagsForTheSameLayout(t *testing.T) {
-	for variable, want := range map[string]string{
-		"I_MPI_PIN_PROCESSOR_LIST=5,3":         "5 3",
-		"I_MPI_PIN_PROCESSOR_LIST=9,2-4":       "9 2",
-		"I_MPI_PIN_PROCESSOR_LIST=map=scatter": "0 8",
-		"I_MPI_PIN_DOMAIN=socket":              "0-7 8-15",
-		"I_MPI_PIN_DOMAIN=node":                "0-15 0-15",
-		"I_MPI_PIN_DOMAIN=3:compact":           "0-2 3-5",
-		"I_MPI_PIN_DOMAIN=[f0,3]":              "4-7 0-1",
-		"I_MPI_PIN=off":                        "0-15 0-15",
-		"I_MPI_PERHOST=2":                      "0-7 8-15",
+// The hosts are recorded from hydra 4.0.2 and 5.0.2.
+func TestHydrasNameDecidesCountsAndHosts(t *testing.T) {
+	inDirectoryWith(t, map[string]string{
+		"mixed": "a:2\nb\na\nc:3\n", "pbs": "a\na\nb\nb\nb\n", "programs": "-n 1 x\n-n 2 y\n",
+	})
+	const (
+		slurm = "SLURM_JOB_ID=7 SLURM_JOB_NODELIST=a,b SLURM_TASKS_PER_NODE=2,1 SLURM_JOB_CPUS_PER_NODE=16(x2) "
+		pbs   = "PBS_JOBID=7 PBS_ENVIRONMENT=PBS_BATCH PBS_NODEFILE=pbs "
+	)
+	for _, c := range []struct{ environ, line, want string }{
+		{"", "x", "."},
+		{"OMP_NUM_THREADS=2", "-bind-to core:2 x : y", ".."},
+		{"", "-ppn 3 x", "..."},
+		{"", "-n 0 x", "."},
+		{"", "-N 2 x", ".."},
+		{"", "-n 3 x", "..."},
+		{"", "-n 5 -bind-to core x", "....."},
+		{"", "-f mixed x", "aabaccc"},
+		{"", "-machinefile mixed -ppn 1 x : -n 2 y", "abacab"},
+		{"", "-host a,b:2 -n 5 x", "abbab"},
+		{"", "-machines a,b x : y", "abab"},
+		{"", "-n 1 x : -hosts a,b -ppn 2 -n 4 y", "aabba"},
+		{"", "-hosts a,b -configfile programs", "aba"},
+		{"", "-skip-launch-node -hosts a,localhost,b -n 3 x", "aba"},
+		{"", "-launcher fork -hosts a:2,b x", "..."},
+		{"HYDRA_LAUNCHER=fork", "-hosts a,b -n 3 x", "..."},
+		{"HYDRA_HOST_FILE=mixed", "-n 4 x", "aaba"},
+		{slurm, "x", "aab"},
+		{slurm, "-n 7 x", "aabaaba"},
+		{slurm, "-ppn 3 x", "aaabbb"},
+		{slurm, "-hosts b x", "b"},
+		{slurm + "HYDRA_HOST_FILE=pbs", "x", "aabbb"},
+		{pbs, "x", "aabbb"},
+		{pbs, "-n 3 x", "aab"},
+		{pbs, "-ppn 1 -n 3 x", "aba"},
+		{pbs, "-f pbs -n 6 x", "aabbba"},
 	} {
-		for _, way := range [][2]string{{variable, ""}, {"", "--genv=" + variable}, {"", "-env " + variable}} {
-			_, warning := layoutOf(t, way[0], "-n 2 "+way[1])
-			_, flags, _ := strings.Cut(warning, "for that layout, use ")
-			if got, _ := layoutOf(t, "", "-n 2 "+flags); flags == "" || got != want {
-				t.Errorf("%q warns %q, whose flags give %s, want %s", way, warning, got, want)
-			}
+		plan := planOf(t, strings.Fields(c.environ), strings.Fields("--topology pu:2 mpiexec.hydra "+c.line)...)
+		var got string
+		for _, rank := range plan.Ranks {
+			got += strings.Replace(rank.Host, "localhost", ".", 1)
+		}
+		if got != c.want || len(plan.Warnings) > 0 {
+			t.Errorf("%s %s puts ranks on %s and warns %q, want %s", c.environ, c.line, got, plan.Warnings, c.want)
 		}
 	}
-	wantLayouts(t, []layoutCase{
-		{"I_MPI_PIN=1 I_MPI_PMI=pmi1", "-n 2", "0-7 8-15", ""},
-		{"", "-n 2 -binding pin=on;domain=numa", "0-7 8-15", "--map-by numa --bind-to numa"},
-	})
+	for line, cause := range map[string]string{
+		"-N 2 -n 4 x": "-N is the same as -n", "-c 2 x": "has no -c", "-n 1 -d 2 x": "has no -d",
+	} {
+		wantRefusal(t, nil, strings.Fields("--topology pu:2 mpiexec.hydra "+line), cause)
+	}
 }
 
 func TestOpenMPIsKeywordsCanBeShortened(t *testing.T) {

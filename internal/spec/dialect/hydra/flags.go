@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"gorun/internal/output"
+	"gorun/internal/spec/dialect"
 	opt "gorun/internal/spec/options"
 	"gorun/placement"
 )
@@ -13,6 +14,7 @@ import (
 // flags is what hydra's flags have said about a program.
 type flags struct {
 	*opt.ProgramDraft
+	decision         dialect.Decision
 	binding, mapping choice
 }
 
@@ -33,6 +35,8 @@ func (f *flags) AddOptions(t opt.Table) {
 
 	add = t.In(opt.Running, opt.LauncherRunsJob)
 	add("prepend-rank,l", "start each line with [RANK]", opt.Assign(&f.Tag, output.HydraTag), opt.LineTags)
+	add("prepend-pattern TEXT", "start each line with this, in which %r is the rank and %h its host",
+		f.setTagPattern, opt.LineTags)
 	add("outfile-pattern,outfile FILE", "write the ranks' standard output to this file, in which %r is the rank",
 		opt.Store(&f.OutputFiles.Stdout, output.ParseHydra))
 	add("errfile-pattern,errfile FILE", "the same for their standard error",
@@ -44,14 +48,21 @@ func (f *flags) AddOptions(t opt.Table) {
 		func(values ...string) error {
 			return f.Set("gpus-per-task", strings.Replace(strings.ToLower(values[0]), "auto", "0", 1))
 		}, opt.Inherited)
-	add("usize N", "MPI_UNIVERSE_SIZE; SYSTEM and INFINITE leave the default",
-		opt.Store(&f.UniverseSize, parseUniverseSize))
+	add("usize N|SYSTEM|INFINITE", "MPI_UNIVERSE_SIZE; SYSTEM is the hosts' slots, and INFINITE leaves it unset",
+		f.setUniverse)
 	f.addIntelOptions(t)
 }
 
 func (f *flags) Settle() error {
 	if slices.ContainsFunc(f.Segment.Settings, opt.Spelled("ppn", "perhost", "grr", "rr")) {
 		f.OverridesSlots = true
+	}
+	if standsIn(f.decision) {
+		f.PassDescriptors, f.AwaitsAllRanks = true, true
+		f.NoUniverse = f.NoUniverse || !f.Uses("usize")
+	}
+	if countsInFull(f.decision) && f.decision.Counting == Name && f.TakesVariables() {
+		f.FallbackHostfile = f.Getenv(hostFileVariable) // unlike a default hostfile, it beats the allocation
 	}
 	if f.choosesCPUs() {
 		f.AsksForPolicy = true
@@ -68,9 +79,16 @@ func parseMembind(value string) (placement.MemoryPolicy, error) {
 	return placement.InheritMemory, nil
 }
 
-func parseUniverseSize(value string) (int, error) {
-	if strings.EqualFold(value, "system") || strings.EqualFold(value, "infinite") {
-		return 0, nil
+func (f *flags) setTagPattern(values ...string) (err error) {
+	f.Tag = output.PatternTag
+	f.TagPattern, err = output.ParseHydra(values[0])
+	return err
+}
+
+func (f *flags) setUniverse(values ...string) (err error) {
+	f.UniverseSize, f.NoUniverse = 0, strings.EqualFold(values[0], "infinite")
+	if !f.NoUniverse && !strings.EqualFold(values[0], "system") {
+		f.UniverseSize, err = opt.ParseNumber(values[0], 1, placement.MaxRanks)
 	}
-	return opt.ParseNumber(value, 1, placement.MaxRanks)
+	return err
 }

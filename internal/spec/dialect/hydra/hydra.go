@@ -7,6 +7,7 @@ import (
 
 	"gorun/internal/spec/dialect"
 	opt "gorun/internal/spec/options"
+	"gorun/placement"
 )
 
 // Name is the dialect's value of --dialect.
@@ -17,32 +18,41 @@ type Dialect struct{ dialect.Base }
 
 var traits = dialect.Traits{
 	Name:         Name,
-	Habits:       dialect.Habits{IgnoresGPURequests: true},
+	Habits:       dialect.Habits{LikeHydra: true, Sharing: placement.FillNodes, IgnoresGPURequests: true},
 	RankVariable: "MPI_LOCALRANKID",
 	Parameters: []dialect.ParameterNames{
 		{Option: "map-by", Names: mappingVariable},
 		{Option: "bind-to", Names: bindingVariable},
 		{Option: "membind", Names: "HYDRA_MEMBIND"},
-		{Option: "default-hostfile", Names: "HYDRA_HOST_FILE I_MPI_HYDRA_HOST_FILE"},
+		{Option: "default-hostfile", Names: hostFileVariable + " I_MPI_HYDRA_HOST_FILE"},
 		{Option: "ssh", Names: "HYDRA_BOOTSTRAP_EXEC HYDRA_LAUNCHER_EXEC"},
 		{Option: "timeout", Names: "MPIEXEC_TIMEOUT"},
 	},
+	Meanings: map[string]string{
+		"N": "np", "L": "prepend-rank", // hydra ignores the case of its flags
+		"machine": "hosts", "machines": "hosts", "machinelist": "hosts",
+		"binding": "bind-to", "g": "gpus-per-proc", "debug": "verbose", "info": "version",
+		"skip-launch-node": "nolocal",
+	},
 	Unused: []dialect.Unused{
 		dialect.Accept("pmi-port", dialect.AllPMIsOffered),
-		dialect.Accept("demux= topolib= rmk= localhost= disable-hostname-propagation", dialect.TunesDaemons),
+		dialect.Accept("demux= topolib= rmk= localhost= disable-hostname-propagation enable-hostname-propagation",
+			dialect.TunesDaemons),
 		dialect.Accept("ordered-output silent-abort branch-count= pmi-connect= pmi-aggregate pmi-noaggregate",
 			"they tune Intel MPI's launcher; gorun keeps lines whole and has its own agent"),
-		dialect.Accept("disable-x", dialect.IsDefault),
+		dialect.Accept("disable-x enable-auto-cleanup", dialect.IsDefault),
 		dialect.WarnOf("iface=", "tell the MPI library, as in -x UCX_NET_DEVICES=NAME or -x FI_TCP_IFACE=NAME"),
 		dialect.WarnOf("enable-x", "use --ssh 'ssh -X'"),
-		dialect.Refuse("skip-launch-node order-nodes", dialect.NameHosts),
+		dialect.Refuse("gpu-subdevs-per-proc", "give each rank whole GPUs with --gpus-per-task"),
+		dialect.Refuse("output-from", "send each rank's output to a file with -outfile-pattern"),
+		dialect.Refuse("skip-launch-node", "use --nolocal"),
+		dialect.Refuse("order-nodes", dialect.NameHosts),
 		dialect.Refuse("rankmap", dialect.UseRankfile),
 		dialect.Refuse("gtool gtoolfile aps mps trace check_mpi check-mpi ilp64",
 			"put Intel's tool before the program with --wrap, or load its library with -x LD_PRELOAD=FILE"),
 		dialect.Refuse("genvexcl envexcl", "use --unset-env NAME"),
 		dialect.Refuse("gpath", dialect.SetVariable),
 		dialect.Refuse("hybrid-hosts", dialect.CopiesNoFiles),
-		dialect.Refuse("prepend-pattern", dialect.MarkLines),
 		dialect.Refuse("gdb", dialect.WrapDebugger),
 		dialect.Refuse("nameserver", dialect.NoServer),
 		dialect.Refuse("soft arch file", dialect.NoHints),
@@ -52,6 +62,13 @@ var traits = dialect.Traits{
 
 // Traits returns hydra's.
 func (Dialect) Traits() *dialect.Traits { return &traits }
+
+// countsInFull reports whether hydra, or a launcher that derives from it, was named. Its rules then also give the
+// counts that the line leaves out, and let ranks outnumber the slots.
+func countsInFull(d dialect.Decision) bool { return d.Habits.LikeHydra && d.Wording.IsNamed() }
+
+// standsIn reports whether such a launcher's name stands before the line, so that a script may rely on all its habits.
+func standsIn(d dialect.Decision) bool { return d.Habits.LikeHydra && d.ByName(d.Counting) }
 
 // spells reports whether a setting was typed as hydra takes it, and as neither mpirun nor srun does.
 var spells = opt.Spelled("f", "hosts", "ppn", "configfile", "env", "envlist", "genv", "genvlist", "genvall")
@@ -77,10 +94,15 @@ func (Dialect) Claims(job *opt.JobDraft, line opt.Segments) []dialect.Claim {
 }
 
 // ReadLetters recognises Intel MPI's -r ssh. With a number, -r is srun's.
-func (Dialect) ReadLetters(job *opt.JobDraft, line opt.Segments, _ dialect.Decision) (opt.Segments, error) {
+func (Dialect) ReadLetters(job *opt.JobDraft, line opt.Segments, d dialect.Decision) (opt.Segments, error) {
+	if d.ByName(Name) {
+		return readAsHydra(job, line)
+	}
 	namesShell := func(s opt.Setting) bool { return opt.Spelled("r")(s) && !opt.IsNumber(s.Values[0]) }
 	return line.ReadAs(job.Index["launcher"], namesShell), nil
 }
+
+const hostFileVariable = "HYDRA_HOST_FILE"
 
 // The variables that stand for -bind-to and -map-by.
 const (
@@ -130,6 +152,6 @@ func (Dialect) Parameters(job *opt.JobDraft, line opt.Segments) [][]dialect.Para
 }
 
 // NewFlags returns blank flags.
-func (Dialect) NewFlags(p *opt.ProgramDraft, _ dialect.Decision) dialect.Flags {
-	return &flags{ProgramDraft: p}
+func (Dialect) NewFlags(p *opt.ProgramDraft, d dialect.Decision) dialect.Flags {
+	return &flags{ProgramDraft: p, decision: d}
 }
