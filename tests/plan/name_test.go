@@ -101,9 +101,9 @@ func TestUnderANameOtherLaunchersHaveNoSay(t *testing.T) {
 			t.Errorf("%+v: got %s and %q, want %s", c, got.Ranks[0].CPUs, got.Warnings, want.Ranks[0].CPUs)
 		}
 	}
-	wantRefusal(t, nil, strings.Fields("plan mpirun.openmpi -n 1 --cpus-per-task 1"), "--cpus-per-task is srun's",
+	wantRefusal(t, nil, strings.Fields("mpirun.openmpi -n 1 --cpus-per-task 1"), "--cpus-per-task is srun's",
 		"the line is for mpirun.openmpi")
-	wantRefusal(t, nil, strings.Fields("autotune mpirun -n 2 x"), "leave out mpirun")
+	harness.Gorun(t, "autotune", "mpirun", "-n", "2", "true").Run().WantStatus(125).WantStderr("leave out mpirun")
 }
 
 func TestUnderANameAMalformedThreadCountIsTheRuntimesAffair(t *testing.T) {
