@@ -75,7 +75,7 @@ func TestCandidates(t *testing.T) {
 		{"threads inherited", "", "OMP_NUM_THREADS=2", one(plain), "4x2 2x2"},
 		{"both fixed", "-np 2", "OMP_NUM_THREADS=4", one(plain), "2x4"},
 		{"mpirun's rules", "--bind-to core", "", one(plain), "8x1 4x2 2x4 1x8 4x1 2x2"},
-		{"srun's rules", "--dialect srun -n 2", "", one(plain), "2x1 2x4"},
+		{"srun's rules", "--dialect srun -n 2", "", one(plain), "2x4 2x2"},
 		{"bare hosts", "-H n1,n2", "", two, "2x8 16x1 8x2 4x4 8x1 4x2"},
 		{"slots fixed", "-H n1:2,n2:2", "", two, "4x4 2x8 4x2"},
 		{"some hosts", "-H n1:8,n2:8 --nodes 1", "", two, "8x1 4x2 2x4 1x8 4x1 2x2"},
