@@ -20,6 +20,8 @@ type Policy struct {
 	PerNode int
 	// EveryNode gives each node at least one rank, as far as the ranks go, even if Sharing would leave it empty.
 	EveryNode bool
+	// Rules adjust how the ranks are counted and shared.
+	Rules SharingRules
 
 	// Layout chooses each rank's CPUs within its node. The default is [Balanced].
 	Layout Layout
