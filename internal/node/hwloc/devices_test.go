@@ -4,7 +4,7 @@ import (
 	"fmt"
 	"os/exec"
 	"path/filepath"
-	"reflect"
+	"slices"
 	"testing"
 
 	"gorun/internal/lists"
@@ -52,7 +52,7 @@ func TestThisMachineHasTheDevicesOfItsFile(t *testing.T) {
 		t.Fatalf("unasked, discovery gives %v and %v", plain, err)
 	}
 	got, err := hwloc.WithDevices(plain)
-	if err != nil || !reflect.DeepEqual(got.Devices, want.Devices) || !reflect.DeepEqual(got.Distances, want.Distances) {
+	if err != nil || !slices.Equal(got.Devices, want.Devices) || !slices.Equal(got.Distances, want.Distances) {
 		t.Errorf("got %v and %v, want %v", got, err, want)
 	}
 }

@@ -29,7 +29,7 @@ const (
 	xmlBytesPerSecond = 2 << 20
 )
 
-// FromFile returns the topology that lstopo exported, GPUs and devices included, and the CPUs that its cgroup permitted.
+// FromFile returns the topology that lstopo exported, with its devices, and the CPUs that its cgroup permitted.
 func FromFile(path string) (*placement.Topology, cpuset.CPUs, error) {
 	file, err := os.Open(path)
 	if err != nil {
