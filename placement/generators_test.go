@@ -117,6 +117,7 @@ func drawSlurmLayout(t *rapid.T, app *placement.App, _ []placement.Node) {
 		RanksPerCore:    seldom.Draw(t, "ranks per core"),
 		RanksPerPackage: seldom.Draw(t, "ranks per package"),
 		Shrink:          rapid.Bool().Draw(t, "shrink"),
+		Spare:           placement.Spare(rapid.IntRange(0, int(placement.FillNode)).Draw(t, "spare")),
 	}
 }
 

@@ -25,7 +25,22 @@ type SlurmLayout struct {
 	RanksPerCore, RanksPerPackage int
 	// Shrink gives each rank fewer than HWThreads when there are not enough hardware threads for all the ranks.
 	Shrink bool
+	// Spare says what ranks get of the CPUs that they have not asked for.
+	Spare Spare
 }
+
+// Spare says what [SlurmLayout] does with the CPUs that are left when every rank has taken its hardware threads.
+type Spare uint8
+
+const (
+	// LeaveIdle (the default) packs the ranks, so that two may share a core while other cores are idle.
+	LeaveIdle Spare = iota
+	// FillCores adds the rest of a rank's last core to its mask, as far as the other ranks leave room for that.
+	FillCores
+	// FillNode gives the ranks the equal shares of [Balanced], in the order that the Cycle says, and ignores the
+	// layout's counts. It acts as FillCores on a node that has more ranks than cores, or ranks of an earlier program.
+	FillNode
+)
 
 // A Cycle says when [SlurmLayout] goes on to the next package.
 type Cycle uint8
@@ -60,6 +75,10 @@ func (q SlurmLayout) capacity(h *host, p *Policy) (capacity, error) {
 }
 
 func (q SlurmLayout) assign(h *host, p *Policy, ranks []*mappedRank) error {
+	if q.Spare == FillNode && len(ranks) == len(h.ranks) && len(ranks) <= len(h.objects(Core)) {
+		q.dealShares(h, p, ranks)
+		return nil
+	}
 	width := max(q.HWThreads, 1)
 	queues := q.queuesOf(h, p)
 	if q.Shrink {
@@ -69,14 +88,34 @@ func (q SlurmLayout) assign(h *host, p *Policy, ranks []*mappedRank) error {
 			width = shrunk
 		}
 	}
-	for _, r := range ranks {
+	if q.Spare != LeaveIdle {
+		queues.avoidIfRoom(queues.cores.Widen(h.taken()), len(ranks)*width)
+	}
+	for i, r := range ranks {
 		r.given, r.Threads = queues.take(width), min(q.HWThreads, width)
+		if waiting := len(ranks) - i; q.Spare != LeaveIdle {
+			spare := queues.left - (waiting-1)*width
+			r.Mask = r.given.Union(queues.takeSiblings(r.given, (spare+waiting-1)/waiting))
+		}
 	}
 	if queues.overfull {
 		h.warn("some package has more than its " + phrase.Count(q.RanksPerPackage, "rank") +
 			", since the others have too few CPUs")
 	}
 	return nil
+}
+
+// dealShares divides a node's cores among all its ranks.
+func (q SlurmLayout) dealShares(h *host, p *Policy, ranks []*mappedRank) {
+	shares := h.equalShares(shareKey{unit: Core, ranks: len(ranks)})
+	if q.Cycle != WhenEmpty {
+		sockets := lists.Map(q.socketsOf(h, p), func(cores []cpuset.CPUs) cpuset.CPUs { return cpuset.Join(cores...) })
+		firstSocket := func(share cpuset.CPUs) int { return slices.IndexFunc(sockets, share.Overlaps) }
+		shares = lists.Interleave(lists.GroupBy(shares, firstSocket))
+	}
+	for i, r := range ranks {
+		r.given = shares[i]
+	}
 }
 
 // queues is the state of a SlurmLayout on one host.
@@ -152,6 +191,26 @@ func (qs *queues) refill(without cpuset.CPUs) {
 		queue = slices.DeleteFunc(slices.Clone(queue), without.Has)
 		qs.packages, qs.left = append(qs.packages, queue), qs.left+len(queue)
 	}
+}
+
+// avoidIfRoom drops some CPUs from the queues, unless fewer hardware threads than are needed would be left.
+func (qs *queues) avoidIfRoom(cpus cpuset.CPUs, needed int) {
+	queued := cpuset.Of(slices.Concat(qs.packages...)...)
+	if queued.Minus(cpus).Len() >= needed {
+		qs.refill(cpus)
+	}
+}
+
+// takeSiblings removes up to so many of the hardware threads that are left of the cores that cpus touch.
+func (qs *queues) takeSiblings(cpus cpuset.CPUs, most int) cpuset.CPUs {
+	var picked []cpuset.CPU
+	cores := qs.cores.Widen(cpus)
+	for pkg := range qs.packages {
+		for len(picked) < most && len(qs.packages[pkg]) > 0 && cores.Has(qs.packages[pkg][0]) {
+			picked = append(picked, qs.pop(pkg))
+		}
+	}
+	return cpuset.Of(picked...)
 }
 
 // take removes one rank's hardware threads.
