@@ -3,75 +3,17 @@
 package system
 
 import (
-	"fmt"
 	"os"
 	"path/filepath"
 	"strings"
 	"syscall"
 	"testing"
 
-	"gorun/internal/testutil/testenv"
 	"gorun/tests/internal/harness"
 )
 
-// slurmConf describes the server machine. Its arguments are a directory and the path of a prolog.
-const slurmConf = `ClusterName=test
-SlurmctldHost=localhost
-SlurmUser=root
-AuthInfo=socket=%[1]s/munge.sock
-StateSaveLocation=%[1]s
-SlurmdSpoolDir=%[1]s
-SlurmctldPidFile=%[1]s/slurmctld.pid
-SlurmdPidFile=%[1]s/slurmd.pid
-ProctrackType=proctrack/cgroup
-TaskPlugin=task/cgroup,task/affinity
-TaskProlog=%[2]s
-SelectType=select/cons_tres
-SelectTypeParameters=CR_Core
-SchedulerParameters=batch_sched_delay=0,sched_min_interval=0
-MessageTimeout=60
-MpiDefault=none
-MailProg=/bin/true
-ReturnToService=2
-NodeName=localhost Sockets=2 CoresPerSocket=6 ThreadsPerCore=2 RealMemory=100
-PartitionName=all Nodes=ALL Default=YES State=UP
-`
-
 // A slurm is a one-node cluster inside the server machine, with the example prolog installed.
 type slurm struct{ dir string }
-
-func needSlurm(t *testing.T) {
-	t.Helper()
-	for _, program := range []string{"munged", "slurmctld", "slurmd", "srun", "ip"} {
-		testenv.Need(t, program)
-	}
-}
-
-func startSlurm(t *testing.T) slurm {
-	t.Helper()
-	dir, err := os.MkdirTemp("/run", "slurm")
-	if err != nil {
-		t.Fatal(err)
-	}
-	s := slurm{dir}
-	write(t, dir+"/slurm.conf", fmt.Sprintf(slurmConf, dir, harness.Path("examples/task-prolog")))
-	write(t, dir+"/cgroup.conf", "CgroupPlugin=cgroup/v2\nIgnoreSystemd=yes\nConstrainCores=yes\n")
-	// Slurm resolves no name without a second address, and expects the cgroups that systemd would make.
-	harness.Command(t, "sh", "-ec", `chmod 755 "$0"; umask 077; head -c 128 /dev/urandom >"$0/munge.key"
-		ip addr replace 127.0.0.2/8 dev lo
-		cd /sys/fs/cgroup; mkdir -p system.slice
-		for cgroup in . system.slice; do echo +cpuset +cpu +memory >$cgroup/cgroup.subtree_control; done`, dir).
-		Run().WantStatus(0)
-	s.command(t, "munged", "-F", "--socket", dir+"/munge.sock", "--key-file", dir+"/munge.key",
-		"--pid-file", dir+"/munge.pid", "--seed-file", dir+"/munge.seed").Start()
-	harness.Await(t, "munge", func() bool { _, err := os.Stat(dir + "/munge.sock"); return err == nil })
-	s.command(t, "slurmctld", "-D").Start()
-	s.command(t, "slurmd", "-D").Start()
-	harness.Await(t, "an idle node", func() bool {
-		return s.command(t, "sinfo", "-h", "-o", "%t").Run().Stdout == "idle\n"
-	})
-	return s
-}
 
 // command prepares a run with gorun in PATH and the prolog switched off.
 func (s slurm) command(t *testing.T, program string, args ...string) *harness.Cmd {
@@ -88,11 +30,12 @@ func (s slurm) typed(t *testing.T, line, program string) *harness.Cmd {
 }
 
 func TestUnderSlurm(t *testing.T) {
-	needSlurm(t)
+	harness.NeedSlurm(t)
 	probe, plugin := harness.Libgomp.Probe(t), harness.Plugin(t)
 	harness.CheckpointProgram(t)
 	server.run(t, func(t *testing.T) {
-		s := startSlurm(t)
+		s := slurm{harness.StartSlurm(t, "Sockets=2 CoresPerSocket=6 ThreadsPerCore=2",
+			"TaskProlog="+harness.Path("examples/task-prolog"))}
 		t.Run("exec gives four ranks a quarter each", func(t *testing.T) {
 			for _, line := range manualCommands(t, "docs/other-launchers.md", "srun") {
 				s.typed(t, line, probe).Run().WantStatus(0).WantMessages(0).WantMasks(quarters)
