@@ -6,6 +6,7 @@ import (
 	"gorun/internal/spec/dialect"
 	"gorun/internal/spec/dialect/srun"
 	opt "gorun/internal/spec/options"
+	"gorun/placement"
 )
 
 // Name is the dialect's value of --dialect.
@@ -18,10 +19,15 @@ var traits = dialect.Traits{
 	Name:    Name,
 	Heading: "Placement, as Cray's mpiexec does it",
 	Habits: dialect.Habits{
+		Sharing:      placement.CycleNodes,
 		IgnoresSlots: true, DealsRanks: true, IgnoresGPURequests: true, NamedInJobFiles: true,
 		IgnoresParameters: opt.RankCount | opt.Oversubscription | opt.CPUChoice,
 	},
 	Numbered: map[string]string{"d": "depth"}, // without a number, -d is mpirun's switch
+	Meanings: map[string]string{
+		"d": "depth", "l": "label", "no-label": "shared", "exclusive": "shared", "no-abort-on-failure": "no-kill",
+		"env": "genv", "envlist": "genvlist", "envall": "genvall", "envnone": "genvnone",
+	},
 	Unused: []dialect.Unused{
 		dialect.Accept("no-vni single-node-vni no-transfer pmi= line-buffer no-line-buffer abort-on-failure shared "+
 			"sstartup no-sstartup", "they ask of Cray's mpiexec what gorun does anyway, or has no need of"),
@@ -36,7 +42,7 @@ func (Dialect) Traits() *dialect.Traits { return &traits }
 // Claims a line by a depth or by a --cpu-bind that srun would refuse. A --cpu-bind that both take is PALS's beside
 // -ppn or a variable of PALS's, and in the job of a scheduler other than Slurm.
 func (Dialect) Claims(job *opt.JobDraft, line opt.Segments) []dialect.Claim {
-	variables := variablesFor(job, line)
+	variables := variablesFor(job, line, layoutVariables)
 	inOtherJob := job.Allocation != nil && !job.InSlurmJob()
 	likely := line.Find(opt.Spelled("ppn")) != nil || variables != nil || inOtherJob && line.Find(isOthers) == nil
 	evidence := line.WithWeaker(variables...).Find(func(s opt.Setting) bool {
@@ -62,15 +68,21 @@ func isOthers(s opt.Setting) bool {
 // ppnVariable stands for -ppn.
 const ppnVariable = "PALS_PPN"
 
-// variables are those that Cray's mpiexec reads in place of a flag.
-var variables = []struct{ name, option string }{
-	{"PALS_NRANKS", "np"}, {ppnVariable, "npernode"}, {"PALS_DEPTH", "depth"}, {"PALS_CPU_BIND", "cpu-bind"},
-	{"PALS_MEM_BIND", "mem-bind"},
-}
+// A variable is one that Cray's mpiexec reads in place of a flag.
+type variable struct{ name, option string }
+
+// The variables for a job's layout hold on any line that may be PALS's, and those for its hosts only under its name.
+var (
+	layoutVariables = []variable{
+		{"PALS_NRANKS", "np"}, {ppnVariable, "npernode"}, {"PALS_DEPTH", "depth"}, {"PALS_CPU_BIND", "cpu-bind"},
+		{"PALS_MEM_BIND", "mem-bind"},
+	}
+	hostVariables = []variable{{"PALS_HOSTLIST", "host"}, {"PALS_HOSTFILE", "hostfile"}}
+)
 
 // variablesFor returns what the user's PALS variables add to a line that has no other launcher's flags.
 // In a rank that PALS started, the variables describe that launch, and ask for nothing.
-func variablesFor(job *opt.JobDraft, line opt.Segments) (settings []opt.Setting) {
+func variablesFor(job *opt.JobDraft, line opt.Segments, variables []variable) (settings []opt.Setting) {
 	for _, v := range variables {
 		if value := job.Getenv(v.name); value != "" && value != "0" && !line.Has(v.option) {
 			settings = append(settings, job.Index[v.option].FromVariable(opt.Variable, v.name, value))
@@ -87,7 +99,10 @@ func (Dialect) Complete(job *opt.JobDraft, line opt.Segments, d dialect.Decision
 	if d.NamesOther(Name) {
 		return line, nil
 	}
-	return line.WithWeaker(variablesFor(job, line)...), nil
+	if d.ByName(Name) && line.Find(opt.About(opt.HostList)) == nil {
+		line = line.WithWeaker(variablesFor(job, line, hostVariables)...)
+	}
+	return line.WithWeaker(variablesFor(job, line, layoutVariables)...), nil
 }
 
 // NewFlags returns blank flags.
@@ -95,10 +110,17 @@ func (Dialect) NewFlags(p *opt.ProgramDraft, _ dialect.Decision) dialect.Flags {
 	return &flags{ProgramDraft: p}
 }
 
-// CountRanks starts a rank for each line of the node file, if nothing gives a count.
+// CountRanks starts a rank for each line of the node file, if nothing gives a count. Without such a file, a line
+// that has the launcher's name gets one rank on each host.
 func (Dialect) CountRanks(job *opt.JobDraft, hosts []hostlist.Entry, d dialect.Decision) {
 	app := &job.Request.Apps[0]
-	if d.Counting != Name || job.Allocation == nil || job.Programs[0].NamesHosts() || !job.LacksCount(app) {
+	if d.Counting != Name || !job.LacksCount(app) {
+		return
+	}
+	if job.Allocation == nil || job.Programs[0].NamesHosts() {
+		if d.ByName(Name) {
+			app.Ranks = max(len(app.Nodes), 1)
+		}
 		return
 	}
 	granted := hostlist.Sum(job.Allocation.Hosts, 0)
