@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"os"
-	"os/exec"
 	"strconv"
 
 	"gorun/internal/coordinator"
@@ -26,10 +25,7 @@ func staysHere(job *spec.Spec) bool {
 	return len(job.Hosts) == 0 || job.OnSlurmsNode() && (!job.Slurm.InStep && !job.AlwaysInStep || !hasSrun())
 }
 
-func hasSrun() bool {
-	_, err := exec.LookPath("srun")
-	return err == nil
-}
+func hasSrun() bool { return scheduler.Srun() != "" }
 
 // wantsSignals reports whether a job that stays on this node should get the signals that Slurm sends to steps.
 func wantsSignals(job *spec.Spec) bool {

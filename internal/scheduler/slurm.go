@@ -21,6 +21,8 @@ type Slurm struct {
 	Tasks, TasksPerNode, CPUsPerTask int
 	// cpus has the job's count of CPUs on each node, if that is known.
 	cpus []int
+	// cpusOfSlot is the CPUs per task for which the slots were counted, whatever SRUN_CPUS_PER_TASK asks of steps.
+	cpusOfSlot int
 	// OneThreadPerCore is set by --hint=nomultithread. A CPU is otherwise a hardware thread.
 	OneThreadPerCore bool
 	// Here names the node that this process is on, if Slurm started it.
@@ -81,6 +83,7 @@ func readSlurm(getenv func(string) string, ask func(job string) (request, bool))
 	for i, n := range tasks {
 		nodes[i].Slots = n
 	}
+	s.cpusOfSlot = s.CPUsPerTask
 	s.CPUsPerTask = cmp.Or(count(getenv("SRUN_CPUS_PER_TASK")), s.CPUsPerTask)
 	return &Allocation{Hosts: nodes, Slurm: s}, err
 }
@@ -88,11 +91,10 @@ func readSlurm(getenv func(string) string, ask func(job string) (request, bool))
 // ByCPUs returns a Slurm job's hosts with a slot for each task of a step that their CPUs can hold.
 // cpusPerTask is 0 for the job's own count.
 func (a *Allocation) ByCPUs(cpusPerTask int) []hostlist.Entry {
-	ofJob := max(a.Slurm.CPUsPerTask, 1)
-	cpusPerTask = cmp.Or(cpusPerTask, ofJob)
+	cpusPerTask = cmp.Or(cpusPerTask, a.Slurm.CPUsPerTask, 1)
 	hosts := slices.Clone(a.Hosts)
 	for i := range hosts {
-		cpus := hosts[i].Slots * ofJob // a job that overcommits has fewer
+		cpus := hosts[i].Slots * max(a.Slurm.cpusOfSlot, 1) // a job that overcommits has fewer
 		if a.Slurm.cpus != nil {
 			cpus = max(cpus, a.Slurm.cpus[i])
 		}

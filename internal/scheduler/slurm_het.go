@@ -105,6 +105,7 @@ func readHeterogeneous(getenv func(string) string, ask func(job string) (request
 	if !counted {
 		whole.Tasks = 0
 	}
+	whole.cpusOfSlot = whole.CPUsPerTask
 	if len(whole.cpus) != len(job.Hosts) {
 		whole.cpus = nil
 	}

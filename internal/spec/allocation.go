@@ -9,6 +9,7 @@ import (
 	"gorun/internal/hostlist"
 	"gorun/internal/scheduler"
 	"gorun/internal/spec/dialect"
+	"gorun/internal/spec/dialect/srun"
 	opt "gorun/internal/spec/options"
 	"gorun/placement"
 )
@@ -40,6 +41,8 @@ func (b *builder) allocatedHosts(p *programBuilder) []hostlist.Entry {
 	granted, habits := b.Granted(p.Segment.Component), b.decision.Habits
 	byCPUs := habits.SlurmSlots == dialect.CPUsOnly
 	switch {
+	case srun.IsStep(&p.ProgramDraft, b.decision):
+		return p.narrowFirst(granted.Hosts)
 	case b.InSlurmJob() && (byCPUs || habits.SlurmSlots == dialect.TasksUnlessTooFew && b.outgrowsSlots(p)):
 		return granted.ByCPUs(p.CPUsPerTask)
 	case !b.InSlurmJob() && (p.OverridesSlots || habits.IgnoresSlots):
@@ -50,6 +53,17 @@ func (b *builder) allocatedHosts(p *programBuilder) []hostlist.Entry {
 		return hosts
 	}
 	return granted.Hosts
+}
+
+// narrowFirst applies --exclude and --relative to hosts from which a dialect has yet to choose, and not again to its
+// choice. If they leave nothing, the error comes when the hosts are gathered.
+func (p *programBuilder) narrowFirst(hosts []hostlist.Entry) []hostlist.Entry {
+	left, err := p.narrow(hosts)
+	if err != nil {
+		return hosts
+	}
+	p.skipped = 0
+	return left
 }
 
 // outgrowsSlots reports whether the flags ask for more tasks than the Slurm job has on the nodes that they choose.

@@ -82,7 +82,7 @@ func (b *builder) componentsFor(line opt.Segments, program int) ([]int, error) {
 	case len(line) == 1 && !b.decision.Habits.ProgramPerComponent:
 		return parseComponents(fmt.Sprint("0-", size-1), size)
 	case len(line) == 1 && !givesCount(line):
-		b.Warn("with %s's flags, as under %[1]s, only component 0 of the heterogeneous job runs; "+
+		b.Advise("with %s's flags, as under %[1]s, only component 0 of the heterogeneous job runs; "+
 			"--het-group 0-%d runs all", b.decision.Counting, size-1)
 	}
 	return []int{program}, nil

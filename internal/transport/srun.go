@@ -1,6 +1,7 @@
 package transport
 
 import (
+	"errors"
 	"fmt"
 	"maps"
 	"os"
@@ -83,6 +84,10 @@ func stepRoute(agents map[string]placement.NodeID, agentPath string, env, flags 
 
 // startStep runs one task on each node.
 func startStep(nodes, flags, env, task []string, onStderr func(string)) (Conn, error) {
+	srun := scheduler.Srun()
+	if srun == "" {
+		return nil, errors.New("Slurm's srun, which starts gorun's agents, is not in PATH")
+	}
 	count := strconv.Itoa(len(nodes))
 	step := []string{
 		"--job-name=gorun", "--nodes=" + count, "--ntasks=" + count, "--ntasks-per-node=1",
@@ -90,8 +95,8 @@ func startStep(nodes, flags, env, task []string, onStderr func(string)) (Conn, e
 		"--whole", "--overlap", "--cpu-bind=none", // all of the job's CPUs, even inside another step
 		"--kill-on-bad-exit=0", "--wait=0", // when one agent dies, the others end their ranks in good order
 	}
-	cmd := exec.Command("srun", slices.Concat(step, flags, task)...)
-	cmd.Env = env
+	cmd := exec.Command(srun, slices.Concat(step, flags, task)...)
+	cmd.Args[0], cmd.Env = "srun", env
 	// srun gets no signal when gorun dies, since it would kill the agents outright. They exit when its input ends.
 	return startCommand(cmd, 0, task[0], onStderr)
 }

@@ -3,6 +3,8 @@
 package cluster
 
 import (
+	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -44,4 +46,41 @@ func TestLinesForSrunGetItsHosts(t *testing.T) {
 			}
 		})
 	}
+}
+
+// TestUnderSrunsName has a link named srun first in PATH, so gorun must look past it for the srun that starts agents.
+func TestUnderSrunsName(t *testing.T) {
+	c := harness.NewCluster(t, "CPUS=2")
+	link := harness.Symlink(t, harness.Binary(t), "srun")
+	path := "PATH=" + filepath.Dir(link) + ":" + filepath.Dir(harness.Binary(t)) + ":" + os.Getenv("PATH")
+	shell := func(t *testing.T, script string) harness.Result {
+		return c.On("head", harness.Command(t, "sh", "-c", script).Env(path)).Run()
+	}
+	wantLines := func(t *testing.T, result harness.Result, want ...string) {
+		t.Helper()
+		if got := slices.Sorted(strings.Lines(result.WantStatus(0).Stdout)); !slices.Equal(got, want) {
+			t.Errorf("got %q, want %q\n%s", got, want, result.Stderr)
+		}
+	}
+	for _, launcher := range []string{"srun", "gorun srun"} {
+		t.Run(launcher+" on a login node offers an allocation", func(t *testing.T) {
+			refusal := shell(t, launcher+` -N2 --ntasks=3 -p all -t 5 -K1 sh -c 'echo $GORUN_RANK $(hostname)'`).
+				WantStatus(125)
+			reason, offer, _ := strings.Cut(refusal.Stderr, "\n")
+			if !strings.Contains(reason, "get an allocation first") || refusal.Stdout != "" {
+				t.Fatalf("got %q and %q", refusal.Stdout, refusal.Stderr)
+			}
+			wantLines(t, shell(t, strings.TrimPrefix(offer, "gorun:")), "0 n1\n", "1 n1\n", "2 n2\n")
+		})
+	}
+	t.Run("a login node can plan", func(t *testing.T) {
+		shell(t, "gorun plan srun -n1 true && srun --test-only -n1 true").WantStatus(0).WantMessages(0)
+	})
+	t.Run("with no configuration, the job runs here", func(t *testing.T) {
+		wantLines(t, shell(t, "SLURM_CONF=/nonexistent srun hostname").WantMessages(0), "head\n")
+	})
+	t.Run("input variables", func(t *testing.T) {
+		const script = "salloc -Q -N2 env SLURM_LABELIO=1 SLURM_WORKING_DIR=/etc srun pwd"
+		wantLines(t, shell(t, script).WantMessages(0), "0: /etc\n", "1: /etc\n")
+	})
 }

@@ -72,7 +72,7 @@ func (g *Flags) AddOptions(t opt.Table) {
 		if bind := gpuPartOfBind(values[0]); bind != "" {
 			return g.program.Set("gpu-bind", bind)
 		}
-		g.program.Warn("--tres-bind %.40s has no effect: gorun hands out only GPUs", values[0])
+		g.program.Advise("--tres-bind %.40s has no effect: gorun hands out only GPUs", values[0])
 		return nil
 	})
 	add("cpus-per-gpu N", "give the ranks N CPUs for each of their GPUs", opt.Number(&g.cpusPerGPU, 1, opt.MaxCPUs))
@@ -84,7 +84,7 @@ func (g *Flags) setGRES(values ...string) error {
 		gpus, others = "0", nil
 	}
 	for _, name := range others {
-		g.program.Warn("--gres %.40s has no effect: gorun hands out only GPUs", name)
+		g.program.Advise("--gres %.40s has no effect: gorun hands out only GPUs", name)
 	}
 	if gpus == "" && others != nil {
 		return nil
@@ -99,7 +99,7 @@ func (g *Flags) setTRESPerTask(values ...string) error {
 		if strings.HasPrefix(name, "cpu=") || strings.HasPrefix(name, "cpu:") {
 			return errors.New("give the count of CPUs as --cpus-per-task")
 		}
-		g.program.Warn("--tres-per-task %.40s has no effect: gorun hands out only GPUs", name)
+		g.program.Advise("--tres-per-task %.40s has no effect: gorun hands out only GPUs", name)
 	}
 	if gpus == "" && others != nil {
 		return nil

@@ -13,6 +13,9 @@ import (
 
 // CountRanks takes from a Slurm job the counts and the order of ranks that srun would take, if the hosts are the job's.
 func (Dialect) CountRanks(job *opt.JobDraft, hosts []hostlist.Entry, d dialect.Decision) {
+	if first := &job.Request.Apps[0]; d.ByName(Name) && !job.InSlurmJob() && job.LacksCount(first) {
+		first.Ranks = max(len(first.Nodes), 1)
+	}
 	if !job.InSlurmJob() || !hostlist.Includes(job.Allocation.Hosts, hosts) {
 		return
 	}
@@ -21,6 +24,7 @@ func (Dialect) CountRanks(job *opt.JobDraft, hosts []hostlist.Entry, d dialect.D
 		app := &job.Request.Apps[i]
 		layout, balanced := app.Policy.Layout.(placement.Balanced)
 		switch {
+		case IsStep(p, d): // ArrangeHosts has counted
 		case d.Counting == Name:
 			fillInCounts(p, app)
 		case d.Counting == opt.Neutral && balanced:

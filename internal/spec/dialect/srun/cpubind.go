@@ -2,8 +2,10 @@ package srun
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 
+	"gorun/internal/lists"
 	opt "gorun/internal/spec/options"
 	"gorun/placement"
 	"gorun/placement/cpuset"
@@ -30,21 +32,26 @@ var cpuBinds = map[string]cpuBind{
 }
 
 func (f *flags) setCPUBind(values ...string) (err error) {
-	var words []string
-	for word := range strings.SplitSeq(strings.ToLower(values[0]), ",") {
-		word = strings.TrimSpace(word)
-		switch word {
-		case "verbose", "v":
-			err = f.Set("report-bindings")
-		case "quiet", "q", "":
-		default:
-			words = append(words, word)
-		}
+	if slices.ContainsFunc(splitCPUBind(values[0]), isVerbose) {
+		err = f.Set("report-bindings")
 	}
-	if len(words) > 0 {
+	if words := bindingWords(values[0]); len(words) > 0 {
 		f.cpuBind, err = parseCPUBind(strings.Join(words, ","))
 	}
 	return err
+}
+
+func splitCPUBind(value string) []string {
+	return lists.Map(strings.Split(strings.ToLower(value), ","), strings.TrimSpace)
+}
+
+func isVerbose(word string) bool { return word == "verbose" || word == "v" }
+
+// bindingWords returns the items of a value of --cpu-bind, without those that are only about a report.
+func bindingWords(value string) []string {
+	return slices.DeleteFunc(splitCPUBind(value), func(word string) bool {
+		return isVerbose(word) || word == "quiet" || word == "q" || word == ""
+	})
 }
 
 func parseCPUBind(text string) (bind cpuBind, err error) {

@@ -88,6 +88,7 @@ func (Dialect) ReadLetters(job *opt.JobDraft, line opt.Segments, d dialect.Decis
 	}
 	if named {
 		line = line.ReadAs(job.Index["exclude"], opt.Spelled("x"))
+		line = line.ReadAs(job.Index["hostfile"], namesFileOfNodes)
 	}
 	if own || line.Has("N") && meansNodes(job, line) {
 		line = line.ReadAs(job.Index["nodes"], opt.Named("N"))
@@ -95,8 +96,13 @@ func (Dialect) ReadLetters(job *opt.JobDraft, line opt.Segments, d dialect.Decis
 	return line, nil
 }
 
-// meansNodes reports whether -N counts nodes on a line that is not worded for srun: it does where it cannot be
-// mpirun's count of ranks per node. If both readings are possible and give different jobs, it warns.
+func namesFileOfNodes(s opt.Setting) bool {
+	return opt.Spelled("w", "nodelist")(s) && strings.Contains(s.Values[0], "/")
+}
+
+// meansNodes reports whether -N counts nodes on a line that is not worded for srun. It does where it cannot be mpirun's
+// count of ranks per node and, in a Slurm job that has so many nodes, beside -n. If nothing tells the two readings
+// apart and they give different jobs, it warns.
 func meansNodes(job *opt.JobDraft, line opt.Segments) bool {
 	if dialect.NCountsNodes(line) {
 		return true
@@ -115,10 +121,13 @@ func meansNodes(job *opt.JobDraft, line opt.Segments) bool {
 		}
 		return false
 	}
+	if line.Find(opt.Spelled("n")) != nil {
+		return n <= nodes
+	}
 	underMpirun, underSrun := (ranks+n-1)/n, min(n, ranks)
 	if n <= nodes && underMpirun < underSrun {
-		job.Warn("-N %d is read as mpirun's, ranks per node, so the job uses only %s; for srun's, write --nodes %[1]d",
-			n, phrase.Count(underMpirun, "node"))
+		job.Advise("-N %d is read as mpirun's, ranks per node, so the job uses only %s; "+
+			"for srun's, write --nodes %[1]d", n, phrase.Count(underMpirun, "node"))
 	}
 	return n <= nodes && underMpirun > nodes // mpirun would need more nodes than the job has
 }

@@ -14,6 +14,7 @@ import (
 type flags struct {
 	dialect.BaseFlags
 	*opt.ProgramDraft
+	decision     dialect.Decision
 	layout       placement.SlurmLayout
 	distribution distribution
 	cpuBind      cpuBind
@@ -62,7 +63,7 @@ func (f *flags) AddOptions(t opt.Table) {
 	add("time,t TIME", "--timeout, in minutes, M:S, H:M:S or D-H:M:S", opt.Store(&f.Timeout, parseTime))
 	add("exact,exclusive", "place by srun's rules, which take only the CPUs asked for, and --lease wait",
 		f.Means("lease", "wait"), Name).OptionalValue = true
-	add("overlap", "--lease off", f.Means("lease", "off"))
+	add("overlap", "--lease off", f.Means("lease", "off")).OptionalValue = true
 	add("kill-on-bad-exit,K", "a rank that fails ends the job, which is the default; =0 is --no-kill",
 		f.setKillOnBadExit).OptionalValue = true
 }
@@ -72,12 +73,20 @@ func (f *flags) Settle() error {
 		f.settleStreams()
 	}
 	if f.distribution.arbitrary {
-		f.FollowsHostOrder, f.FallbackHostfile = true, f.Getenv("SLURM_HOSTFILE")
+		f.FollowsHostOrder, f.FallbackHostfile = true, f.Getenv(hostfileVariable)
 	}
 	if f.multiProg {
-		return f.takeRoles()
+		if err := f.takeRoles(); err != nil {
+			return err
+		}
 	}
-	return nil
+	switch {
+	case !f.decision.ByName(Name):
+		return nil
+	case f.InSlurmJob():
+		return f.checkNamedHosts()
+	}
+	return f.checkAllocated()
 }
 
 func (f *flags) checkJobID(values ...string) error {

@@ -13,25 +13,25 @@ import (
 )
 
 func (f *flags) Place(policy *placement.Policy) bool {
+	if f.decision.ByName(Name) && !slices.ContainsFunc(f.Programs, choosesCPUs) {
+		return false
+	}
 	if f.cpuBind.none {
 		f.Unbound, f.UnboundThreads = true, f.CPUsPerTask
 	}
 	*policy = placement.Policy{
-		Sharing: placement.CycleNodes, Turn: f.distribution.plane, EveryNode: f.distribution.plane > 0,
 		PerNode: f.PerNode, Unit: f.Unit, BindTo: cmp.Or(f.cpuBind.object, f.hint.bindTo), Bind: placement.BindAlways,
 	}
-	if f.distribution.pack {
-		policy.Sharing = placement.FillNodes
-	}
-	if f.distribution.cyclic {
-		policy.Order = placement.AcrossNodes
-	}
+	f.distribution.shareAmongHosts(policy)
 
 	layout := f.layout
 	layout.HWThreads = f.CPUsPerTask
 	layout.Cycle, layout.Shrink = f.distribution.cycle, f.Request.Oversubscribe
 	layout.ThreadsPerCore = cmp.Or(layout.ThreadsPerCore, f.hint.threadsPerCore)
 	layout.CoresPerPackage = f.hint.coresPerPackage
+	if policy.BindTo == "" {
+		layout.Spare, policy.BindTo = f.automaticBinding(layout)
+	}
 	policy.Layout = layout
 	if f.distribution.cyclesCores && layout.ThreadsPerCore != 1 { // with one thread of each core, all orders agree
 		f.Warn("the third level of --distribution has no effect: a package's cores are taken in order, " +
@@ -52,6 +52,39 @@ func (f *flags) Place(policy *placement.Policy) bool {
 		policy.Bind = placement.BindIfRoom
 	}
 	return true
+}
+
+// choosesCPUs reports whether a program's own flags and variables say anything about the CPUs within a node.
+func choosesCPUs(p *opt.ProgramDraft) bool {
+	return slices.ContainsFunc(p.Segment.Settings, func(s opt.Setting) bool {
+		switch {
+		case s.Source.Kind == opt.Allocation || s.Name == "overcommit":
+			return false
+		case s.Name == "distribution":
+			return strings.Contains(s.Values[0], ":")
+		case s.Name == "cpu-bind":
+			return len(bindingWords(s.Values[0])) > 0
+		}
+		return s.Dialect == Name
+	})
+}
+
+// automaticBinding is for a line that names no object to bind to. Some of srun's flags then imply one. Without those,
+// srun binds only ranks that match the step's sockets, cores or hardware threads in number, and lets any others roam
+// over all its CPUs, which gorun divides instead. The step has all the job's CPUs unless the line counts them.
+func (f *flags) automaticBinding(layout placement.SlurmLayout) (placement.Spare, placement.Level) {
+	counted := layout.HWThreads > 0 || f.Used["exact"]
+	switch {
+	case f.cpuBind.none || f.Used["hint"] || layout.ThreadsPerCore > 0 || layout.RanksPerCore > 1:
+		return placement.LeaveIdle, ""
+	case layout.RanksPerCore == 1:
+		return placement.LeaveIdle, placement.Core
+	case counted || f.SharesHosts():
+		return placement.FillCores, ""
+	case layout.RanksPerPackage > 0:
+		return placement.FillCores, placement.Package
+	}
+	return placement.FillNode, ""
 }
 
 // listedMasks returns the layout for a list of --cpu-bind. If every mask is smaller than the CPUs per task, the masks
@@ -87,6 +120,25 @@ type distribution struct {
 	cycle                   placement.Cycle
 	// cyclesCores is set by a third level that asks for an order of its own.
 	cyclesCores bool
+}
+
+// distributionOf returns a program's last distribution, which its option has already found valid.
+func distributionOf(p *opt.ProgramDraft) (dist distribution) {
+	for _, s := range (opt.Segments{p.Segment}).Find(opt.Named("distribution")) {
+		dist, _ = parseDistribution(s.Values[0])
+	}
+	return dist
+}
+
+// shareAmongHosts sets the part of a policy that gives ranks their nodes and their numbers.
+func (d distribution) shareAmongHosts(policy *placement.Policy) {
+	policy.Sharing, policy.Turn, policy.EveryNode = placement.CycleNodes, d.plane, policy.EveryNode || d.plane > 0
+	if d.pack {
+		policy.Sharing = placement.FillNodes
+	}
+	if d.cyclic {
+		policy.Order = placement.AcrossNodes
+	}
 }
 
 var cycles = map[string]placement.Cycle{

@@ -11,9 +11,16 @@ import (
 
 // Complete adds what srun would take from the user's variables and from the Slurm job's.
 func (Dialect) Complete(job *opt.JobDraft, line opt.Segments, d dialect.Decision) (opt.Segments, error) {
-	own := d.Placement.Dialect == Name
+	warnOfAllocationFlags(job, line)
+	if d.NamesOther(Name) {
+		return line, nil
+	}
+	if d.ByName(Name) {
+		line = withInputVariables(job, line)
+	}
+	own := d.Placement.Dialect == Name || d.ByName(Name)
 	// A SLURM_CPU_BIND that only asks for a report is no claim on the line, and holds under other rules too.
-	if bind := cpuBindVariable(job, line); own || bind != nil && bind[0].Dialect == opt.Neutral && !d.NamesOther(Name) {
+	if bind := cpuBindVariable(job, line); own || bind != nil && bind[0].Dialect == opt.Neutral {
 		line = line.WithWeaker(bind...)
 	}
 	if own || d.Placement.Weight <= dialect.SitePlacement {
@@ -29,6 +36,45 @@ func (Dialect) Complete(job *opt.JobDraft, line opt.Segments, d dialect.Decision
 	}
 	return line, nil
 }
+
+// inputVariables stand for flags under srun's name only, since other lines would not expect to be changed by them.
+// Of two for one option, the later wins.
+var inputVariables = []struct{ name, option string }{
+	{"SLURM_LABELIO", "label"}, {"SLURM_UNBUFFEREDIO", "unbuffered"}, {"SLURM_OVERLAP", "overlap"},
+	{"SLURM_KILL_BAD_EXIT", "kill-on-bad-exit"}, {"SRUN_EXPORT_ENV", "export"},
+	{"SLURM_REMOTE_CWD", "wdir"}, {"SLURM_WORKING_DIR", "wdir"},
+	{"SLURM_STDINMODE", "input"}, {"SLURM_STDOUTMODE", "stdout-file"}, {"SLURM_STDERRMODE", "stderr-file"},
+	{"SRUN_INPUT", "input"}, {"SRUN_OUTPUT", "stdout-file"}, {"SRUN_ERROR", "stderr-file"},
+}
+
+func withInputVariables(job *opt.JobDraft, line opt.Segments) opt.Segments {
+	if !job.TakesSlurmVariables() {
+		return line
+	}
+	var settings []opt.Setting
+	for _, v := range inputVariables {
+		if value := job.Getenv(v.name); value != "" && !line.Has(v.option) {
+			s := job.Index[v.option].FromVariable(opt.Variable, v.name, value)
+			s.Values = []string{value} // the value of -K is optional, and a switch ignores it
+			settings = append(settings, s)
+		}
+	}
+	line = line.WithWeaker(settings...)
+	answers := func(s opt.Setting) bool {
+		return s.About(opt.HostList) || s.Name == "distribution" && strings.HasPrefix(s.Values[0], "arbitrary")
+	}
+	if job.Getenv(hostfileVariable) != "" && line.Find(answers) == nil {
+		arbitrary := job.Index["distribution"].FromVariable(opt.Variable, hostfileVariable, "arbitrary")
+		line[0].Settings = append(line[0].Settings, arbitrary)
+	}
+	return line
+}
+
+// hostfileVariable names a file with each rank's host, which beats any other -m. Unless the line has -m arbitrary, the
+// number of ranks is still the job's, and not the file's.
+const hostfileVariable = "SLURM_HOSTFILE"
+
+func isByHostfileVariable(s opt.Setting) bool { return s.Source.Name == hostfileVariable }
 
 // cpuBindVariable returns the setting, if any, that the user's SLURM_CPU_BIND adds to a line. It adds none to a line
 // that has another launcher's flags.
