@@ -30,11 +30,13 @@ type installation struct {
 	suffix, library string
 	// hasMPI4Py is true of the library that Debian's mpi4py is built for.
 	hasMPI4Py bool
+	// losesReports is true if the launcher now and then exits before it has printed its report of a failed job.
+	losesReports bool
 }
 
 var installations = []installation{
 	{name: "openmpi4", suffix: ".openmpi", hasMPI4Py: true},
-	{name: "openmpi5", library: "openmpi5"},
+	{name: "openmpi5", library: "openmpi5", losesReports: true},
 	{name: "mpich4", suffix: ".mpich"},
 	{name: "mpich5", library: "mpich5"},
 }
@@ -84,13 +86,13 @@ func TestAProjectsTestsCannotTellTheLinksFromTheLauncher(t *testing.T) {
 			command(t, bin, "cmake", "--build", ".").Run().WantStatus(0)
 
 			t.Run("ctest", func(t *testing.T) {
-				compareSuites(t, bin, gorun, func(first, report string) *harness.Cmd {
+				i.compareSuites(t, bin, gorun, func(first, report string) *harness.Cmd {
 					configure(t, first)
 					return command(t, first, "ctest", "-j", "4", "--output-junit", report)
 				})
 			})
 			t.Run("pytest", func(t *testing.T) {
-				compareSuites(t, bin, gorun, func(first, report string) *harness.Cmd {
+				i.compareSuites(t, bin, gorun, func(first, report string) *harness.Cmd {
 					cmd := command(t, first, python, "-B", "-m", "pytest", "-p", "no:cacheprovider", project,
 						"--junit-xml", report, "-o", "junit_logging=out-err").Env("APP=" + build + "/app")
 					if !i.hasMPI4Py {
@@ -104,7 +106,7 @@ func TestAProjectsTestsCannotTellTheLinksFromTheLauncher(t *testing.T) {
 }
 
 // compareSuites runs a suite with the launchers of each directory. The suite writes a report in JUnit's format.
-func compareSuites(t *testing.T, realBin, gorunBin string, suite func(bin, report string) *harness.Cmd) {
+func (i installation) compareSuites(t *testing.T, bin, gorunBin string, suite func(bin, report string) *harness.Cmd) {
 	t.Helper()
 	run := func(bin string) []testCase {
 		path := filepath.Join(t.TempDir(), "report.xml")
@@ -115,16 +117,16 @@ func compareSuites(t *testing.T, realBin, gorunBin string, suite func(bin, repor
 		}
 		return cases
 	}
-	theirs, ours := run(realBin), run(gorunBin)
+	theirs, ours := run(bin), run(gorunBin)
 	if len(theirs) != len(ours) {
 		t.Fatalf("%d tests ran under the real launcher, and %d under gorun", len(theirs), len(ours))
 	}
-	for i, want := range theirs {
-		got := ours[i]
+	for n, want := range theirs {
+		got := ours[n]
 		if mustFail := strings.HasPrefix(strings.TrimPrefix(want.Name, "test_"), "fails"); want.failed() != mustFail {
 			t.Errorf("under the real launcher, %s", want)
 		}
-		if got.failed() != want.failed() || !slices.Equal(got.gist(), want.gist()) {
+		if got.failed() != want.failed() || !slices.Equal(got.gist(false), want.gist(i.losesReports)) {
 			t.Errorf("under the real launcher, %s\nunder gorun, %s", want, got)
 		}
 	}
@@ -157,8 +159,9 @@ func (c testCase) failed() bool { return c.Failure != nil }
 
 // gist returns the lines of each stream, sorted. A launcher reports a failed job in its own words, which hold process
 // ids. So where the program fails on purpose, the lines that are not its own count only as being there.
-func (c testCase) gist() (lines []string) {
-	hasReport, jobFails := false, strings.Contains(c.Stdout, "app: the last rank will fail")
+func (c testCase) gist(assumeReport bool) (lines []string) {
+	jobFails := strings.Contains(c.Stdout, "app: the last rank will fail")
+	hasReport := jobFails && assumeReport
 	for stream, text := range map[string]string{"stdout": c.Stdout, "stderr": c.Stderr} {
 		for line := range strings.Lines(text) {
 			switch {

@@ -9,6 +9,8 @@
 int main(int argc, char **argv) {
   int rank, ranks, provided, sum = 0, total = 0;
   MPI_Init_thread(&argc, &argv, MPI_THREAD_FUNNELED, &provided);
+  static char buffer[BUFSIZ];
+  setvbuf(stdout, buffer, _IOFBF, sizeof buffer); // MPICH turns buffering off, and the ranks' lines would then mix
   MPI_Comm_rank(MPI_COMM_WORLD, &rank);
   MPI_Comm_size(MPI_COMM_WORLD, &ranks);
   const char *action = argc > 1 ? argv[1] : "";
