@@ -72,15 +72,22 @@ func (s Strided) assign(h *host, p *Policy, ranks []*mappedRank) error {
 	if err != nil {
 		return err
 	}
-	narrow := s.Width*len(over) < s.Stride*len(of)
-	groups := map[int]*strideGroup{} // by their first object
+	narrow := s.Width*len(over) < s.Stride*len(of) // a mask is smaller than a group
+	groups := map[int]*strideGroup{}               // by their first object
 	earlier := len(h.ranks) - len(ranks)
 	for local := range h.ranks { // the ranks of earlier programs have had their turns
 		first := local * s.Stride % len(over)
 		if groups[first] == nil {
 			groups[first] = h.newStrideGroup(over, first, s.Stride, narrow)
 		}
-		mask := groups[first].nextMask(of, s.Width)
+		g := groups[first]
+		mask := g.nextMask(of, s.Width)
+		if step := mask.Len(); narrow {
+			if s.OfDevices.isSet() { // devices overlap, so each counts for an equal part of the node
+				step = h.usable.Len() / len(of) * s.Width
+			}
+			g.next = (g.next + step) % len(g.threads)
+		}
 		if local >= earlier {
 			ranks[local-earlier].Mask = mask
 		}
@@ -94,8 +101,6 @@ type strideGroup struct {
 	// threads are the group's hardware threads, and the next mask starts at threads[next].
 	threads []cpuset.CPU
 	next    int
-	// narrow says that a mask is smaller than the group.
-	narrow bool
 	// reach is the CPUs that a mask may extend to.
 	reach cpuset.CPUs
 }
@@ -105,7 +110,7 @@ func (v *view) newStrideGroup(objects []cpuset.CPUs, first, size int, narrow boo
 	for i := range size {
 		cpus = cpus.Union(objects[(first+i)%len(objects)])
 	}
-	g := &strideGroup{threads: lists.Filter(v.topology.HWThreads, cpus.Has), narrow: narrow, reach: v.usable}
+	g := &strideGroup{threads: lists.Filter(v.topology.HWThreads, cpus.Has), reach: v.usable}
 	g.next = slices.IndexFunc(g.threads, objects[first].Has)
 	if narrow {
 		g.reach = v.smallestAround(cpus)
@@ -133,9 +138,6 @@ func (g *strideGroup) nextMask(of []cpuset.CPUs, width int) (mask cpuset.CPUs) {
 			mask = mask.Union(object)
 			taken++
 		}
-	}
-	if g.narrow {
-		g.next = (g.next + mask.Len()) % len(g.threads)
 	}
 	return mask
 }

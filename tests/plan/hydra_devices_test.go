@@ -22,6 +22,7 @@ func TestMasksBesideDevicesAreHydrasOwn(t *testing.T) {
 	for _, binding := range []string{
 		"gpu", "gpu:1", "gpu:2", "gpu:3", "gpu2", "gpu -map-by gpu:2", "gpu:2 -map-by gpu", "gpu -map-by gpu8",
 		"ib", "ib1", "ib:2", "ib -map-by ib1", "hfi", "hfi1_0", "en", "eth:3", "eth7 -map-by en",
+		"en -map-by en:2", "en -map-by en:3",
 		"pci:0000:82:00.0", "pci:c1:00.0 -map-by pci:c1:00.0",
 	} {
 		flags := strings.Fields("-n " + strconv.Itoa(ranks) + " -bind-to " + binding)
