@@ -41,7 +41,7 @@ func TestHydraPassesOnOpenDescriptors(t *testing.T) {
 	alone := harness.Command(t, "sh", "-c", rank, "sh").Under("bash", "-c", caller, "bash").Run().WantStatus(0)
 	_, descriptors, _ := strings.Cut(strings.TrimSpace(alone.Stdout), "\n")
 	result := asHydra(t, "-n", "2", "sh", "-c", rank, "sh").Under("bash", "-c", caller, "bash").Run()
-	result.WantStatus(0).WantLines("piped", descriptors, descriptors)
+	result.WantStatus(0).WantLines(descriptors, descriptors, "piped")
 
 	world := asHydra(t, "-n", "2", harness.MPICH4.Compile(t, "world"))
 	wantOneWorld(t, world.Under("sh", "-c", `exec "$@" 3</dev/null`, "sh").Run(), 2)

@@ -4,6 +4,7 @@ package peers
 
 import (
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 )
@@ -24,7 +25,20 @@ var hydraDifferences = []difference{
 		return c.allocation != nil && c.theirs.ending == ran && c.ours.ending == ran &&
 			slices.Equal(c.theirs.ranks, withHostsSorted(c.ours.ranks))
 	}},
+	{"a host named again after another, in a Slurm job", func(c comparison) bool {
+		listed := hostName.FindAllString(c.files["hosts"]+strings.Join(c.words, " "), -1)
+		turns, distinct := slices.Compact(slices.Clone(listed)), slices.Compact(slices.Sorted(slices.Values(listed)))
+		strays := func(r rank) bool { return !slices.Contains(listed, r.host) }
+		samePrograms := slices.EqualFunc(c.theirs.ranks, c.ours.ranks, func(a, b rank) bool {
+			return a.program == b.program
+		})
+		return c.allocation != nil && len(turns) > len(distinct) &&
+			c.ours.ending == ran && !slices.ContainsFunc(c.ours.ranks, strays) &&
+			(samePrograms || strings.Contains(c.theirs.messages, "Only allocated"))
+	}},
 }
+
+var hostName = regexp.MustCompile(`\bn\d\b`)
 
 // withHostsSorted renames the hosts, so that they first appear in the order of their names.
 func withHostsSorted(ranks []rank) []rank {
@@ -138,8 +152,8 @@ func (h *hydraLine) nameHosts() {
 func (h *hydraLine) drawBinding() {
 	h.binds = true
 	objects := func() string {
-		object := pick(h.draw, "hwthread", "core", "core", "numa", "socket")
-		if most := map[string]int{"hwthread": 4, "core": 4, "numa": 2}[object]; most > 0 && h.chance(40) {
+		object := pick(h.draw, "hwthread", "core", "core", "l2cache", "l3cache", "numa", "socket", "package", "machine")
+		if most := map[string]int{"hwthread": 4, "core": 4, "numa": 3, "socket": 2}[object]; most > 0 && h.chance(40) {
 			object += fmt.Sprint(":", h.between(1, most))
 		}
 		return object
@@ -149,7 +163,7 @@ func (h *hydraLine) drawBinding() {
 	case 0:
 		binding = pick(h.draw, "none", "rr")
 	case 1:
-		masks := texts([]any{h.IntN(4), fmt.Sprint(h.between(4, 7), "+", h.between(8, 11)), "12-15"})
+		masks := texts([]any{h.IntN(4), fmt.Sprint(h.between(4, 7), "+", h.between(8, 11)), "12-15x2"})
 		binding = "user:" + strings.Join(masks[:h.between(1, len(masks))], ",")
 	case 2, 3, 4:
 		h.flagOrVariable("-map-by", "HYDRA_MAPPING", objects())
