@@ -1,19 +1,47 @@
 package placement
 
-import "slices"
+import (
+	"slices"
+
+	"gorun/internal/lists"
+)
 
 // order sorts the ranks that a program has added to a host into the order in which they will be numbered. It does not
 // change any rank's CPUs.
 func (h *host) order(p *Policy, ranks []*mappedRank) {
 	inObject := map[int]int{}
+	if p.OrderOver != "" {
+		h.findOrderObjects(p, ranks)
+	}
 	for onHost, r := range ranks {
-		if p.OrderOver != "" {
-			r.object = h.level(p.OrderOver).First(r.given)
-		}
 		r.sortKey = p.sortKey(onHost, r.object, inObject[r.object])
 		inObject[r.object]++
 	}
 	slices.SortFunc(ranks, func(a, b *mappedRank) int { return slices.Compare(a.sortKey[:], b.sortKey[:]) })
+}
+
+// findOrderObjects sets each rank's object to one of [Policy.OrderOver]: the one that has the rank's CPUs. Open MPI 4
+// numbers ranks before it binds them, so under [RoundRobin.LeastUsed] the ranks that were mapped to an object count as
+// going round the objects that it touches.
+func (h *host) findOrderObjects(p *Policy, ranks []*mappedRank) {
+	over := h.level(p.OrderOver)
+	layout, _ := p.Layout.(RoundRobin)
+	if !layout.LeastUsed {
+		for _, r := range ranks {
+			r.object = over.First(r.given)
+		}
+		return
+	}
+	touched, earlier := lists.Map(layout.objects(h).Objects(), over.Touched), map[int]int{}
+	for _, r := range ranks {
+		mapped := r.object
+		if objects := touched[mapped]; len(objects) > 0 && p.Order == ByObject {
+			r.object = objects[0]
+		} else if len(objects) > 0 {
+			r.object = objects[earlier[mapped]%len(objects)]
+		}
+		earlier[mapped]++
+	}
 }
 
 // A sortKey orders a host's ranks. Rank numbers are given out in rounds, each of which visits all the hosts, and the

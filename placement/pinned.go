@@ -56,7 +56,7 @@ func (m Masks) assign(h *host, p *Policy, ranks []*mappedRank) error {
 	for i, r := range ranks {
 		if m.Once && earlier+i >= len(m.List) {
 			h.unbind(r, 1)
-			h.warn("CPUs are listed for only " + phrase.Count(len(m.List), "rank") + ", so the others are unbound")
+			h.advise("CPUs are listed for only " + phrase.Count(len(m.List), "rank") + ", so the others are unbound")
 			continue
 		}
 		mask := m.List[(earlier+i)%len(m.List)]

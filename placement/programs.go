@@ -98,15 +98,31 @@ func (a *App) goesRound() bool {
 	return a.Policy.Sharing == CycleNodes && a.Policy.Order == AcrossNodes && len(a.Sequence) == 0
 }
 
-// resumeRound rotates the shares, so that a program goes on round the nodes from where the previous program stopped.
-func (m *mapper) resumeRound(id AppID, shares []*share) []*share {
-	if id == 0 || !m.request.Apps[id].goesRound() || !m.request.Apps[id-1].goesRound() {
+// rotateToStart rotates the shares, so that the first is that of the node where the program begins.
+func (m *mapper) rotateToStart(id AppID, shares []*share) []*share {
+	if id == 0 {
 		return shares
 	}
-	hasLastRank := func(s *share) bool {
-		ids := s.node().ids
-		return len(ids) > 0 && int(ids[len(ids)-1]) == m.placed-1
+	first, app := 0, &m.request.Apps[id]
+	switch start := app.Policy.Rules.Start; {
+	case start == ResumeRound && app.goesRound() && m.request.Apps[id-1].goesRound():
+		first = 1 + slices.IndexFunc(shares, func(s *share) bool {
+			ids := s.node().ids
+			return len(ids) > 0 && int(ids[len(ids)-1]) == m.placed-1
+		})
+	case start == WherePreviousBegan:
+		began := RankID(m.placed - lists.Sum(m.hosts, func(h *host) int { return h.ranksOf(id - 1) }))
+		first = max(slices.IndexFunc(shares, func(s *share) bool { return slices.Contains(s.node().ids, began) }), 0)
+		hasSlot := func(s *share) bool { return s.slots > 0 }
+		first = (first + max(slices.IndexFunc(slices.Concat(shares[first:], shares), hasSlot), 0)) % len(shares)
 	}
-	next := slices.IndexFunc(shares, hasLastRank) + 1
-	return slices.Concat(shares[next:], shares[:next])
+	return slices.Concat(shares[first:], shares[:first])
+}
+
+// ranksOf counts the host's ranks of the latest program.
+func (h *host) ranksOf(latest AppID) (count int) {
+	for count < len(h.ranks) && h.ranks[len(h.ranks)-1-count].App == latest {
+		count++
+	}
+	return count
 }

@@ -2,9 +2,11 @@ package placement
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
 	"sync"
 
+	"gorun/internal/cpuindex"
 	"gorun/internal/lists"
 	"gorun/placement/cpuset"
 )
@@ -20,6 +22,36 @@ type RoundRobin struct {
 	// CPUsPerRank is how many CPUs each rank is given. The default is one. If it is set, it is also the thread count of
 	// a rank whose mask [Policy.BindTo] widens.
 	CPUsPerRank int
+	// LeastUsed chooses within an object as Open MPI 4 does. A rank goes to the [Policy.BindTo] object that has the
+	// fewest ranks, and one of several CPUs takes them in a row, even across packages. Each program goes on round the
+	// objects from where the previous program stopped.
+	LeastUsed bool
+	// Near, if set, names a network card, or is "auto" for the only OpenFabrics device. Over must be [NUMA]. Ranks fill
+	// the NUMA node that is nearest to the card, and then the next nearest.
+	Near string
+}
+
+func (r RoundRobin) usesDevices() bool { return r.Near != "" }
+
+// card returns the device that Near names.
+func (r RoundRobin) card(t *Topology) (card Device, found bool) {
+	if cards := t.DevicesOf(OpenFabrics); r.Near == "auto" && len(cards) == 1 {
+		return cards[0], true
+	}
+	return t.Device(r.Near, OpenFabrics, NetworkInterface)
+}
+
+// objects returns the objects that ranks go to, in the order in which they do.
+func (r RoundRobin) objects(h *host) *cpuindex.Index {
+	if r.Near == "" {
+		return h.level(r.Over)
+	}
+	card, found := r.card(h.Topology)
+	if !found {
+		return h.level(Machine)
+	}
+	nodes := lists.Map(h.Topology.NUMAByDistance(card), func(n NUMANode) cpuset.CPUs { return n.CPUs })
+	return cpuindex.New(lists.Map(lists.Filter(nodes, h.usable.Overlaps), h.usable.Intersect))
 }
 
 func (r RoundRobin) width() int { return max(r.CPUsPerRank, 1) }
@@ -34,14 +66,29 @@ func (r RoundRobin) capacity(h *host, p *Policy) (capacity, error) {
 		result.setPattern(min(r.PerObject*result.objects, unlimited))
 	}
 	r = r.on(h, p)
-	result.fit = r.fit(r.pools(h, p, h.taken()))
-	if r.CPUsPerRank > 0 || h.selected {
+	if r.spills(p) {
+		r.PerObject = 0
+	}
+	pools := r.pools(h, p, h.taken())
+	result.fit = r.fit(slices.DeleteFunc(pools, func(pool pool) bool { return r.passesOver(p, pool) }))
+	if (r.CPUsPerRank > 0 || h.selected) && (!r.LeastUsed || p.Bind == BindAlways) {
 		result.byDefault = result.fit
 	}
 	if p.Bind == BindOverloading {
 		result.fit = r.fitOverloaded(r.pools(h, p, cpuset.CPUs{}))
 	}
 	return result, nil
+}
+
+// spills reports whether the ranks that PerObject has no room for on an object go to the next one that has room.
+func (r RoundRobin) spills(p *Policy) bool {
+	return r.LeastUsed && (p.BindTo == r.Over || r.Over == Core) && p.Bind != BindOverloading
+}
+
+// passesOver reports whether PerObject leaves out an object, because that has no room for so many ranks.
+func (r RoundRobin) passesOver(p *Policy, pool pool) bool {
+	return p.Rules.Start != ResumeRound && p.Bind != BindOverloading && !r.LeastUsed &&
+		pool.free < r.PerObject*r.width()
 }
 
 // on returns the layout as it applies to a host. In the result, Over is empty if ranks simply take one CPU after
@@ -78,21 +125,39 @@ func (r RoundRobin) assign(h *host, p *Policy, ranks []*mappedRank) error {
 	r = r.on(h, p)
 	pools, width := r.pools(h, p, h.taken()), r.width()
 	full := sync.OnceValue(func() []pool { return r.pools(h, p, cpuset.CPUs{}) })
-	next := 0
+	if _, found := r.card(h.Topology); r.Near != "" && !found && len(h.objects(NUMA)) > 1 {
+		h.warn(fmt.Sprintf("the ranks are near no card, since %.40q names no single network card", r.Near))
+	}
+	var open []int // the objects that PerObject fills
+	for object, pool := range pools {
+		if !r.passesOver(p, pool) {
+			open = append(open, object)
+		}
+	}
+	next, earlier := 0, len(h.ranks)-len(ranks)
 	for i, rank := range ranks {
-		if r.PerObject > 0 {
+		switch {
+		case r.PerObject > 0 && r.spills(p):
+			next = firstThatFits(pools, i/r.PerObject, width)
+		case r.PerObject > 0 && len(ranks) <= len(open)*r.PerObject:
+			next = open[i/r.PerObject]
+		case r.PerObject > 0:
 			next = i / r.PerObject
-		} else {
+		case r.Near != "":
+			next = firstThatFits(pools, 0, width)
+		case r.LeastUsed:
+			next = firstThatFits(pools, earlier+i, width)
+		default:
 			next = firstThatFits(pools, next, width)
 		}
 		// Where the CPUs have run out, they are given out again.
-		if r.PerObject > 0 && pools[next].free < width {
-			pools[next] = full()[next].clone()
-		} else if next < 0 {
+		if next < 0 {
 			pools = lists.Map(full(), pool.clone)
 			next = firstThatFits(pools, 0, width)
+		} else if pools[next].free < width {
+			pools[next] = full()[next].clone()
 		}
-		rank.given, rank.object = pools[next].take(width), next
+		rank.given, rank.object = pools[next].take(width, r.LeastUsed), next
 		if p.BindTo != "" && h.level(p.BindTo).Widen(rank.given) != rank.given {
 			rank.Threads = r.CPUsPerRank // a wider mask does not ask for more threads
 		}
@@ -111,10 +176,16 @@ func firstThatFits(pools []pool, start, width int) int {
 	return -1
 }
 
-// A pool holds the free CPUs of one object, in a queue for each package.
+// A pool holds the free CPUs of one object, in a queue for each part of it.
 type pool struct {
-	queues [][]cpuset.CPUs
+	queues []queue
 	free   int
+}
+
+// A queue holds the free CPUs of a part of an object, and counts those that are taken.
+type queue struct {
+	free  []cpuset.CPUs
+	taken int
 }
 
 func (p pool) clone() pool { return pool{slices.Clone(p.queues), p.free} }
@@ -123,37 +194,57 @@ func (p pool) clone() pool { return pool{slices.Clone(p.queues), p.free} }
 func (r RoundRobin) pools(h *host, p *Policy, taken cpuset.CPUs) []pool {
 	if r.Over == "" {
 		free := slices.DeleteFunc(slices.Clone(h.units(p.Unit)), taken.Overlaps)
-		return []pool{{queues: [][]cpuset.CPUs{free}, free: len(free)}}
+		return []pool{{queues: []queue{{free: free}}, free: len(free)}}
 	}
-	objects, packages := h.level(r.Over), h.level(Package)
+	objects, parts := r.objects(h), h.level(r.partLevel(p))
 	pools := make([]pool, len(objects.Objects()))
-	lastPackage := make([]int, len(pools))
+	lastPart := make([]int, len(pools))
 	for _, unit := range h.objects(p.Unit) {
-		object, pkg := objects.First(unit), packages.First(unit)
-		if object < 0 || unit.Overlaps(taken) {
+		object, part := objects.First(unit), parts.First(unit)
+		if object < 0 {
 			continue
 		}
 		pool := &pools[object]
-		if pool.free == 0 || lastPackage[object] != pkg {
-			pool.queues, lastPackage[object] = append(pool.queues, nil), pkg
+		if pool.queues == nil || lastPart[object] != part {
+			pool.queues, lastPart[object] = append(pool.queues, queue{}), part
 		}
-		last := len(pool.queues) - 1
-		pool.queues[last] = append(pool.queues[last], unit)
-		pool.free++
+		if last := &pool.queues[len(pool.queues)-1]; unit.Overlaps(taken) {
+			last.taken++
+		} else {
+			last.free = append(last.free, unit)
+			pool.free++
+		}
 	}
 	return pools
 }
 
-// take removes width CPUs from the pool. It takes them from the first package that has so many, or failing that from
-// one package after another.
-func (p *pool) take(width int) cpuset.CPUs {
-	first := max(slices.IndexFunc(p.queues, func(queue []cpuset.CPUs) bool { return len(queue) >= width }), 0)
+// partLevel returns the level whose objects are the parts of a pool.
+func (r RoundRobin) partLevel(p *Policy) Level {
+	switch {
+	case !r.LeastUsed:
+		return Package
+	case r.width() > 1 || p.BindTo == "" || p.BindTo == p.Unit:
+		return Machine
+	}
+	return p.BindTo
+}
+
+// take removes width CPUs from the pool. It takes them from the first part that has so many, or from the least used of
+// such parts, or failing that from one part after another.
+func (p *pool) take(width int, leastUsed bool) cpuset.CPUs {
+	first := -1
+	for i, q := range p.queues {
+		if len(q.free) >= width && (first < 0 || leastUsed && q.taken < p.queues[first].taken) {
+			first = i
+		}
+	}
 	p.free -= width
 	var cpus cpuset.CPUs
-	for i := first; width > 0; i++ {
-		n := min(width, len(p.queues[i]))
-		cpus = cpus.Union(cpuset.Join(p.queues[i][:n]...))
-		p.queues[i], width = p.queues[i][n:], width-n
+	for i := max(first, 0); width > 0; i++ {
+		q := &p.queues[i]
+		n := min(width, len(q.free))
+		cpus = cpus.Union(cpuset.Join(q.free[:n]...))
+		q.free, q.taken, width = q.free[n:], q.taken+n, width-n
 	}
 	return cpus
 }

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"math"
+	"slices"
 
 	"gorun/internal/lists"
 )
@@ -18,9 +19,24 @@ type SharingRules struct {
 	SlotUnit Level
 	// Limit says when a node is full, so that further ranks go to the others.
 	Limit ShareLimit
-	// FromFirstNode starts a round of the nodes at the first, wherever the previous program's round stopped.
-	FromFirstNode bool
+	// Start says where a program that follows another begins.
+	Start Start
 }
+
+// A Start says where a program that follows another begins. Under all but the default, the program's ranks are numbered
+// on the nodes that earlier programs use before any others, and a count per object passes over the objects that have no
+// room for it, unless it is [RoundRobin.LeastUsed].
+type Start uint8
+
+const (
+	// ResumeRound (the default) begins at the first node, unless both programs go round the nodes. The round then goes
+	// on from where it stopped.
+	ResumeRound Start = iota
+	// AtFirstNode always begins at the first node.
+	AtFirstNode
+	// WherePreviousBegan begins at the node of the previous program's first rank, or at the next that has a free slot.
+	WherePreviousBegan
+)
 
 // A ShareLimit says when a node is full. A node never gets more ranks than it has CPUs for if they must be bound.
 type ShareLimit uint8
@@ -90,7 +106,7 @@ func (m *mapper) shareOut(id AppID) ([]*share, error) {
 	if err != nil {
 		return nil, err
 	}
-	shares = m.resumeRound(id, shares)
+	shares = m.rotateToStart(id, shares)
 	ranks := cmp.Or(app.Ranks, len(app.Sequence), lists.Sum(shares, defaultCount), 1)
 	if app.Ranks == 0 && len(app.Sequence) == 0 {
 		warnOfUnusedSlots(&app.Policy, shares)
@@ -112,7 +128,18 @@ func (m *mapper) shareOut(id AppID) ([]*share, error) {
 				total, s.host.Name, MaxRanksPerNode)
 		}
 	}
+	if app.Policy.Rules.Start != ResumeRound {
+		slices.SortStableFunc(shares, func(a, b *share) int { return cmp.Compare(a.firstRank(), b.firstRank()) })
+	}
 	return shares, nil
+}
+
+// firstRank returns the lowest rank that is on the share's node so far, or unlimited.
+func (s *share) firstRank() RankID {
+	if ids := s.node().ids; len(ids) > 0 {
+		return ids[0]
+	}
+	return unlimited
 }
 
 // capacities returns an empty share for each node that the program may use.
@@ -166,6 +193,12 @@ func (h *host) capacity(p *Policy) (capacity, error) {
 		}
 	}
 	r, err := p.Layout.capacity(h, p)
+	if unit := p.Rules.SlotUnit; unit != "" {
+		r.slots = max(len(h.Topology.Objects(unit, cmp.Or(h.Cgroup, h.Topology.All())))-h.slotsTaken(), 0)
+		if p.balanced() {
+			r.byDefault = unlimited
+		}
+	}
 	if h.Slots > 0 {
 		r.slots = max(min(h.Slots, MaxRanks)-h.slotsTaken(), 0)
 	}
@@ -189,12 +222,9 @@ func defaultCount(s *share) int { return cmp.Or(s.pattern, min(s.slots, s.most, 
 // oversubscribe.
 func (m *mapper) distribute(id AppID, shares []*share, ranks int) error {
 	p := &m.request.Apps[id].Policy
-	// A node's CPUs limit its share if the ranks must be bound, or if there are enough CPUs to bind them all.
-	inSlots, pastSlots := anyInSlots, anyPastSlots
-	if p.Bind == BindAlways || p.Bind == BindOverloading {
-		inSlots, pastSlots = boundInSlots, boundPastSlots
-	} else if p.Bind == BindIfRoom && ranks <= lists.Sum(shares, boundInSlots) {
-		inSlots = boundInSlots
+	inSlots, pastSlots := p.limits(shares, ranks)
+	if m.request.Oversubscribe && p.Rules.Limit == PatternOnly {
+		inSlots = pastSlots
 	}
 	left := p.distributeInSlots(shares, ranks, inSlots)
 	if m.request.Oversubscribe {
@@ -221,6 +251,21 @@ func (m *mapper) distribute(id AppID, shares []*share, ranks int) error {
 		return m.shortage(id, shares, ranks)
 	}
 	return nil
+}
+
+// limits returns the most ranks that a node takes while others have slots free, and once none has. A node's CPUs limit
+// its share if the ranks must be bound, or if there are enough CPUs to bind them all.
+func (p *Policy) limits(shares []*share, ranks int) (inSlots, pastSlots rankLimit) {
+	inUnits := func(s *share) int { return min(boundInSlots(s), s.host.freeSlots(p.Unit)) }
+	switch {
+	case p.Bind == BindAlways || p.Bind == BindOverloading:
+		return boundInSlots, boundPastSlots
+	case p.Bind == BindNever || p.Rules.Limit == SlotsOnly || ranks > lists.Sum(shares, boundInSlots):
+		return anyInSlots, anyPastSlots
+	case p.Rules.Limit == SlotsAndUnits && ranks <= lists.Sum(shares, inUnits):
+		return inUnits, anyPastSlots
+	}
+	return boundInSlots, anyPastSlots
 }
 
 // followSequence puts each rank on the node that a sequence names for it.
