@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"gorun/internal/lists"
 	"gorun/internal/sys/userfile"
 	"gorun/placement"
 	"gorun/placement/cpuset"
@@ -26,6 +27,31 @@ type Pin struct {
 // ReadRankfile reads lines such as "rank 0=a slot=1:0-2", and returns a pin for each rank, by rank.
 func ReadRankfile(path string) ([]Pin, error) {
 	return userfile.Parse(path, maxFileBytes, parseRankfile)
+}
+
+// ByKernelIDs returns the pins with their numbers read as kernel ids. It leaves alone those that have been read so.
+func ByKernelIDs(pins []Pin) ([]Pin, error) {
+	pins = slices.Clone(pins)
+	converted := map[*placement.Location][]placement.Location{} // since pins share their lists
+	for rank, pin := range pins {
+		first := &pin.Locations[0]
+		if !first.KernelCPUs.Empty() {
+			continue
+		}
+		if converted[first] == nil {
+			var ids []cpuset.CPU
+			for _, at := range pin.Locations {
+				if at.In != placement.Machine || at.CPUs == nil {
+					return nil, fmt.Errorf("rank %d of the rankfile has a package or a *, "+
+						"but a rankfile of kernel ids lists only CPUs", rank)
+				}
+				ids = append(ids, lists.Map(at.CPUs, func(number cpuset.Index) cpuset.CPU { return cpuset.CPU(number) })...)
+			}
+			converted[first] = []placement.Location{{KernelCPUs: cpuset.Of(ids...)}}
+		}
+		pins[rank].Locations = converted[first]
+	}
+	return pins, nil
 }
 
 // rankfile is what has been read so far.

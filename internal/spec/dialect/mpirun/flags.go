@@ -27,6 +27,12 @@ type flags struct {
 	ranking *ranking
 	// The older flags are kept apart from --map-by, so that their order does not matter.
 	perPackage, cpusPerRank int
+	// card is the device of --map-by dist, and kernelIDs says that the rankfile's numbers are kernel ids.
+	card      string
+	kernelIDs bool
+
+	searchPath string
+	extensions []extension
 }
 
 func (f *flags) AddOptions(t opt.Table) {
@@ -35,17 +41,19 @@ func (f *flags) AddOptions(t opt.Table) {
 		Name, opt.Inherited, opt.RankCount|opt.RanksPerNode, opt.LauncherChoosesRanks)
 
 	add := t.In(traits.Heading, Name, opt.Inherited)
-	add("map-by POLICY",
-		"slot, node, seq, an OBJECT (hwthread, core, l1cache, l2cache, l3cache, numa, package) or ppr:N:OBJECT; "+
-			"then any of :pe=N, :span, :hwtcpus, :pe-list=LIST, :ordered and :oversubscribe",
+	add("map-by,mapby POLICY",
+		"slot, node, seq, dist, an OBJECT (hwthread, core, l1cache, l2cache, l3cache, numa, package) "+
+			"or ppr:N:OBJECT; then any of :pe=N, :span, :hwtcpus, :pe-list=LIST, :ordered and :oversubscribe",
 		f.setMapBy, opt.Mapping, opt.Implies(mapByTopics), opt.Overrides(mapByOverrides))
-	add("rank-by ORDER", "number the ranks by slot, node, fill, span or an OBJECT", opt.Store(&f.ranking, parseRankBy),
-		opt.Ranking)
-	add("bind-to OBJECT", "an OBJECT, none or cpulist:ordered; :overload-allowed lets ranks share CPUs", f.setBindTo,
-		opt.Binding)
+	add("rank-by,rankby ORDER", "number the ranks by slot, node, fill, span or an OBJECT",
+		opt.Store(&f.ranking, parseRankBy), opt.Ranking)
+	add("bind-to,bindto OBJECT", "an OBJECT, none or cpulist:ordered; :overload-allowed lets ranks share CPUs",
+		f.setBindTo, opt.Binding)
 	add("rankfile,rf FILE", "place each rank as a file says, with lines such as: rank 0=a slot=1:0-2",
 		opt.FromFile(&f.Rankfile, f.Files, hostlist.ReadRankfile),
 		opt.WholeJob, opt.HostList|opt.Mapping|opt.Binding|opt.Ranking, opt.LauncherChoosesRanks)
+	add("rankfile-kernel-ids", "read the rankfile's numbers as kernel ids", opt.Assign(&f.kernelIDs, true))
+	add("dist-device NAME", "the network card, such as mlx5_0, that --map-by dist puts ranks near", opt.Text(&f.card))
 	add("npersocket N", "--map-by ppr:N:package", opt.Number(&f.perPackage, 1, placement.MaxRanksPerNode),
 		opt.Mapping|opt.RanksPerObject)
 	add("cpus-per-proc,cpus-per-rank N", "--map-by :pe=N", opt.Number(&f.cpusPerRank, 1, opt.MaxCPUs),
@@ -64,6 +72,12 @@ func (f *flags) AddOptions(t opt.Table) {
 	add = t.In(opt.OtherEnviron, opt.ForLauncherInFront)
 	add("unset-env NAME", "keep a variable from the ranks; NAME* is a prefix", f.unsetEnv, opt.Repeated)
 	add("prefix DIR", "put DIR/bin first in the ranks' PATH, and DIR/lib in LD_LIBRARY_PATH", f.setPrefix)
+	add("prepend-env,prepend-envar NAME[:] VALUE", "put a value and the separator in brackets before a variable's own",
+		f.extendVariable(true), opt.Inherited, opt.Exports(extended))
+	add("append-env,append-envar NAME[:] VALUE", "the same, after it",
+		f.extendVariable(false), opt.Inherited, opt.Exports(extended))
+	add("path DIRS", "look for the program in these directories before those of PATH", opt.Text(&f.searchPath),
+		opt.OneProgram)
 	pair := func(usage, help string, to *opt.Variables, prefix string, scope opt.Scope) {
 		add(usage+" KEY VALUE", help, f.ExportPair(to, prefix), opt.ExportsPair(prefix), opt.ExecOnlyExports, scope)
 	}
@@ -71,7 +85,7 @@ func (f *flags) AddOptions(t opt.Table) {
 		&f.OwnEnv, ompiPrefix, opt.Inherited)
 	pair("gmca,gomca", "the same for every program", &f.SharedEnv, ompiPrefix, opt.WholeJob)
 	pair("prtemca,gprtemca", "the same, as PRTE_MCA_KEY", &f.SharedEnv, prtePrefix, opt.WholeJob)
-	add("tune FILES", "read more of --mca and -x from files, which are joined by commas", nil, opt.Repeated)
+	add("tune,am,amca FILES", "read more of --mca and -x from files, which are joined by commas", nil, opt.Repeated)
 	pair("pmixmca,gpmixmca", "set PMIX_MCA_KEY", &f.SharedEnv, "PMIX_MCA_", opt.WholeJob)
 
 	t.In(opt.Running, opt.LauncherRunsJob)("tag-output", "start each line with [1,RANK]<stdout>: or [1,RANK]<stderr>:",
@@ -88,6 +102,11 @@ func (f *flags) AddOptions(t opt.Table) {
 	}
 	parameter("initial-errhandler", "mpi_initial_errhandler")
 	parameter("memory-alloc-kinds", "mpi_memory_alloc_kinds")
+	displayComm := func(name, when string) {
+		add(name, "--gmca ompi_display_comm "+when, f.Means("gmca", "ompi_display_comm", when))
+	}
+	displayComm("display-comm", "mpi_init")
+	displayComm("display-comm-finalize", "mpi_finalize")
 	add("output LIST", "any of tag, rank, timestamp, merge-stderr-to-stdout and dir=DIR; else as -o", f.setOutputs)
 	add("display LIST", "bindings is --report-bindings; map, allocation, cpus and topo are --display-map",
 		eachItem(f.setDisplay))
@@ -184,8 +203,10 @@ func (f *flags) setRuntimeOption(item string) (err error) {
 	case "exec-agent":
 		err = f.Set("wrap", value)
 	case "show-progress", "aggregate-help", "aggregate-help-messages", "default-exec-agent":
-	case "output-proctable", "spawn-timeout", "report-child-jobs-separately":
+	case "output-proctable":
 		f.Warn("--runtime-options %s has no effect", name)
+	case "spawn-timeout", "report-child-jobs-separately":
+		f.Advise("--runtime-options %s has no effect", name)
 	default:
 		if always := name == "error-nonzero-status" || name == "fwd-environment"; on != always {
 			err = fmt.Errorf("%.40q is not donotlaunch, recoverable, timeout=TIME, get-stack-traces, "+

@@ -11,7 +11,7 @@ import (
 // The keywords of each place in a policy.
 var (
 	objectWords  = slices.Sorted(maps.Keys(objects))
-	mapByWords   = slices.Concat(objectWords, []string{"ppr", "seq", "rankfile"})
+	mapByWords   = slices.Concat(objectWords, []string{"ppr", "seq", "rankfile", "dist"})
 	mapModifiers = []string{
 		"pe", "pe-list", "ordered", "span", "hwtcpus", "corecpus", "oversubscribe", "nooversubscribe",
 	}

@@ -19,6 +19,10 @@ type mapping struct {
 	unit      placement.Level
 	// byNode tells node from slot, whose object is the same.
 	byNode, span, sequential bool
+	// nearCard is Open MPI 4's dist, whose object is the NUMA node.
+	nearCard bool
+	// onlyModifiers says that --map-by was given, but named nothing to map by.
+	onlyModifiers bool
 }
 
 // choosesCPUs reports whether the mapping says where ranks go inside a node.
@@ -111,6 +115,10 @@ func (m *mapping) readObject(words []string) (modifiers []string, err error) {
 	words[0] = inFull(words[0], mapByWords)
 	switch {
 	case words[0] == "":
+		m.onlyModifiers = true
+		return words[1:], nil
+	case words[0] == "dist":
+		m.object, m.nearCard = placement.NUMA, true
 		return words[1:], nil
 	case strings.Contains(words[0], "="):
 		return words, nil
@@ -150,10 +158,13 @@ func (f *flags) modifyMapping(modifier string) (err error) {
 		m.unit = placement.HWThread
 	case modifier == "corecpus":
 		m.unit = placement.Core
-	case modifier == "oversubscribe" || modifier == "nooversubscribe":
+	case modifier == "oversubscribe" || modifier == "nooversubscribe" || modifier == "nolocal":
 		err = f.Set(modifier)
+	case modifier == "display":
+		err = f.Set("display-map")
+	case modifier == "noinherit": // a spawned job never takes its parent's mapping
 	default:
-		return fmt.Errorf("%.40q is not pe=N, pe-list=LIST, ordered, span, hwtcpus, corecpus, "+
+		return fmt.Errorf("%.40q is not pe=N, pe-list=LIST, ordered, span, hwtcpus, corecpus, nolocal, "+
 			"oversubscribe or nooversubscribe", modifier)
 	}
 	return err

@@ -4,6 +4,7 @@ package mpirun
 import (
 	"gorun/internal/spec/dialect"
 	opt "gorun/internal/spec/options"
+	"gorun/placement"
 )
 
 // Name is the dialect's value of --dialect.
@@ -13,9 +14,12 @@ const Name opt.DialectName = "mpirun"
 type Dialect struct{ dialect.Base }
 
 var traits = dialect.Traits{
-	Name:           Name,
-	Heading:        "Placement, as mpirun does it",
-	Habits:         dialect.Habits{SlurmSlots: dialect.TasksOnly, IgnoresGPURequests: true},
+	Name:    Name,
+	Heading: "Placement, as mpirun does it",
+	Habits: dialect.Habits{
+		Sharing: placement.FillNodes, SlurmSlots: dialect.TasksOnly, IgnoresGPURequests: true,
+	},
+	Meanings:       map[string]string{"v": "debug-devel", "verbose": "debug-devel", "p": "parseable"},
 	Unused:         unused,
 	Parameters:     parameters,
 	RankVariable:   "OMPI_COMM_WORLD_RANK",
@@ -36,6 +40,15 @@ func Places(s opt.Setting) bool { return s.Dialect == Name && s.Name != "N" }
 // ReadLetters takes -c for the number of ranks, if no other dialect has read it.
 func (Dialect) ReadLetters(job *opt.JobDraft, line opt.Segments, _ dialect.Decision) (opt.Segments, error) {
 	return line.ReadAs(job.Index["np"], opt.Named("c")), nil
+}
+
+// Complete adds what the files of --tune say. Under mpirun's name, it also makes the placement flags the whole job's,
+// and takes a count of 0 for none.
+func (Dialect) Complete(job *opt.JobDraft, line opt.Segments, d dialect.Decision) (opt.Segments, error) {
+	if d.ByName(Name) {
+		line = placeWholeJob(job, line.Without(func(s opt.Setting) bool { return s.Name == "np" && s.Values[0] == "0" }))
+	}
+	return withTuneFiles(job, line)
 }
 
 // NewFlags returns blank flags.

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"io/fs"
 	"maps"
+	"path/filepath"
 	"slices"
 	"strings"
 	"sync"
@@ -29,13 +30,16 @@ var parameters = []dialect.ParameterNames{
 	{Option: "pernode", Names: "rmaps_base_pernode rmaps_ppr_pernode"},
 	{Option: "npernode", Names: "rmaps_base_n_pernode rmaps_ppr_n_pernode"},
 	{Option: "map-by", Names: "rmaps_base_schedule_policy rmaps_base_mapping_policy " +
-		"rmaps_default_mapping_policy mapby"},
-	{Option: "rank-by", Names: "rmaps_base_ranking_policy rmaps_default_ranking_policy rankby"},
+		"rmaps_default_mapping_policy map_by mapby"},
+	{Option: "rank-by", Names: "rmaps_base_ranking_policy rmaps_default_ranking_policy rank_by rankby"},
 	{Option: "cpus-per-proc", Names: "rmaps_base_cpus_per_proc rmaps_base_cpus_per_rank"},
 	{Option: "rankfile", Names: "orte_rankfile rmaps_rank_file_path"},
+	{Option: "rankfile-kernel-ids", Names: "rmaps_rank_file_physical"},
+	{Option: "dist-device", Names: "rmaps_dist_device"},
+	{Option: "nolocal", Names: "rmaps_base_no_schedule_local"},
 	{Option: "bind-to-core", Names: "hwloc_base_bind_to_core"},
 	{Option: "bind-to-socket", Names: "hwloc_base_bind_to_socket"},
-	{Option: "bind-to", Names: "hwloc_base_binding_policy hwloc_default_binding_policy bindto"},
+	{Option: "bind-to", Names: "hwloc_base_binding_policy hwloc_default_binding_policy bind_to bindto"},
 	{Option: "cpu-set", Names: "hwloc_base_cpu_set hwloc_base_cpu_list hwloc_base_slot_list hwloc_default_cpu_list"},
 	{Option: "use-hwthread-cpus", Names: "hwloc_base_use_hwthreads_as_cpus"},
 	{Option: "oversubscribe", Names: "rmaps_base_oversubscribe"},
@@ -53,6 +57,26 @@ var parameters = []dialect.ParameterNames{
 	{Option: "forward-signals", Names: "ess_hnp_forward_signals ess_base_forward_signals"},
 	{Option: "wrap", Names: "orte_fork_agent"},
 	{Option: "x", Names: "mca_base_env_list"},
+}
+
+// The prefixes of the placement parameters that only Open MPI 4 and older have, and that only later releases have.
+var (
+	onlyInORTE = []string{
+		"rmaps_base_", "rmaps_ppr_", "rmaps_dist_", "rmaps_rank_file_", "orte_rankfile", "hwloc_base_binding_policy",
+		"hwloc_base_cpu_", "hwloc_base_slot_list", "hwloc_base_use_hwthreads_as_cpus",
+	}
+	onlyInPRRTE = []string{
+		"rmaps_default_", "hwloc_default_", "mapby", "map_by", "rankby", "rank_by", "bindto", "bind_to", "prte_",
+	}
+)
+
+// unknownTo reports whether a release ignores a parameter. The permission to oversubscribe holds under any release,
+// since it changes only jobs that would be refused.
+func unknownTo(release int, name string) bool {
+	if release == orte {
+		return environ.StartsWith(name, onlyInPRRTE...)
+	}
+	return release > orte && environ.StartsWith(name, onlyInORTE...) && name != "rmaps_base_oversubscribe"
 }
 
 // launcherOnly holds the prefixes of the parameters that no MPI library reads, but that would change what mpirun does.
@@ -77,6 +101,7 @@ func (Dialect) Parameters(job *opt.JobDraft, line opt.Segments) (byProgram [][]d
 		addFileAssignments(shared, job, line)
 		addVariableAssignments(shared, job.Environ)
 	}
+	timeout := timeoutVariable(job)
 	jobFlags := line.Find(opt.Setting.ForWholeJob)
 	for _, segment := range line {
 		assigned := maps.Clone(shared)
@@ -86,10 +111,26 @@ func (Dialect) Parameters(job *opt.JobDraft, line opt.Segments) (byProgram [][]d
 				assigned[name] = assignment{s.Source, s.Spelling + " " + name, s.Values[1], dialect.ByFlag}
 			}
 		}
-		byProgram = append(byProgram, takeObeyed(assigned, job.Index))
+		if mapper := assigned["rmaps"]; mapper.value == "seq" { // choosing that component is the older way to ask
+			assigned["rmaps_base_schedule_policy"] = mapper
+			delete(assigned, "rmaps")
+		}
+		maps.DeleteFunc(assigned, func(name string, _ assignment) bool { return unknownTo(job.Release, name) })
+		byProgram = append(byProgram, slices.Concat(timeout, takeObeyed(assigned, job.Index)))
 		warnOfIgnored(job, assigned)
 	}
 	return byProgram
+}
+
+// timeoutVariable reads MPIEXEC_TIMEOUT under mpirun's name. On other lines hydra's dialect does.
+func timeoutVariable(job *opt.JobDraft) []dialect.Parameter {
+	const name = "MPIEXEC_TIMEOUT"
+	value := job.Getenv(name)
+	if job.Release == 0 || value == "" || value[0] == '-' {
+		return nil
+	}
+	a := assignment{opt.Source{Kind: opt.Variable, Name: name}, name, value, dialect.ByVariable}
+	return []dialect.Parameter{a.parameter(job.Index["timeout"], job.Index)}
 }
 
 // addFileAssignments adds the parameters in the files of the user and of Open MPI's installation.
@@ -102,6 +143,9 @@ func addFileAssignments(assigned map[string]assignment, job *opt.JobDraft, line 
 		} else if s.Values[0] == listing {
 			listed = s.Values[1]
 		}
+	}
+	if prefix == "" && job.Release > 0 && job.Getenv("OPAL_PREFIX") == "" {
+		prefix = prefixOnPath(filepath.Dir(job.LauncherPath))
 	}
 	paths := parameterFiles(listed, prefix, job.Getenv)
 	for i, path := range paths {
@@ -165,8 +209,12 @@ func takeObeyed(assigned map[string]assignment, options opt.Index) (obeyed []dia
 func warnOfIgnored(job *opt.JobDraft, assigned map[string]assignment) {
 	for _, name := range slices.Sorted(maps.Keys(assigned)) {
 		matters := environ.StartsWith(name, launcherOnly...) && !strings.HasSuffix(name, "_verbose")
+		say := job.Warn
+		if strings.HasPrefix(name, "ras_") { // these only tune how mpirun reads and shows an allocation
+			say = job.Advise
+		}
 		if a := assigned[name]; matters && (a.strength == dialect.ByFlag || !job.InRank) {
-			job.Warn("%s has no effect: it is for Open MPI's own launcher", a.spelling)
+			say("%s has no effect: it is for Open MPI's own launcher", a.spelling)
 		}
 	}
 }

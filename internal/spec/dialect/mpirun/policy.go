@@ -4,7 +4,9 @@ import (
 	"cmp"
 	"errors"
 	"slices"
+	"strings"
 
+	"gorun/internal/hostlist"
 	"gorun/placement"
 )
 
@@ -13,12 +15,26 @@ func (f *flags) Settle() error {
 		return err
 	}
 	m := f.mapping
+	if m.nearCard && f.card == "" {
+		return errors.New("--map-by dist needs a network card: name one, as in --mca rmaps_dist_device mlx5_0")
+	}
 	f.Unit, f.PerObject, f.BindTo = f.unit(), m.perObject, f.binding.object
+	if f.Release > 0 {
+		f.BindTo = "" // mpirun binds to what a rankfile lists, and to no more
+	}
+	if f.kernelIDs && f.Rankfile != nil {
+		pins, err := hostlist.ByKernelIDs(f.Rankfile)
+		if err != nil {
+			return err
+		}
+		f.Rankfile, f.BindTo = pins, cmp.Or(f.BindTo, f.Unit)
+	}
 	f.Unbound = f.binding.mode == placement.BindNever
 	f.SpreadsRanks, f.FollowsHostOrder, f.OneRankPerMention = m.spreadsRanks(), m.sequential, m.sequential
 	// Mapping by slot or node chooses no CPU, so it goes with a rankfile.
 	f.MapsOrRanks = m.choosesCPUs() || m.perObject > 0 || f.PerNode > 0 || f.ranking != nil
-	if f.binding.given || m.choosesCPUs() || f.OrderedCPUs || f.Rankfile != nil || f.Unit != f.Programs[0].Unit {
+	if f.binding.given || m.choosesCPUs() || f.OrderedCPUs || f.Rankfile != nil || f.bindsToList() ||
+		f.Unit != f.Programs[0].Unit {
 		f.AsksForPolicy = true
 	}
 	return nil
@@ -30,6 +46,9 @@ func (f *flags) Place(policy *placement.Policy) bool {
 		*policy = f.policy()
 	} else {
 		f.shareAmongHosts(policy)
+	}
+	if f.Release > 0 {
+		f.followRelease(policy)
 	}
 	return true
 }
@@ -72,6 +91,9 @@ func (f *flags) policy() placement.Policy {
 	default:
 		layout.Over = cmp.Or(b.object, policy.Unit)
 	}
+	if m.nearCard {
+		layout.Near, _, _ = strings.Cut(f.card, ":") // without the port
+	}
 	policy.Layout = layout
 
 	switch {
@@ -95,6 +117,8 @@ func (f *flags) shareAmongHosts(policy *placement.Policy) {
 		policy.Sharing, policy.Order = placement.FillNodes, placement.AsPlaced
 	case m.byNode:
 		policy.Sharing, policy.Order = placement.CycleNodes, placement.AcrossNodes
+	case m.span && m.nearCard:
+		policy.Sharing, policy.Order = placement.CycleNodes, placement.AsPlaced
 	case m.span:
 		policy.Sharing, policy.Order = placement.CycleObjects, placement.AcrossAllObjects
 	case m.object != "" || f.PerNode > 0:
@@ -108,6 +132,9 @@ func (f *flags) shareAmongHosts(policy *placement.Policy) {
 // unit says whether a program's CPUs are cores or hardware threads.
 func (f *flags) unit() placement.Level {
 	m, b := f.mapping, f.binding
+	if f.Release == orte && f.bindsToList() {
+		b.object = ""
+	}
 	switch {
 	case m.pe > 1 && b.object == placement.Core:
 		return placement.Core

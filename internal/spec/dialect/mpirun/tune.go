@@ -5,12 +5,11 @@ import (
 	"slices"
 	"strings"
 
-	"gorun/internal/spec/dialect"
 	opt "gorun/internal/spec/options"
 )
 
-// Complete puts what the files of --tune say before the flags, as --gmca and -x.
-func (Dialect) Complete(job *opt.JobDraft, line opt.Segments, _ dialect.Decision) (opt.Segments, error) {
+// withTuneFiles puts what the files of --tune say before the flags, as --gmca and -x.
+func withTuneFiles(job *opt.JobDraft, line opt.Segments) (opt.Segments, error) {
 	tunes := line.Find(opt.Named("tune"))
 	if tunes == nil || job.Mode.External() {
 		return line, nil
