@@ -91,7 +91,7 @@ const (
 )
 
 // A Layout chooses the CPUs that ranks are given within one node. It is one of [Balanced], [RoundRobin], [SlurmLayout],
-// [Consecutive], [Strided], [Masks] and [Pins]; other packages cannot implement it.
+// [Consecutive], [Strided], [IntelLayout], [Masks] and [Pins]; other packages cannot implement it.
 type Layout interface {
 	// capacity says how many more ranks the host can take.
 	capacity(h *host, p *Policy) (capacity, error)
@@ -99,7 +99,7 @@ type Layout interface {
 	assign(h *host, p *Policy, ranks []*mappedRank) error
 }
 
-var _ = []Layout{Balanced{}, RoundRobin{}, SlurmLayout{}, Consecutive{}, Strided{}, Masks{}, Pins{}}
+var _ = []Layout{Balanced{}, RoundRobin{}, SlurmLayout{}, Consecutive{}, Strided{}, IntelLayout{}, Masks{}, Pins{}}
 
 func (p *Policy) fillDefaults() error {
 	p.Unit, p.Turn = cmp.Or(p.Unit, Core), cmp.Or(p.Turn, 1)
@@ -123,6 +123,8 @@ func (p *Policy) fillDefaults() error {
 		counts = append(counts, l.HWThreads)
 	case Strided:
 		counts = append(counts, l.Stride, l.Width)
+	case IntelLayout:
+		counts = append(counts, l.Cells)
 	case Masks:
 		counts = append(counts, l.Threads)
 	case RoundRobin:

@@ -13,6 +13,7 @@ import (
 
 // flags is what hydra's flags have said about a program.
 type flags struct {
+	dialect.BaseFlags
 	*opt.ProgramDraft
 	decision         dialect.Decision
 	binding, mapping choice
@@ -50,7 +51,6 @@ func (f *flags) AddOptions(t opt.Table) {
 		}, opt.Inherited)
 	add("usize N|SYSTEM|INFINITE", "MPI_UNIVERSE_SIZE; SYSTEM is the hosts' slots, and INFINITE leaves it unset",
 		f.setUniverse)
-	f.addIntelOptions(t)
 }
 
 func (f *flags) Settle() error {

@@ -1,4 +1,4 @@
-// Package hydra is the dialect of MPICH's mpiexec, and of Intel MPI's, which is derived from it.
+// Package hydra is the dialect of MPICH's mpiexec.
 package hydra
 
 import (
@@ -38,8 +38,6 @@ var traits = dialect.Traits{
 		dialect.Accept("pmi-port", dialect.AllPMIsOffered),
 		dialect.Accept("demux= topolib= rmk= localhost= disable-hostname-propagation enable-hostname-propagation",
 			dialect.TunesDaemons),
-		dialect.Accept("ordered-output silent-abort branch-count= pmi-connect= pmi-aggregate pmi-noaggregate",
-			"they tune Intel MPI's launcher; gorun keeps lines whole and has its own agent"),
 		dialect.Accept("disable-x enable-auto-cleanup", dialect.IsDefault),
 		dialect.WarnOf("iface=", "tell the MPI library, as in -x UCX_NET_DEVICES=NAME or -x FI_TCP_IFACE=NAME"),
 		dialect.WarnOf("enable-x", "use --ssh 'ssh -X'"),
@@ -48,8 +46,6 @@ var traits = dialect.Traits{
 		dialect.Refuse("skip-launch-node", "use --nolocal"),
 		dialect.Refuse("order-nodes", dialect.NameHosts),
 		dialect.Refuse("rankmap", dialect.UseRankfile),
-		dialect.Refuse("gtool gtoolfile aps mps trace check_mpi check-mpi ilp64",
-			"put Intel's tool before the program with --wrap, or load its library with -x LD_PRELOAD=FILE"),
 		dialect.Refuse("genvexcl envexcl", "use --unset-env NAME"),
 		dialect.Refuse("gpath", dialect.SetVariable),
 		dialect.Refuse("hybrid-hosts", dialect.CopiesNoFiles),
@@ -93,13 +89,12 @@ func (Dialect) Claims(job *opt.JobDraft, line opt.Segments) []dialect.Claim {
 	return append(claims, dialect.ClaimBy(Name, dialect.OwnFlag, line.Find(onlyHydraTakes))...)
 }
 
-// ReadLetters recognises Intel MPI's -r ssh. With a number, -r is srun's.
+// ReadLetters gives a line under hydra's name its meaning.
 func (Dialect) ReadLetters(job *opt.JobDraft, line opt.Segments, d dialect.Decision) (opt.Segments, error) {
 	if d.ByName(Name) {
 		return readAsHydra(job, line)
 	}
-	namesShell := func(s opt.Setting) bool { return opt.Spelled("r")(s) && !opt.IsNumber(s.Values[0]) }
-	return line.ReadAs(job.Index["launcher"], namesShell), nil
+	return line, nil
 }
 
 const hostFileVariable = "HYDRA_HOST_FILE"

@@ -4,6 +4,7 @@ package known
 import (
 	"gorun/internal/spec/dialect"
 	"gorun/internal/spec/dialect/hydra"
+	"gorun/internal/spec/dialect/intel"
 	"gorun/internal/spec/dialect/mpirun"
 	"gorun/internal/spec/dialect/pals"
 	"gorun/internal/spec/dialect/srun"
@@ -13,6 +14,7 @@ import (
 // mpirun is last, because its flags also serve on the lines that are gorun's own.
 var Dialects = dialect.List{
 	pals.Dialect{},
+	intel.Dialect{},
 	hydra.Dialect{},
 	srun.Dialect{},
 	mpirun.Dialect{},

@@ -1,0 +1,114 @@
+package intel
+
+import (
+	"cmp"
+	"fmt"
+	"path/filepath"
+	"slices"
+	"strconv"
+
+	"gorun/internal/hostlist"
+	"gorun/internal/spec/dialect"
+	opt "gorun/internal/spec/options"
+	"gorun/placement"
+)
+
+// withJobWidePerHost gives every program a -ppn that is written after the first program.
+func withJobWidePerHost(line opt.Segments) opt.Segments {
+	isCount := opt.About(opt.RanksPerNode)
+	if counts := line.Find(isCount); counts != nil && line[:1].Find(isCount) == nil {
+		return line.WithWeaker(counts[0])
+	}
+	return line
+}
+
+// isMachinefile recognises the flag whose file gives each host's count, as that of -f and -hostfile does not.
+var isMachinefile = opt.Spelled("machinefile", "machine")
+
+// withPerHostVariable adds I_MPI_PERHOST to a line that has no count per host.
+func withPerHostVariable(job *opt.JobDraft, line opt.Segments, v variables) (opt.Segments, error) {
+	name := v.firstSet("I_MPI_PERHOST")
+	if name == "" || line.Find(isMachinefile) != nil {
+		return line, nil
+	}
+	count := v.word(name)
+	if unit := map[string]placement.Level{"all": placement.HWThread, "allcores": placement.Core}[count]; unit != "" {
+		cpus, err := localCPUs(job, line, unit)
+		if err != nil {
+			return nil, fmt.Errorf("%s: %w", name, err)
+		}
+		count = strconv.Itoa(cpus)
+	}
+	return line.WithWeaker(job.Index["perhost"].FromVariable(opt.Variable, name, count)), nil
+}
+
+// ArrangeHosts gives each mention of a host as many slots as it takes ranks in its turn. hydra's round deals them.
+func (Dialect) ArrangeHosts(job *opt.JobDraft, d dialect.Decision) {
+	if !isNamed(d) {
+		return
+	}
+	line := make(opt.Segments, len(job.Programs))
+	for i, p := range job.Programs {
+		line[i] = p.Segment
+	}
+	cores := func() int {
+		count, _ := localCPUs(job, line, placement.Core) // the error comes again when the nodes are described
+		return count
+	}
+	namedHosts := false
+	for i, p := range job.Programs {
+		switch namedHosts = namedHosts || p.NamesHosts() || p.FallbackHostfile != "" && i == 0; {
+		case namedHosts && i > 0 && !p.NamesHosts(): // it goes on in the round of the program before it
+			p.PerNode = 0
+		case namedHosts:
+			setTurns(p, cores)
+		case job.Allocation == nil && p.Ranks == 0 && p.PerNode == 0:
+			p.PerNode = cores()
+		case job.Allocation != nil && p.PerNode > 0 && obeysScheduler(job, line, d):
+			job.Advise("as under Intel MPI, the batch job's counts beat a count per host; " +
+				"set " + respectVariable + "=0 to overrule them")
+			p.PerNode = 0
+		}
+	}
+}
+
+// setTurns gives the hosts that a program names their slots. Only a machinefile's own counts hold; otherwise each
+// mention has the count per host, or as many slots as this machine has cores.
+func setTurns(p *opt.ProgramDraft, cores func() int) {
+	perHost := p.PerNode
+	p.PerNode = 0
+	if slices.ContainsFunc(p.Segment.Settings, isMachinefile) && p.Listed == nil && !p.Used["rr"] {
+		return
+	}
+	sameHost := func(a, b hostlist.Entry) bool { return a.Name == b.Name }
+	mentions := &p.Listed
+	if p.Listed == nil {
+		p.Hostfile = slices.CompactFunc(slices.Clone(p.Hostfile), sameHost) // the copy that was read is shared
+		mentions = &p.Hostfile
+	}
+	if perHost == 0 && len(*mentions) == 1 {
+		perHost = p.Ranks // a lone host takes every rank, so its cores need not be counted
+	}
+	if perHost == 0 {
+		perHost = cores()
+	}
+	for i, host := range *mentions {
+		if host.Slots > 0 && host.Slots != perHost {
+			p.Advise("as under Intel MPI, the hosts' own counts are ignored; only -machinefile obeys them")
+		}
+		(*mentions)[i] = hostlist.Entry{Name: host.Name, Slots: perHost}
+	}
+}
+
+const respectVariable = "I_MPI_JOB_RESPECT_PROCESS_PLACEMENT"
+
+// obeysScheduler reports whether the batch job's counts beat a count per host. They do if the launcher is told which
+// scheduler it runs under, as the script mpirun tells it of PBS and LSF.
+func obeysScheduler(job *opt.JobDraft, line opt.Segments, d dialect.Decision) bool {
+	v := variablesOf(job, line[0])
+	isScript := filepath.Base(d.Launcher.Name) == "mpirun"
+	told := v["I_MPI_HYDRA_RMK"] != "" || line.Has("rmk") ||
+		isScript && cmp.Or(job.Getenv("PBS_ENVIRONMENT"), job.Getenv("LSB_JOBID")) != ""
+	// Under Grid Engine, that script passes the job's hosts as a machinefile.
+	return told && !v.isOff(respectVariable) || isScript && job.Getenv("PE_HOSTFILE") != ""
+}
