@@ -40,9 +40,8 @@ func countSlots(p *opt.ProgramDraft) {
 	if p.InSlurmJob() {
 		p.Listed = withinSlots(p.Listed, p.Allocation.Hosts)
 		p.Hostfile = withinSlots(hostlist.Distinct(p.Hostfile), p.Allocation.Hosts)
-		// In a job of one node, Open MPI 4 starts no daemon, and so never gets to the hostfile's counts.
-		if granted := p.Allocation.Hosts; p.Release == orte && len(granted) == 1 && p.Hostfile != nil &&
-			hostlist.Includes(granted, p.Hostfile) {
+		// In a job of one node, mpirun starts no daemon, and so never gets to the hostfile's counts.
+		if granted := p.Allocation.Hosts; len(granted) == 1 && p.Hostfile != nil && hostlist.Includes(granted, p.Hostfile) {
 			p.Hostfile = granted
 		}
 	}

@@ -111,10 +111,6 @@ func (Dialect) Parameters(job *opt.JobDraft, line opt.Segments) (byProgram [][]d
 				assigned[name] = assignment{s.Source, s.Spelling + " " + name, s.Values[1], dialect.ByFlag}
 			}
 		}
-		if mapper := assigned["rmaps"]; mapper.value == "seq" { // choosing that component is the older way to ask
-			assigned["rmaps_base_schedule_policy"] = mapper
-			delete(assigned, "rmaps")
-		}
 		maps.DeleteFunc(assigned, func(name string, _ assignment) bool { return unknownTo(job.Release, name) })
 		byProgram = append(byProgram, slices.Concat(timeout, takeObeyed(assigned, job.Index)))
 		warnOfIgnored(job, assigned)
