@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"gorun/internal/cpuindex"
+	"gorun/internal/lists"
 	"gorun/placement/cpuset"
 )
 
@@ -58,13 +59,7 @@ func (d domain) distribute(ranks int, shares []cpuset.CPUs) []cpuset.CPUs {
 		}
 		return shares
 	}
-	counts := make([]int, len(d.inner))
-	for i := 0; ranks > 0; i = (i + 1) % len(counts) {
-		if counts[i] < d.inner[i].capacity {
-			counts[i]++
-			ranks--
-		}
-	}
+	counts := evenCounts(ranks, lists.Map(d.inner, func(inner domain) int { return inner.capacity }))
 	for i, inner := range d.inner {
 		shares = inner.distribute(counts[i], shares)
 	}

@@ -145,8 +145,10 @@ func onSameNodes(request Request, plan *Plan) Request {
 // many as it would alone, and stays on its node or belongs to a program that has alternatives.
 func move(request Request, alone *Plan) *Plan {
 	for _, app := range request.Apps {
-		if _, pinned := app.Policy.Layout.(Pins); pinned || request.Select.Ordered || app.Select.Ordered {
-			return nil // pins and ordered selections name particular CPUs
+		_, pinned := app.Policy.Layout.(Pins)
+		intel, _ := app.Policy.Layout.(IntelLayout)
+		if pinned || intel.namesCPUs() || request.Select.Ordered || app.Select.Ordered {
+			return nil // these name particular CPUs
 		}
 	}
 	moved, err := (&mapper{request: request, avoidLeases: true, avoidGPUs: true}).run()

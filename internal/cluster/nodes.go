@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"os"
 	"slices"
-	"strings"
 
 	"gorun/internal/coordinator"
 	"gorun/internal/hostlist"
@@ -110,7 +109,7 @@ func withUsersLimits(job *spec.Spec, nodes []placement.Node) []placement.Node {
 
 // nodesOfTopology returns the nodes that --topology describes.
 func (p *Planner) nodesOfTopology(job *spec.Spec) ([]placement.Node, error) {
-	node, err := options.ReadOnce(p.files, job.Topology, readTopology)
+	node, err := options.ReadOnce(p.files, job.Topology, hwloc.Read)
 	if err != nil {
 		return nil, fmt.Errorf("--topology %.80q: %w", job.Topology, err)
 	}
@@ -121,14 +120,4 @@ func (p *Planner) nodesOfTopology(job *spec.Spec) ([]placement.Node, error) {
 	}
 	node.Name, node.Allowed = "localhost", node.Topology.All()
 	return withUsersLimits(job, slices.Repeat([]placement.Node{node}, max(len(job.Hosts), 1))), nil
-}
-
-func readTopology(source string) (node placement.Node, err error) {
-	_, missing := os.Stat(source)
-	if missing != nil && strings.ContainsAny(source, ": ") && !strings.HasSuffix(source, ".xml") {
-		node.Topology, err = hwloc.FromSynthetic(source)
-	} else {
-		node.Topology, node.Cgroup, err = hwloc.FromFile(source)
-	}
-	return node, err
 }
