@@ -75,11 +75,11 @@ func choosesCPUs(p *opt.ProgramDraft) bool {
 func (f *flags) automaticBinding(layout placement.SlurmLayout) (placement.Spare, placement.Level) {
 	counted := layout.HWThreads > 0 || f.Used["exact"]
 	switch {
-	case f.cpuBind.none || f.Used["hint"] || layout.ThreadsPerCore > 0 || layout.RanksPerCore > 1:
+	case f.cpuBind.none || f.Used["hint"] || layout.ThreadsPerCore > 0:
 		return placement.LeaveIdle, ""
 	case layout.RanksPerCore == 1:
 		return placement.LeaveIdle, placement.Core
-	case counted || f.SharesHosts():
+	case counted || layout.RanksPerCore > 1 || f.SharesHosts():
 		return placement.FillCores, ""
 	case layout.RanksPerPackage > 0:
 		return placement.FillCores, placement.Package
