@@ -2,9 +2,122 @@
 
 package peers
 
+import (
+	"cmp"
+	"fmt"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+)
+
 var srun = launcher{name: "srun", command: "srun", draw: drawSrun, page: "srun.md", differences: srunDifferences}
 
-var srunDifferences = []difference{}
+var srunDifferences = []difference{
+	{row: "`-N` and a count of tasks per node, without `-n`", applies: func(c comparison) bool {
+		nodes, each := c.srunCount("N", "nodes"), c.srunCount("", "ntasks-per-node")
+		each = cmp.Or(each, srunCount(c.allocation, "", "ntasks-per-node"))
+		return c.srunCount("n", "ntasks") == 0 && nodes*each > 0 && len(c.theirs.ranks) != nodes*each &&
+			(len(c.ours.ranks) == nodes*each || c.gorunRefuses(fmt.Sprint("cannot place ", nodes*each)))
+	}},
+	{row: "`-x` or `-r` without `-N`; a `-w` longer than `-N`", applies: func(c comparison) bool {
+		return c.srunCount("N", "nodes") == 0 && c.ours.ending == ran && c.theirs.ending == refused &&
+			c.srunSays("Only allocated", "--relative and SLURM_JOB_NUM_NODES")
+	}},
+	{row: "more ranks on a node than it has CPUs for", applies: func(c comparison) bool {
+		asksMore := c.srunCount("", "ntasks-per-node") > 1 || c.srunCPUs() > 1
+		return asksMore && c.theirs.ending == ran && c.hasUnevenJob() &&
+			(len(c.ours.ranks) == len(c.theirs.ranks) || c.gorunRefuses("cannot place"))
+	}},
+	{row: "`-m ...,pack` with more ranks than the nodes of `-N` hold", applies: func(c comparison) bool {
+		hosts := map[string]bool{}
+		for _, r := range c.theirs.ranks {
+			hosts[r.host] = true
+		}
+		nodes := c.srunCount("N", "nodes")
+		return c.srunHas(",pack") && nodes > 0 && len(hosts) > nodes && c.gorunRefuses("cannot place")
+	}},
+	{row: "more CPUs than the job has", applies: func(c comparison) bool {
+		permitted := (slices.Contains(c.words, "-s") || c.srunHas("arbitrary", "HOSTFILE")) && c.ours.ending == ran
+		return c.theirs.ranks == nil && c.srunSays("More processors requested", "Cancelled pending job step") &&
+			(permitted || c.gorunRefuses("cannot place"))
+	}},
+	{row: "`--cpus-per-task` with a binding", applies: func(c comparison) bool {
+		if !c.binds || c.srunCPUs() == 0 || c.ours.ending != ran {
+			return false
+		}
+		wide := c.srunHas("sockets", "ldoms", "none", "ntasks-per-socket", "fcyclic")
+		return c.srunSays("Entire node must be allocated", "outside of job step allocation") ||
+			len(c.theirs.ranks) == len(c.ours.ranks) && c.srunKeptToEnoughCores() && (wide || sharesCPUs(c.theirs))
+	}},
+	{row: "`--hint nomultithread` with `--cpu-bind`", applies: func(c comparison) bool {
+		ownThreads := !sharesCPUs(c.ours) || c.srunHas("sockets", "ldom", "none")
+		return c.srunHas("--hint=nomultithread") && c.srunHas("cpu-bind", "cpu_bind") && c.theirs.ending == ran &&
+			(len(c.ours.ranks) == len(c.theirs.ranks) && ownThreads || c.gorunRefuses("at 1 hwthread per core"))
+	}},
+}
+
+// srunCount returns the last number that some words give to a flag, in any of the forms of srunFlag, or 0.
+func srunCount(words []string, letter, name string) (count int) {
+	flag := regexp.MustCompile(` (?:--` + name + `[ =]|-` + cmp.Or(letter, "-"+name) + ` ?)(?:1-)?(\d+)`)
+	for _, match := range flag.FindAllStringSubmatch(" "+strings.Join(words, " "), -1) {
+		count, _ = strconv.Atoi(match[1])
+	}
+	return count
+}
+
+func (c comparison) srunCount(letter, name string) int { return srunCount(c.words, letter, name) }
+
+// srunCPUs returns the line's own CPUs per task, or 0.
+func (c comparison) srunCPUs() int {
+	if slices.Contains(c.variables, fmt.Sprint("SRUN_CPUS_PER_TASK=", clusterCPUs)) {
+		return clusterCPUs
+	}
+	return c.srunCount("c", "cpus-per-task")
+}
+
+func (c comparison) srunHas(texts ...string) bool  { return containsAny(c.command(), texts) }
+func (c comparison) srunSays(texts ...string) bool { return containsAny(c.theirs.messages, texts) }
+
+func (c comparison) gorunRefuses(cause string) bool {
+	return c.ours.ending == refused && strings.Contains(c.ours.messages, cause)
+}
+
+func containsAny(text string, parts []string) bool {
+	return slices.ContainsFunc(parts, func(part string) bool { return strings.Contains(text, part) })
+}
+
+// hasUnevenJob reports whether the job has all the CPUs of some nodes, and only a part of others.
+func (c comparison) hasUnevenJob() bool {
+	tasks := srunCount(c.allocation, "n", "ntasks")
+	nodes := cmp.Or(srunCount(c.allocation, "N", "nodes"), (tasks+clusterCPUs-1)/clusterCPUs)
+	return tasks > nodes && tasks < nodes*clusterCPUs && !slices.Contains(c.allocation, "--exclusive")
+}
+
+// srunKeptToEnoughCores reports whether srun's ranks had no more cores than their CPUs per task need.
+func (c comparison) srunKeptToEnoughCores() bool {
+	cores := map[int]bool{}
+	for _, r := range c.theirs.ranks {
+		for cpu := range strings.SplitSeq(r.cpus, ",") {
+			id, _ := strconv.Atoi(cpu)
+			cores[id%machineCores] = true
+		}
+	}
+	perCore := machineThreads
+	if c.srunHas("nomultithread", "threads-per-core") {
+		perCore = 1
+	}
+	return len(cores) <= (len(c.theirs.ranks)*c.srunCPUs()+perCore-1)/perCore
+}
+
+func sharesCPUs(o outcome) bool {
+	var all []string
+	for _, r := range o.ranks {
+		all = append(all, strings.Split(r.cpus, ",")...)
+	}
+	slices.Sort(all)
+	return len(all) != len(slices.Compact(all))
+}
 
 func drawSrun(d *draw) {
 	if d.setting == cluster {
@@ -12,23 +125,148 @@ func drawSrun(d *draw) {
 	} else {
 		drawSrunBinding(d)
 	}
+	if d.chance(30) {
+		flag := pick(d, "-l", "-u", "-K", "-K1", "--kill-on-bad-exit=1", "--mpi=pmi2", "-s", "--overlap", "-J step",
+			"-t 5", "--mem=5", "-p all", "-q normal", "-d singleton", "--wait=60", "-Q", "-v", "--export=ALL",
+			"--propagate=STACK", "-D .", "-T 4", "-E")
+		d.words = append(d.words, strings.Fields(flag)...)
+	}
 	d.program()
 }
 
-func drawSrunNodes(d *draw) {
-	nodes, each := d.between(1, clusterNodes), d.between(1, clusterCPUs)
-	d.allocate("-N", nodes, "-n", nodes*each)
-	if d.chance(40) {
-		nodes = d.between(1, nodes)
-		d.add("-N", nodes, "-n", d.between(nodes, nodes*each))
+// srunFlag adds a flag in one of the ways in which srun takes it. The letter may be "".
+func (d *draw) srunFlag(letter, name string, value any) {
+	switch form := d.IntN(4); {
+	case letter != "" && form == 0:
+		d.add("-"+letter, value)
+	case letter != "" && form == 1:
+		d.add(fmt.Sprint("-", letter, value))
+	case form == 2:
+		d.add("--"+name, value)
+	default:
+		d.add(fmt.Sprint("--", name, "=", value))
 	}
-	if d.chance(30) {
-		d.add("-m", pick(d, "block", "cyclic"))
+}
+
+// drawSlurmJob returns the number of nodes, which are the cluster's first.
+func drawSlurmJob(d *draw) (nodes int) {
+	nodes = d.between(1, clusterNodes)
+	tasks := d.between(nodes, nodes*clusterCPUs)
+	switch d.IntN(8) {
+	case 0:
+		d.allocate("-N", nodes)
+	case 1:
+		d.allocate("-N", nodes, "--exclusive")
+	case 2:
+		d.allocate("-n", tasks)
+		nodes = (tasks + clusterCPUs - 1) / clusterCPUs
+	case 3:
+		d.allocate("-N", nodes, "-n", tasks)
+	case 4:
+		d.allocate("-N", nodes, "-n", tasks, "--exclusive")
+	case 5:
+		d.allocate("-N", nodes, "--ntasks-per-node", pick(d, 1, clusterCPUs, clusterCPUs))
+	case 6:
+		d.allocate(pick(d, "-N", "-n"), nodes, "-c", clusterCPUs)
+	default:
+		d.allocate("-N", nodes, "-n", nodes*clusterCPUs, "-m", pick(d, "cyclic", "plane=2", "block:block"))
+	}
+	return nodes
+}
+
+func drawSrunNodes(d *draw) {
+	nodes := drawSlurmJob(d)
+	some := func(count int) (hosts []string) {
+		for _, i := range d.Perm(nodes)[:count] {
+			hosts = append(hosts, fmt.Sprint("n", i+1))
+		}
+		return hosts
+	}
+	used := nodes
+	switch {
+	case d.chance(5): // Slurm 22.05's controller can die of a range of nodes that has no -n beside it
+		d.srunFlag("N", "nodes", fmt.Sprint("1-", d.between(1, nodes)))
+		d.srunFlag("n", "ntasks", d.between(1, nodes))
+	case d.chance(6):
+		order := slices.Concat(some(d.between(1, nodes)), some(1))
+		if d.chance(50) {
+			d.set("SLURM_HOSTFILE", d.file("hosts", order...))
+		} else {
+			d.add("-m", "arbitrary", "-w", strings.Join(order, ","))
+		}
+		return
+	default:
+		if d.chance(40) {
+			used = d.between(1, nodes)
+			d.srunFlag("N", "nodes", used)
+		}
+		if ranks := d.between(1, used*clusterCPUs); d.chance(60) {
+			d.srunFlag("n", "ntasks", ranks)
+		} else if d.chance(10) {
+			d.set("SLURM_NTASKS", ranks)
+		}
+	}
+	if d.chance(20) {
+		d.srunFlag("", "ntasks-per-node", d.between(1, clusterCPUs))
+	}
+	if cpus := d.between(1, clusterCPUs); d.chance(20) {
+		d.srunFlag("c", "cpus-per-task", cpus)
+	} else if d.chance(5) {
+		d.set("SRUN_CPUS_PER_TASK", cpus)
+	}
+	if order := pick(d, "block", "cyclic", "block:block", "cyclic:cyclic", "block,pack"); d.chance(25) {
+		d.srunFlag("m", "distribution", pick(d, order, order, order, "plane=2"))
+	} else if d.chance(5) {
+		d.set("SLURM_DISTRIBUTION", order)
+	}
+	switch {
+	case d.chance(15):
+		d.srunFlag("w", "nodelist", strings.Join(some(d.between(1, used)), ","))
+	case d.chance(3):
+		d.add(pick(d, "-w", "-F"), "./"+d.file("hosts", some(used)...))
+	case used < nodes && d.chance(30):
+		d.srunFlag("x", "exclude", strings.Join(some(d.between(1, nodes-used)), ","))
+	case used < nodes && d.chance(30):
+		d.srunFlag("r", "relative", d.between(0, nodes-used))
+	case nodes > 1 && d.chance(3):
+		d.add(pick(d, "-xn1", "-r1"))
+	}
+	if d.chance(15) {
+		d.add(pick(d, "-O", "--exact", "--exclusive", "--cpu-bind=none", "--cpu-bind=cores"))
 	}
 }
 
 func drawSrunBinding(d *draw) {
-	d.binds = true
+	const threads = machineCores * machineThreads
 	d.allocate("--exclusive")
-	d.add("-n", d.between(1, 4), "-c", pick(d, 2, 4), "--cpu-bind="+pick(d, "cores", "threads", "sockets"))
+	cpus := 1
+	if d.chance(50) {
+		cpus = pick(d, 1, 2, 2, 3, 4, 4, 8)
+		d.srunFlag("c", "cpus-per-task", cpus)
+	}
+	d.srunFlag("n", "ntasks", d.between(1, min(threads/cpus, machineCores)))
+	if d.chance(35) {
+		d.srunFlag("m", "distribution", pick(d, "block:block", "block:block", "block:cyclic", "block:fcyclic", "cyclic"))
+	}
+	d.binds = true
+	switch kind := d.IntN(20); {
+	case kind < 10:
+		binding := pick(d, "cores", "cores", "cores", "threads", "threads", "sockets", "ldoms", "none", "rank_ldom")
+		if d.chance(15) {
+			d.set("SLURM_CPU_BIND", binding)
+		} else {
+			d.srunFlag("", pick(d, "cpu-bind", "cpu_bind"), pick(d, "", "", "verbose,")+binding)
+		}
+		if d.chance(15) {
+			d.add(pick(d, "--threads-per-core=1", "--hint=nomultithread"))
+		}
+	case kind < 13:
+		d.add("--cpu-bind=" + pick(d, "map_cpu:0,4,1,5,2,6,3,7", "mask_cpu:0x3,0xc,0x30,0xc0,0x300,0xc00,0x3000,0xc000",
+			"map_ldom:3,2,1,0", "mask_ldom:0x3,0xc", "rank"))
+	case kind < 18:
+		d.add(pick(d, "--hint=nomultithread", "--hint=nomultithread", "--hint=multithread", "--hint=compute_bound",
+			"--threads-per-core=1", "--ntasks-per-core=1", "--ntasks-per-core=2", "--ntasks-per-socket=4"))
+	default:
+		d.binds = false
+	}
 }

@@ -84,8 +84,9 @@ func newStep(p *opt.ProgramDraft, dist distribution) *step {
 }
 
 func (s *step) settle(app *placement.App) {
-	if s.ranks > 0 && s.LeastNodes > len(s.offered) { // srun cuts -N down to the ranks before it checks it
-		s.LeastNodes = min(s.LeastNodes, s.ranks)
+	if s.ranks > 0 && s.ranks < s.LeastNodes { // srun cuts -N down to the ranks before it checks it
+		s.Warn("%s cannot use all of the %d nodes asked for", phrase.Count(s.ranks, "rank"), s.LeastNodes)
+		s.LeastNodes = s.ranks
 	}
 	count := s.countNodes()
 	s.ranks = cmp.Or(s.ranks, min(s.perNode*count, placement.MaxRanks))
