@@ -86,7 +86,7 @@ func stepRoute(agents map[string]placement.NodeID, agentPath string, env, flags 
 func startStep(nodes, flags, env, task []string, onStderr func(string)) (Conn, error) {
 	srun := scheduler.Srun()
 	if srun == "" {
-		return nil, errors.New("Slurm's srun, which starts gorun's agents, is not in PATH")
+		return nil, errors.New("srun, which starts the agents in a Slurm job, is not in PATH")
 	}
 	count := strconv.Itoa(len(nodes))
 	step := []string{

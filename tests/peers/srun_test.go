@@ -226,7 +226,7 @@ func drawSrunNodes(d *draw) {
 		d.add(pick(d, "-w", "-F"), "./"+d.file("hosts", some(used)...))
 	case used < nodes && d.chance(30):
 		d.srunFlag("x", "exclude", strings.Join(some(d.between(1, nodes-used)), ","))
-	case used < nodes && d.chance(30):
+	case used < nodes && d.chance(40):
 		d.srunFlag("r", "relative", d.between(0, nodes-used))
 	case nodes > 1 && d.chance(3):
 		d.add(pick(d, "-xn1", "-r1"))
@@ -246,7 +246,8 @@ func drawSrunBinding(d *draw) {
 	}
 	d.srunFlag("n", "ntasks", d.between(1, min(threads/cpus, machineCores)))
 	if d.chance(35) {
-		d.srunFlag("m", "distribution", pick(d, "block:block", "block:block", "block:cyclic", "block:fcyclic", "cyclic"))
+		order := pick(d, "block:block", "block:block", "block:cyclic", "block:fcyclic", "cyclic")
+		d.srunFlag("m", "distribution", order)
 	}
 	d.binds = true
 	switch kind := d.IntN(20); {

@@ -43,7 +43,7 @@ var traits = dialect.Traits{
 			"switches= contiguous spread-job use-min-nodes time-min= begin= deadline= dependency= prefer= wckey= "+
 			"mail-type= mail-user= signal= gres-flags= acctg-freq= mcs-label= nice=? immediate=? hold priority= "+
 			"cluster= cluster-constraint= reboot delay-boot= bb= bbf= extra= segment= x11=?", forAllocation),
-		dialect.WarnOf("cpu-freq= gpu-freq= network=", "gorun's steps ask Slurm for no such setting; give it to sbatch"),
+		dialect.WarnOf("cpu-freq= gpu-freq= network=", "gorun's steps do not ask for it; give it to sbatch"),
 		dialect.Refuse("no-allocate", dialect.NameHosts),
 		dialect.Refuse("bcast", dialect.CopiesNoFiles),
 		dialect.Refuse("container container-image container-mounts container-name container-workdir container-env",
