@@ -25,13 +25,11 @@ func withJobWidePerHost(line opt.Segments) opt.Segments {
 // isMachinefile recognises the flag whose file gives each host's count, as that of -f and -hostfile does not.
 var isMachinefile = opt.Spelled("machinefile", "machine")
 
-// withPerHostVariable adds I_MPI_PERHOST to a line that has no count per host.
-func withPerHostVariable(job *opt.JobDraft, line opt.Segments, v variables) (opt.Segments, error) {
-	name := v.firstSet("I_MPI_PERHOST")
-	if name == "" || line.Find(isMachinefile) != nil {
+// withPerHost adds the count per host that a variable gives, if it gives any.
+func withPerHost(job *opt.JobDraft, line opt.Segments, name, count string) (opt.Segments, error) {
+	if count == "" || line.Find(isMachinefile) != nil {
 		return line, nil
 	}
-	count := v.word(name)
 	if unit := map[string]placement.Level{"all": placement.HWThread, "allcores": placement.Core}[count]; unit != "" {
 		cpus, err := localCPUs(job, line, unit)
 		if err != nil {

@@ -3,7 +3,9 @@
 package intel
 
 import (
+	"cmp"
 	"slices"
+	"strings"
 
 	"gorun/internal/spec/dialect"
 	"gorun/internal/spec/dialect/hydra"
@@ -52,11 +54,21 @@ func (Dialect) Claims(job *opt.JobDraft, line opt.Segments) []dialect.Claim {
 	return []dialect.Claim{{Dialect: Name, Weight: dialect.SitePlacement, Evidence: evidence}}
 }
 
-// ReadLetters recognises -r ssh, since with a number -r is srun's. It drops a -binding that only turns pinning on.
-func (Dialect) ReadLetters(job *opt.JobDraft, line opt.Segments, _ dialect.Decision) (opt.Segments, error) {
+// ReadLetters recognises -r ssh, since with a number -r is srun's. It drops the flags that ask nothing of Intel MPI.
+func (Dialect) ReadLetters(job *opt.JobDraft, line opt.Segments, d dialect.Decision) (opt.Segments, error) {
 	namesShell := func(s opt.Setting) bool { return opt.Spelled("r")(s) && !opt.IsNumber(s.Values[0]) }
+	namesHosts := line.Find(opt.About(opt.HostList)) != nil
 	asksNothing := func(s opt.Setting) bool {
-		return s.Name == "binding" && slices.Contains([]string{"pin=1", "pin=on", "pin=yes", "pin=enable"}, s.Values[0])
+		switch s.Name {
+		case "binding":
+			value, turnsPinning := strings.CutPrefix(s.Values[0], "pin=")
+			return turnsPinning && slices.Contains(defaults[pinVariable], value)
+		case "iface": // it is for the launcher's own sockets
+			return d.ByName(Name)
+		case "launcher": // unlike hydra, Intel MPI still reaches the hosts that are named
+			return d.ByName(Name) && namesHosts && s.Values[0] == "fork"
+		}
+		return false
 	}
 	return line.ReadAs(job.Index["launcher"], namesShell).Without(asksNothing), nil
 }
@@ -80,7 +92,11 @@ func (Dialect) Complete(job *opt.JobDraft, line opt.Segments, d dialect.Decision
 	if placedOtherwise || line.Find(opt.About(opt.RanksPerNode|opt.RanksPerObject)) != nil {
 		return line, nil
 	}
-	return withPerHostVariable(job, line, v)
+	name := v.firstSet("I_MPI_PERHOST")
+	if isNamed(d) {
+		name = cmp.Or(name, v.firstSet("HYDRA_PPN"))
+	}
+	return withPerHost(job, line, name, v.word(name))
 }
 
 // launcherVariables stand for options when Intel MPI's launcher is named. The first name that is set counts.
