@@ -27,6 +27,8 @@ type IntelLayout struct {
 	// List, if set, holds the domains themselves, of which a node's k-th rank gets the k-th. Each is cut down to the
 	// CPUs that may be in a cell, and left out if it has none.
 	List []cpuset.CPUs
+	// Threads, if set, gives a program that has no rank count one rank for so many CPUs, as [Balanced.Threads] does.
+	Threads int
 }
 
 // Spacing says where on a node the domains of an [IntelLayout] lie.
@@ -60,12 +62,14 @@ func (l IntelLayout) on(h *host) (_ IntelLayout, cpus cpuset.CPUs, complete bool
 	return l, cpus, complete
 }
 
+// capacity takes no account of the domains, since under Intel MPI they have no bearing on the number of ranks.
 func (l IntelLayout) capacity(h *host, p *Policy) (capacity, error) {
-	l, cpus, _ := l.on(h)
-	cells := h.count(cmp.Or(l.Cell, p.Unit), cpus)
-	r := capacityOf(h.freeSlots(HWThread))
-	r.byDefault = max(cmp.Or(len(l.List), cells/max(l.Cells, 1))-len(h.ranks), 1)
-	return r, nil
+	r, err := Balanced{Threads: l.Threads}.capacity(h, p)
+	if h.Slots == 0 {
+		r.byDefault = min(r.byDefault, r.slots)
+	}
+	r.slots, r.fit = h.freeSlots(HWThread), unlimited
+	return r, err
 }
 
 // assign also moves the ranks of earlier programs, since each domain depends on the number of all the ranks.

@@ -124,7 +124,7 @@ func (p *Policy) fillDefaults() error {
 	case Strided:
 		counts = append(counts, l.Stride, l.Width)
 	case IntelLayout:
-		counts = append(counts, l.Cells)
+		counts = append(counts, l.Cells, l.Threads)
 	case Masks:
 		counts = append(counts, l.Threads)
 	case RoundRobin:

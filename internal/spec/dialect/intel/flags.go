@@ -75,8 +75,11 @@ func (f *flags) Place(policy *placement.Policy) bool {
 	case f.pinning.off:
 		policy.Layout, policy.Bind = placement.RoundRobin{Over: placement.Machine}, placement.BindNever
 	default:
-		policy.Layout, policy.Bind = f.pinning.layout, placement.BindAlways
-		if f.pinning.layout.Cell == placement.HWThread {
+		balanced, _ := policy.Layout.(placement.Balanced)
+		layout := f.pinning.layout
+		layout.Threads = balanced.Threads
+		policy.Layout, policy.Bind = layout, placement.BindAlways
+		if layout.Cell == placement.HWThread {
 			policy.Unit = placement.HWThread
 		}
 	}
