@@ -162,6 +162,13 @@ func onlyMasksDiffer(test func(c comparison, theirs, ours []cpuset.CPUs) bool) f
 }
 
 var intelDifferences = []difference{{
+	row: "`-host n1:2`",
+	applies: func(c comparison) bool {
+		i := slices.Index(c.words, "-host")
+		return i >= 0 && strings.Contains(c.words[i+1], ":") && c.ours.ending == ran &&
+			strings.Contains(c.theirs.messages, "Unable to run bstrap_proxy on "+strings.Split(c.words[i+1], ":")[0]+":")
+	},
+}, {
 	row: "`I_MPI_PIN_PROCESSOR_LIST=7,3,5`, not in ascending order",
 	applies: onlyMasksDiffer(func(c comparison, _, ours []cpuset.CPUs) bool {
 		written := strings.Split(intelValue(c, intelList), ",")

@@ -6,6 +6,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strconv"
+	"sync"
 
 	"gorun/internal/hostlist"
 	"gorun/internal/spec/dialect"
@@ -49,10 +50,10 @@ func (Dialect) ArrangeHosts(job *opt.JobDraft, d dialect.Decision) {
 	for i, p := range job.Programs {
 		line[i] = p.Segment
 	}
-	cores := func() int {
+	cores := sync.OnceValue(func() int {
 		count, _ := localCPUs(job, line, placement.Core) // the error comes again when the nodes are described
 		return count
-	}
+	})
 	namedHosts := false
 	for i, p := range job.Programs {
 		switch namedHosts = namedHosts || p.NamesHosts() || p.FallbackHostfile != "" && i == 0; {
@@ -70,32 +71,45 @@ func (Dialect) ArrangeHosts(job *opt.JobDraft, d dialect.Decision) {
 	}
 }
 
-// setTurns gives the hosts that a program names their slots. Only a machinefile's own counts hold; otherwise each
+// setTurns gives the hosts that a program names their slots. A machinefile's own counts always hold. Otherwise each
 // mention has the count per host, or as many slots as this machine has cores.
 func setTurns(p *opt.ProgramDraft, cores func() int) {
-	perHost := p.PerNode
+	perHost, mentions := p.PerNode, &p.Listed
 	p.PerNode = 0
-	if slices.ContainsFunc(p.Segment.Settings, isMachinefile) && p.Listed == nil && !p.Used["rr"] {
-		return
-	}
-	sameHost := func(a, b hostlist.Entry) bool { return a.Name == b.Name }
-	mentions := &p.Listed
 	if p.Listed == nil {
-		p.Hostfile = slices.CompactFunc(slices.Clone(p.Hostfile), sameHost) // the copy that was read is shared
-		mentions = &p.Hostfile
-	}
-	if perHost == 0 && len(*mentions) == 1 {
-		perHost = p.Ranks // a lone host takes every rank, so its cores need not be counted
-	}
-	if perHost == 0 {
-		perHost = cores()
+		if slices.ContainsFunc(p.Segment.Settings, isMachinefile) && !p.Used["rr"] {
+			return
+		}
+		p.Hostfile, mentions = joinRepeats(p.Hostfile), &p.Hostfile
 	}
 	for i, host := range *mentions {
-		if host.Slots > 0 && host.Slots != perHost {
-			p.Advise("as under Intel MPI, the hosts' own counts are ignored; only -machinefile obeys them")
+		slots := perHost
+		switch {
+		case slots > 0:
+		case len(p.Programs) > 1 && (host.Slots > 0 || p.Listed == nil): // Intel MPI then heeds the counts after all
+			slots = max(host.Slots, 1)
+		case len(*mentions) == 1 && p.Ranks > 0: // a lone host takes every rank, so its cores need not be counted
+			slots = p.Ranks
+		default:
+			slots = cores()
 		}
-		(*mentions)[i] = hostlist.Entry{Name: host.Name, Slots: perHost}
+		if host.Slots > 0 && host.Slots != slots && len(*mentions) > 1 {
+			p.Advise("as under Intel MPI, the hosts' own counts are ignored; -machinefile would obey them")
+		}
+		(*mentions)[i] = hostlist.Entry{Name: host.Name, Slots: slots}
 	}
+}
+
+// joinRepeats returns a file's hosts, with one entry for those lines in a row that name the same host.
+func joinRepeats(file []hostlist.Entry) (joined []hostlist.Entry) {
+	for _, host := range file {
+		if last := len(joined) - 1; last >= 0 && joined[last].Name == host.Name {
+			joined[last].Slots = min(joined[last].Slots+host.Slots, placement.MaxRanks)
+		} else {
+			joined = append(joined, host)
+		}
+	}
+	return joined
 }
 
 const respectVariable = "I_MPI_JOB_RESPECT_PROCESS_PLACEMENT"
