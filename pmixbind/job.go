@@ -150,8 +150,8 @@ type appCount struct {
 func (job Job) countApps(local []Rank) (apps []appCount, appRanks []Rank) {
 	apps = make([]appCount, len(job.Apps))
 	for rank, process := range job.Processes {
-		for len(apps) <= process.App {
-			apps = append(apps, appCount{})
+		if process.App >= len(apps) { // Apps may be left out
+			apps = slices.Grow(apps, process.App+1-len(apps))[:process.App+1]
 		}
 		app := &apps[process.App]
 		if app.size == 0 {

@@ -61,7 +61,7 @@ type coordinator struct {
 	stacks   stack.Collector
 	// firstCrash is the failure whose stack has been asked for.
 	firstCrash *exitcode.Error
-	// desertion blames the first rank that exited with 0 inside MPI, if the others have until desertionDue to follow it.
+	// desertion blames the first rank that exited with 0 inside MPI, if the others have until desertionDue to exit.
 	desertion    error
 	desertionDue <-chan time.Time
 }

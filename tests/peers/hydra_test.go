@@ -146,7 +146,8 @@ func (h *hydraLine) nameHosts() {
 	if h.chance(20) {
 		hosts = append([]string{"# the hosts", ""}, hosts...)
 	}
-	h.flagOrVariable(pick(h.draw, "-f", "-f", "-machinefile", "-hostfile"), "HYDRA_HOST_FILE", h.file("hosts", hosts...))
+	flag := pick(h.draw, "-f", "-f", "-machinefile", "-hostfile")
+	h.flagOrVariable(flag, "HYDRA_HOST_FILE", h.file("hosts", hosts...))
 }
 
 func (h *hydraLine) drawBinding() {

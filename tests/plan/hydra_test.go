@@ -9,7 +9,9 @@ import (
 	"strings"
 	"testing"
 
+	"gorun/internal/spec"
 	"gorun/internal/testutil/testenv"
+	"gorun/placement"
 	"gorun/placement/cpuset"
 	"gorun/tests/internal/harness"
 )
@@ -189,8 +191,27 @@ func TestHydrasNameDecidesCountsAndHosts(t *testing.T) {
 	}
 	for line, cause := range map[string]string{
 		"-N 2 -n 4 x": "-N is the same as -n", "-c 2 x": "has no -c", "-n 1 -d 2 x": "has no -d",
+		"-hosts a,b -ppn 16000 " + strings.Repeat("x : ", 999) + "x": "past the limit",
 	} {
 		wantRefusal(t, nil, strings.Fields("--topology pu:2 mpiexec.hydra "+line), cause)
+	}
+}
+
+func TestHydraBindsTheMemoryOfBoundRanksOnly(t *testing.T) {
+	for line, want := range map[string]placement.MemoryPolicy{
+		"-membind bind:0 -bind-to core x":       placement.LocalMemory,
+		"-bind-to numa -membind interleave:0 x": placement.InterleavedMemory,
+		"-membind bind:0 x":                     placement.InheritMemory,
+	} {
+		scanned, err := spec.ScanTyped(spec.Run, "mpiexec.hydra", strings.Fields(line), nil)
+		if err != nil {
+			t.Fatal(err)
+		}
+		if job, err := spec.Build(scanned, nil); err != nil {
+			t.Errorf("%s: %v", line, err)
+		} else if job.Request.Memory != want {
+			t.Errorf("%s gives the policy %q, want %q", line, job.Request.Memory, want)
+		}
 	}
 }
 

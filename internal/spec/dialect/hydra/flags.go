@@ -1,6 +1,7 @@
 package hydra
 
 import (
+	"cmp"
 	"errors"
 	"slices"
 	"strings"
@@ -17,6 +18,8 @@ type flags struct {
 	*opt.ProgramDraft
 	decision         dialect.Decision
 	binding, mapping choice
+	// boundMemory is the policy of -membind, which holds only for ranks that -bind-to binds.
+	boundMemory placement.MemoryPolicy
 }
 
 func (f *flags) AddOptions(t opt.Table) {
@@ -44,7 +47,7 @@ func (f *flags) AddOptions(t opt.Table) {
 		opt.Store(&f.OutputFiles.Stderr, output.ParseHydra))
 
 	add = t.In(opt.OtherSpellings, opt.ForLauncherInFront)
-	add("membind none|firsttouch", "--mem-bind none", opt.Store(&f.Request.Memory, parseMembind))
+	add("membind none|firsttouch", "--mem-bind none", f.setMembind)
 	add("gpus-per-proc N|auto", "--gpus-per-task; auto is 0, which leaves all GPUs visible",
 		func(values ...string) error {
 			return f.Set("gpus-per-task", strings.Replace(strings.ToLower(values[0]), "auto", "0", 1))
@@ -67,16 +70,28 @@ func (f *flags) Settle() error {
 	if f.choosesCPUs() {
 		f.AsksForPolicy = true
 		f.Unbound = f.binding.kind == "" || f.binding.kind == "none" // a mapping alone binds no rank
+		if !f.Unbound {
+			f.Request.Memory = cmp.Or(f.boundMemory, f.Request.Memory)
+		}
 	}
 	return nil
 }
 
-func parseMembind(value string) (placement.MemoryPolicy, error) {
-	if value != "none" && value != "firsttouch" {
-		return "", errors.New("gorun chooses each rank's NUMA nodes itself; " +
-			"use --mem-bind local, preferred or interleave")
+// setMembind reads hydra's policies. hydra ignores the nodes after the colon, and takes those of the rank's CPUs.
+func (f *flags) setMembind(values ...string) error {
+	kind, _, namesNodes := strings.Cut(values[0], ":")
+	policy := map[string]placement.MemoryPolicy{
+		"bind": placement.LocalMemory, "interleave": placement.InterleavedMemory,
 	}
-	return placement.InheritMemory, nil
+	switch {
+	case values[0] == "none" || values[0] == "firsttouch":
+		f.Request.Memory, f.boundMemory = placement.InheritMemory, ""
+	case namesNodes && policy[kind] != "" && f.decision.ByName(Name):
+		f.boundMemory = policy[kind]
+	default:
+		return errors.New("gorun chooses each rank's NUMA nodes itself; use --mem-bind local, preferred or interleave")
+	}
+	return nil
 }
 
 func (f *flags) setTagPattern(values ...string) (err error) {

@@ -51,7 +51,7 @@ func (Dialect) ArrangeHosts(job *opt.JobDraft, d dialect.Decision) {
 		if countsInFull(d) || followsFile(sharers[0]) && len(sharers) == 1 && revisitsHosts(sharers[0].Hostfile) {
 			countRanks(sharers, apps, turns)
 		}
-		if !goesRound(sharers, turns, d) {
+		if !goesRound(sharers, turns, d) || opt.TotalRanks(job.Programs) > placement.MaxRanks { // the plan says so
 			continue
 		}
 		if standsIn(d) && job.Uses("usize") && job.UniverseSize == 0 && !job.NoUniverse {
@@ -147,67 +147,4 @@ func turnsOf(p *opt.ProgramDraft) (turns []hostlist.Entry) {
 		turns = slices.DeleteFunc(turns, func(host hostlist.Entry) bool { return hostlist.IsLocal(host.Name, self) })
 	}
 	return turns
-}
-
-// mayGoRound reports whether no other launcher's flags or rules choose a program's hosts.
-func mayGoRound(p *opt.ProgramDraft, d dialect.Decision) bool {
-	return !d.Habits.DealsRanks && p.Rankfile == nil && p.MostNodes == 0 && p.PerObject == 0 &&
-		p.Segment.Component.Part == nil && !p.Used["exclude"] && !p.Used["relative"]
-}
-
-// followsFile reports whether a program has its hosts from -f, which only hydra has, and nothing else orders them.
-func followsFile(p *opt.ProgramDraft) bool {
-	limited := func(host hostlist.Entry) bool { return host.MaxSlots > 0 }
-	return slices.ContainsFunc(p.Segment.Settings, opt.Spelled("f")) && p.Listed == nil && !p.SpreadsRanks &&
-		!p.FollowsHostOrder && !slices.ContainsFunc(p.Hostfile, limited)
-}
-
-// revisitsHosts reports whether a file names some host again after another, and leaves no host a slot per CPU.
-// gorun would then count as many ranks as hydra, but number them otherwise.
-func revisitsHosts(file []hostlist.Entry) bool {
-	hosts := hostlist.Sum(file, 0).Hosts
-	turns := slices.CompactFunc(slices.Clone(file), func(a, b hostlist.Entry) bool { return a.Name == b.Name })
-	return len(turns) > len(hosts) && !slices.ContainsFunc(hosts, func(h hostlist.Entry) bool { return h.Slots == 0 })
-}
-
-// goesRound reports whether the programs that share a list of hosts go round it. Unless hydra's rules count the ranks
-// or the list is that of -f, they do so only if hosts that were given in one of hydra's forms have too few slots, or if
-// the line is worded for hydra and the balanced policy would interleave programs that hydra keeps in order.
-func goesRound(sharers []*opt.ProgramDraft, hosts []hostlist.Entry, d dialect.Decision) bool {
-	p := sharers[0]
-	uncounted := slices.ContainsFunc(sharers, func(p *opt.ProgramDraft) bool {
-		return p.Ranks == 0 && (p.PerNode == 0 || len(hosts) == 0)
-	})
-	if uncounted {
-		return false
-	}
-	if d.Counting == Name || countsInFull(d) || p.Used["perhost"] || followsFile(p) {
-		return true
-	}
-	ranks, slots := opt.TotalRanks(sharers), hostlist.TotalSlots(hosts)
-	if p.PerNode > 0 {
-		slots = p.PerNode * len(hostlist.Distinct(hosts))
-	}
-	inOrder := d.Wording.Dialect == Name && haveOneLayout(sharers)
-	switch {
-	case inOrder && (p.PerNode > 0 && p.OverridesSlots || p.PerNode == 0 && ranks == slots):
-		return true
-	case ranks < slots || ranks == slots && len(sharers) == 1:
-		return false
-	case p.PerNode > 0:
-		return p.OverridesSlots && (p.Used["hosts"] || p.Used["hostfile"])
-	case p.Listed != nil:
-		return p.Used["hosts"]
-	}
-	otherForm := func(host hostlist.Entry) bool { return !host.MPICH }
-	return hosts != nil && !slices.ContainsFunc(hosts, otherForm) && !p.Request.Oversubscribe && !p.SpreadsRanks
-}
-
-// haveOneLayout reports whether there are several programs, of which none chooses its hosts apart from the others.
-func haveOneLayout(programs []*opt.ProgramDraft) bool {
-	choosesHosts := func(p *opt.ProgramDraft) bool {
-		narrows := p.Used["exclude"] || p.Used["relative"] || p.Used["nodes"]
-		return narrows || p.Used["host"] || p.SpreadsRanks || p.PerNode != programs[0].PerNode
-	}
-	return len(programs) > 1 && !slices.ContainsFunc(programs, choosesHosts)
 }
