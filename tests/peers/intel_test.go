@@ -162,11 +162,12 @@ func onlyMasksDiffer(test func(c comparison, theirs, ours []cpuset.CPUs) bool) f
 }
 
 var intelDifferences = []difference{{
-	row: "`-host n1:2`",
+	row: "`-hosts n1:2`, a lone host with a count",
 	applies: func(c comparison) bool {
-		i := slices.Index(c.words, "-host")
-		return i >= 0 && strings.Contains(c.words[i+1], ":") && c.ours.ending == ran &&
-			strings.Contains(c.theirs.messages, "Unable to run bstrap_proxy on "+strings.Split(c.words[i+1], ":")[0]+":")
+		unreached := func(word string) bool {
+			return strings.Contains(word, ":") && strings.Contains(c.theirs.messages, "bstrap_proxy on "+word+" ")
+		}
+		return c.ours.ending == ran && slices.ContainsFunc(c.words, unreached)
 	},
 }, {
 	row: "`I_MPI_PIN_PROCESSOR_LIST=7,3,5`, not in ascending order",

@@ -61,7 +61,7 @@ func (Dialect) ArrangeHosts(job *opt.JobDraft, d dialect.Decision) {
 			p.PerNode = 0
 		case namedHosts:
 			setTurns(p, cores)
-		case job.Allocation == nil && p.Ranks == 0 && p.PerNode == 0:
+		case job.Allocation == nil && p.Ranks == 0 && p.PerNode == 0 && len(job.Programs) == 1:
 			p.PerNode = cores()
 		case job.Allocation != nil && p.PerNode > 0 && obeysScheduler(job, line, d):
 			job.Advise("as under Intel MPI, the batch job's counts beat a count per host; " +
