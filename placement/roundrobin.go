@@ -70,7 +70,7 @@ func (r RoundRobin) capacity(h *host, p *Policy) (capacity, error) {
 		r.PerObject = 0
 	}
 	pools := r.pools(h, p, h.taken())
-	result.fit = r.fit(slices.DeleteFunc(pools, func(pool pool) bool { return r.passesOver(p, pool) }))
+	result.fit = r.fit(lists.Map(r.open(p, pools), func(object int) pool { return pools[object] }))
 	if (r.CPUsPerRank > 0 || h.selected) && (!r.LeastUsed || p.Bind == BindAlways) {
 		result.byDefault = result.fit
 	}
@@ -85,10 +85,18 @@ func (r RoundRobin) spills(p *Policy) bool {
 	return r.LeastUsed && (p.BindTo == r.Over || r.Over == Core) && p.Bind != BindOverloading
 }
 
-// passesOver reports whether PerObject leaves out an object, because that has no room for so many ranks.
-func (r RoundRobin) passesOver(p *Policy, pool pool) bool {
-	return p.Rules.Start != ResumeRound && p.Bind != BindOverloading && !r.LeastUsed &&
-		pool.free < r.PerObject*r.width()
+// open returns the objects that PerObject fills. Under some [Start] rules it passes over those that have no room for so
+// many ranks, if any has.
+func (r RoundRobin) open(p *Policy, pools []pool) (objects []int) {
+	hasRoom := func(pool pool) bool { return pool.free >= r.PerObject*r.width() }
+	passesOver := p.Rules.Start != ResumeRound && p.Bind != BindOverloading && !r.LeastUsed &&
+		slices.ContainsFunc(pools, hasRoom)
+	for object, pool := range pools {
+		if !passesOver || hasRoom(pool) {
+			objects = append(objects, object)
+		}
+	}
+	return objects
 }
 
 // on returns the layout as it applies to a host. In the result, Over is empty if ranks simply take one CPU after
@@ -128,12 +136,7 @@ func (r RoundRobin) assign(h *host, p *Policy, ranks []*mappedRank) error {
 	if _, found := r.card(h.Topology); r.Near != "" && !found && len(h.objects(NUMA)) > 1 {
 		h.warn(fmt.Sprintf("the ranks are near no card, since %.40q names no single network card", r.Near))
 	}
-	var open []int // the objects that PerObject fills
-	for object, pool := range pools {
-		if !r.passesOver(p, pool) {
-			open = append(open, object)
-		}
-	}
+	open := r.open(p, pools)
 	next, earlier := 0, len(h.ranks)-len(ranks)
 	for i, rank := range ranks {
 		switch {

@@ -6,7 +6,6 @@ import (
 	"slices"
 	"strings"
 
-	"gorun/internal/lists"
 	"gorun/internal/sys/userfile"
 	"gorun/placement"
 	"gorun/placement/cpuset"
@@ -45,7 +44,9 @@ func ByKernelIDs(pins []Pin) ([]Pin, error) {
 					return nil, fmt.Errorf("rank %d of the rankfile has a package or a *, "+
 						"but a rankfile of kernel ids lists only CPUs", rank)
 				}
-				ids = append(ids, lists.Map(at.CPUs, func(number cpuset.Index) cpuset.CPU { return cpuset.CPU(number) })...)
+				for _, number := range at.CPUs {
+					ids = append(ids, cpuset.CPU(number))
+				}
 			}
 			converted[first] = []placement.Location{{KernelCPUs: cpuset.Of(ids...)}}
 		}

@@ -31,8 +31,9 @@ var openMPIDifferences = []difference{
 		return onlyGorunRuns(c) && !isORTE(c) && inLine(c, "--bind-to hwthread") && !inLine(c, "--use-hwthread-cpus")
 	}},
 	{"more ranks than a host or object has room for, while others have room", func(c comparison) bool {
-		return onlyGorunRuns(c) && (mpirunSays(c, "more processes than cpus|no available cpus|more cpus than are "+
-			"available|across package boundaries|Out of resource|lost communication") && inLine(c, asksForCPUs) ||
+		return onlyGorunRuns(c) && (mpirunSays(c, "more processes than cpus|more cpus than are available") ||
+			mpirunSays(c, "no available cpus|more than one package|Out of resource|lost communication") &&
+				inLine(c, asksForCPUs) ||
 			isORTE(c) && mpirunSays(c, "not enough slots|more processes than the ppr") && inLine(c, hasPattern))
 	}},
 	{"`--oversubscribe` without `--bind-to`", func(c comparison) bool {
@@ -50,7 +51,8 @@ var openMPIDifferences = []difference{
 		return sameCount(c) && oversubscribes(c) && slices.Equal(firstProgram(c.theirs), firstProgram(c.ours))
 	}},
 	{"`ppr:N:OBJECT` or `--npersocket` without `--bind-to`", func(c comparison) bool {
-		return sameHostsAndCount(c) && isORTE(c) && inLine(c, `ppr:\d+:|--npersocket`) && !inLine(c, "(?i)--bind-to|binding_policy|pe=")
+		return sameHostsAndCount(c) && isORTE(c) && inLine(c, `ppr:\d+:|--npersocket`) &&
+			!inLine(c, "(?i)--bind-to|binding_policy|pe=")
 	}},
 	{"`ppr:N:OBJECT` with a count of ranks that N does not divide", func(c comparison) bool {
 		return c.theirs.ending != ran && c.ours.ending == ran && !isORTE(c) && inLine(c, `ppr:[2-9]|--npersocket`) &&
@@ -143,12 +145,13 @@ func hasUnequalSlots(c comparison) bool {
 
 func drawOpenMPI(d *draw) {
 	slots := machineCores
-	if d.setting == cluster {
+	switch {
+	case d.setting == cluster:
 		slots = drawOpenMPIHosts(d)
-	} else if d.chance(10) {
+	case d.chance(10):
 		drawOpenMPIRankfile(d)
 		return
-	} else if d.chance(10) {
+	case d.chance(10):
 		slots = d.between(2, machineCores)
 		d.add("-H", fmt.Sprint("localhost:", slots))
 	}
@@ -272,7 +275,8 @@ func drawOpenMPIMapping(d *draw) (room int) {
 		}
 	}
 	if d.chance(10) {
-		d.add("--rank-by", pick(d, "slot", "node", map[bool]string{true: "core", false: "fill"}[d.launcher == "openmpi4"]))
+		ownOrder := map[string]string{"openmpi4": "core", "openmpi5": "fill"}[d.launcher]
+		d.add("--rank-by", pick(d, "slot", "node", ownOrder))
 	}
 	return room
 }

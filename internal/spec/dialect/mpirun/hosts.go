@@ -41,7 +41,8 @@ func countSlots(p *opt.ProgramDraft) {
 		p.Listed = withinSlots(p.Listed, p.Allocation.Hosts)
 		p.Hostfile = withinSlots(hostlist.Distinct(p.Hostfile), p.Allocation.Hosts)
 		// In a job of one node, mpirun starts no daemon, and so never gets to the hostfile's counts.
-		if granted := p.Allocation.Hosts; len(granted) == 1 && p.Hostfile != nil && hostlist.Includes(granted, p.Hostfile) {
+		granted := p.Allocation.Hosts
+		if len(granted) == 1 && p.Hostfile != nil && hostlist.Includes(granted, p.Hostfile) {
 			p.Hostfile = granted
 		}
 	}

@@ -46,7 +46,8 @@ func (Dialect) ReadLetters(job *opt.JobDraft, line opt.Segments, _ dialect.Decis
 // and takes a count of 0 for none.
 func (Dialect) Complete(job *opt.JobDraft, line opt.Segments, d dialect.Decision) (opt.Segments, error) {
 	if d.ByName(Name) {
-		line = placeWholeJob(job, line.Without(func(s opt.Setting) bool { return s.Name == "np" && s.Values[0] == "0" }))
+		isZeroCount := func(s opt.Setting) bool { return s.Name == "np" && s.Values[0] == "0" }
+		line = placeWholeJob(job, line.Without(isZeroCount))
 	}
 	return withTuneFiles(job, line)
 }
