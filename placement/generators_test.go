@@ -85,6 +85,12 @@ func drawPolicy(t *rapid.T, unit placement.Level) placement.Policy {
 		Bind:      placement.BindMode(rapid.IntRange(0, int(placement.BindNever)).Draw(t, "bind")),
 		Order:     placement.Order(rapid.IntRange(0, int(placement.AcrossAllObjects)).Draw(t, "order")),
 	}
+	if rarely(t, "rules") {
+		policy.Rules = placement.SharingRules{
+			Limit: placement.ShareLimit(rapid.IntRange(0, int(placement.PatternOnly)).Draw(t, "limit")),
+			Start: placement.Start(rapid.IntRange(0, int(placement.WherePreviousBegan)).Draw(t, "start")),
+		}
+	}
 	if rarely(t, "order by a level") {
 		policy.OrderOver = rapid.SampledFrom(levels).Draw(t, "order over")
 	}
@@ -105,7 +111,8 @@ func drawBalanced(t *rapid.T, app *placement.App, _ []placement.Node) {
 func drawRoundRobin(t *rapid.T, app *placement.App, _ []placement.Node) {
 	app.Policy.Unit = units.Draw(t, "own unit")
 	app.Policy.Layout = placement.RoundRobin{Over: rapid.SampledFrom(levels).Draw(t, "over"),
-		PerObject: seldom.Draw(t, "per object"), CPUsPerRank: seldom.Draw(t, "width")}
+		PerObject: seldom.Draw(t, "per object"), CPUsPerRank: seldom.Draw(t, "width"),
+		LeastUsed: rarely(t, "least used")}
 }
 
 func drawSlurmLayout(t *rapid.T, app *placement.App, _ []placement.Node) {
