@@ -137,6 +137,12 @@ func says(plan *placement.Plan, words string) bool {
 }
 
 func numberingMovesNoRank(t *rapid.T, request placement.Request, plan *placement.Plan) {
+	resumesRound := func(app placement.App) bool {
+		return app.Policy.Sharing == placement.CycleNodes && app.Policy.Order == placement.AcrossNodes
+	}
+	if slices.ContainsFunc(request.Apps[1:], resumesRound) {
+		return // such a program's order also says at which node it starts
+	}
 	request.Apps = slices.Clone(request.Apps)
 	for i := range request.Apps {
 		request.Apps[i].Policy.Order = placement.AsPlaced

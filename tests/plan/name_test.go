@@ -80,9 +80,9 @@ func TestTheLauncherThatWouldHaveRunTellsWhoseLineItIs(t *testing.T) {
 }
 
 func TestANameDoesNotChooseABinding(t *testing.T) {
-	want := planOnServers(t, "-n 4").Ranks
+	want := planOf(t, nil, "--topology", server, "-n", "4").Ranks
 	for _, name := range []string{"srun", "mpirun.openmpi", "mpiexec.mpich"} {
-		for i, rank := range planOnServers(t, name+" -n 4").Ranks {
+		for i, rank := range planOf(t, nil, "--topology", server, name, "-n", "4").Ranks {
 			if rank.CPUs != want[i].CPUs {
 				t.Errorf("under %s, rank %d has %s, want %s", name, i, rank.CPUs, want[i].CPUs)
 			}
