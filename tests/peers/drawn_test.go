@@ -89,7 +89,8 @@ func (tr *trial) try(number int) {
 	l := drawLine(tr.launcher, tr.setting, *seedFlag, number)
 	name := fmt.Sprintf("-launcher %s -setting %s -seed %d -line %d", l.launcher, l.setting, *seedFlag, number)
 	c, err := tr.compare(l)
-	if c.theirs.ending == failed { // some launchers trip now and then over ranks that exit at once
+	// Some real launchers trip now and then over ranks that exit at once. A fault of gorun's gets no second try.
+	if c.theirs.ending.wentWrong() && !c.ours.ending.wentWrong() {
 		c, err = tr.compare(l)
 	}
 	if err != nil {

@@ -23,6 +23,8 @@ const (
 	hung   ending = "hung"
 )
 
+func (e ending) wentWrong() bool { return e == failed || e == hung }
+
 // The statuses of timeout(1) when the command has ended on its SIGTERM, and on its SIGKILL.
 const timedOut, killed = 124, 137
 
@@ -101,8 +103,7 @@ type comparison struct {
 
 // agrees is false if both went wrong, which shows nothing about gorun.
 func (c comparison) agrees() bool {
-	return c.theirs.ending == c.ours.ending && (c.ours.ending == ran || c.ours.ending == refused) &&
-		slices.Equal(c.theirs.ranks, c.ours.ranks)
+	return c.theirs.ending == c.ours.ending && !c.ours.ending.wentWrong() && slices.Equal(c.theirs.ranks, c.ours.ranks)
 }
 
 func (c comparison) String() string {
