@@ -18,7 +18,7 @@ type IntelLayout struct {
 	Cell Level
 	// Cells is the size of a domain. By default, the domains divide all the cells among them.
 	Cells int
-	// Spacing says where the domains lie.
+	// Spacing says where the domains lie. Under an inherited mask that lacks some CPUs of the cgroup, they are Compact.
 	Spacing Spacing
 	// FirstThreads cuts each domain down to the first hardware thread of each of its cores.
 	FirstThreads bool
@@ -54,7 +54,8 @@ func (l IntelLayout) on(h *host) (_ IntelLayout, cpus cpuset.CPUs, complete bool
 	cpus = cmp.Or(l.Only, h.usable).Intersect(h.usable).Minus(l.Except)
 	list := lists.Map(lists.Filter(l.List, cpus.Overlaps), cpus.Intersect)
 	if cpus.Empty() || l.List != nil && len(list) == 0 {
-		return IntelLayout{}, cmp.Or(h.usable.Minus(l.Except), h.usable), false
+		l.List = nil
+		return l, cmp.Or(h.usable.Minus(l.Except), h.usable), false
 	}
 	needed := l.List[:min(len(l.List), len(h.ranks))]
 	complete = !slices.ContainsFunc(needed, func(domain cpuset.CPUs) bool { return !domain.Within(h.usable) })
@@ -82,6 +83,9 @@ func (l IntelLayout) assign(h *host, p *Policy, _ []*mappedRank) error {
 	if l.Cell != "" && h.count(l.Cell, cpus) == 0 {
 		h.warn(fmt.Sprintf("no %s is known, so the ranks divide the node among them", l.Cell))
 		l.Cell, l.Cells = "", 0
+	}
+	if !cmp.Or(h.Cgroup, h.Topology.All()).Within(h.Allowed) {
+		l.Spacing = Compact
 	}
 	domains := l.List
 	if len(domains) == 0 {

@@ -108,7 +108,7 @@ func TestWhenIntelMPIsVariablesPinRanks(t *testing.T) {
 		{"mpiexec -binding domain=core -n 2", balanced, "-binding has no effect"},
 		{"mpiexec -bind-to core -n 2", balanced, "-bind-to has no effect"},
 		{"-n 1 -env I_MPI_PIN_DOMAIN core ./app : -n 1 -env I_MPI_PIN_DOMAIN node", cores, "a later program's"},
-		{"I_MPI_PIN_PROCESSOR_LIST=0,1 --allowed 4-7 -n 2", "4-5 6-7", "may use only CPUs 4-7"},
+		{"I_MPI_PIN_PROCESSOR_LIST=0,1 --allowed 4-7 -n 2", "4 6", "may use only CPUs 4-7"},
 		{"I_MPI_PIN_DOMAIN=[0x18,0xc0] --allowed 4-7 -n 2", "4 6-7", "may use only CPUs 4-7"},
 	} {
 		plan := underIntel(t, c.line)
