@@ -18,7 +18,7 @@ type IntelLayout struct {
 	Cell Level
 	// Cells is the size of a domain. By default, the domains divide all the cells among them.
 	Cells int
-	// Spacing says where the domains lie. Under an inherited mask that lacks some CPUs of the cgroup, they are Compact.
+	// Spacing says where the domains lie. If [Node.Allowed] or the cgroup lacks some CPUs, they are Compact.
 	Spacing Spacing
 	// FirstThreads cuts each domain down to the first hardware thread of each of its cores.
 	FirstThreads bool
@@ -84,7 +84,7 @@ func (l IntelLayout) assign(h *host, p *Policy, _ []*mappedRank) error {
 		h.warn(fmt.Sprintf("no %s is known, so the ranks divide the node among them", l.Cell))
 		l.Cell, l.Cells = "", 0
 	}
-	if !cmp.Or(h.Cgroup, h.Topology.All()).Within(h.Allowed) {
+	if !h.Topology.All().Within(h.Allowed) {
 		l.Spacing = Compact
 	}
 	domains := l.List

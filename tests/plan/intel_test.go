@@ -116,7 +116,7 @@ func TestWhenIntelMPIsVariablesPinRanks(t *testing.T) {
 		for _, rank := range plan.Ranks {
 			masks = append(masks, rank.CPUs.String())
 		}
-		others := lists.Filter(plan.Warnings, func(warning string) bool { return !strings.Contains(warning, c.warning) })
+		others := lists.Filter(plan.Warnings, func(text string) bool { return !strings.Contains(text, c.warning) })
 		if strings.Join(masks, " ") != c.masks || (c.warning == "") != (len(plan.Warnings) == 0) || others != nil {
 			t.Errorf("%s: the masks are %s, with the warnings %q; want %s and %q",
 				c.line, masks, plan.Warnings, c.masks, c.warning)
