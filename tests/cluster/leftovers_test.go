@@ -44,7 +44,7 @@ func TestTheNextLaunchRemovesWhatAKilledStepLeft(t *testing.T) {
 
 func TestANameAnAddressAndALoginForOneHostAreMerged(t *testing.T) {
 	c := harness.NewCluster(t, "SLURM=no")
-	cmd := harness.Gorun(t, "-H", "n1,10.77.0.1,n2,root@n2", "--lease", "off", "--oversubscribe",
+	cmd := harness.Gorun(t, "-H", "n1,10.77.0.1,n2,root@n2", "--lease", "off", "--oversubscribe", "--summary",
 		"sh", "-c", "echo $GORUN_RANK $(uname -n) $GORUN_LOCAL_SIZE")
 	result := c.On("head", cmd).Run().WantStatus(0).
 		WantStderr("n1 and 10.77.0.1 are one machine", "n2 and root@n2 are one machine")

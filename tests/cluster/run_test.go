@@ -127,8 +127,8 @@ func TestABareJobDoesWhatTheAllocationAsked(t *testing.T) {
 			}
 		}
 	}
-	c.On("head", harness.Gorun(t, "--ssh", "ssh", "true").Under("salloc", "-Q", "-N2")).Run().WantStatus(0).
-		WantStderr("--ssh bypasses Slurm")
+	c.On("head", harness.Gorun(t, "--summary", "--ssh", "ssh", "true").Under("salloc", "-Q", "-N2")).Run().
+		WantStatus(0).WantStderr("--ssh bypasses Slurm")
 	output := filepath.Join(t.TempDir(), "out")
 	c.On("head", harness.Command(t, "sbatch", "-Q", "-W", "-N2", "-n3", "-o", output, "--wrap",
 		harness.Binary(t)+" hostname | sort")).Run().WantStatus(0)

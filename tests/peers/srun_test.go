@@ -35,12 +35,14 @@ var srunDifferences = []difference{
 			hosts[r.host] = true
 		}
 		nodes := c.srunCount("N", "nodes")
-		return c.srunHas(",pack") && nodes > 0 && len(hosts) > nodes && c.gorunRefuses("cannot place")
+		outgrown := len(hosts) > nodes || c.theirs.ending == ran && c.gorunRefuses("hwthreads: there are CPUs for")
+		return c.srunHas(",pack") && nodes > 0 && outgrown && c.gorunRefuses("cannot place")
 	}},
 	{row: "more CPUs than the job has", applies: func(c comparison) bool {
-		permitted := (slices.Contains(c.words, "-s") || c.srunHas("arbitrary", "HOSTFILE")) && c.ours.ending == ran
+		warned := strings.Contains(c.ours.messages, "CPUs asked for each rank")
+		permitted := slices.Contains(c.words, "-s") || c.srunHas("arbitrary", "HOSTFILE") || warned
 		return c.theirs.ranks == nil && c.srunSays("More processors requested", "Cancelled pending job step") &&
-			(permitted || c.gorunRefuses("cannot place"))
+			(permitted && c.ours.ending == ran || c.gorunRefuses("cannot place"))
 	}},
 	{row: "`--cpus-per-task` with a binding", applies: func(c comparison) bool {
 		if !c.binds || c.srunCPUs() == 0 || c.ours.ending != ran {

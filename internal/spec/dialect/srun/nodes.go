@@ -101,10 +101,7 @@ func (s *step) settle(app *placement.App) {
 		chosen, others = s.pick(count)
 	}
 
-	if s.PerNode > 0 && s.ranks > s.PerNode*count {
-		s.Warn("as under srun, --ntasks-per-node %d gives way to the count of %s on %s",
-			s.PerNode, phrase.Count(s.ranks, "rank"), phrase.Count(count, "node"))
-	}
+	s.warnOfShortfalls(chosen, app.Policy.Layout)
 	fit := func(perNode int) bool { return hostlist.TotalSlots(s.withSlots(chosen, perNode)) >= s.ranks }
 	if !fit(0) && !s.hasOwnCPUCount() {
 		s.cpusPerRank = 1
@@ -124,6 +121,18 @@ func (s *step) settle(app *placement.App) {
 	s.Listed, s.Hostfile = nil, s.withSlots(slices.Concat(chosen, others), s.perNode)
 	s.Ranks, s.PerNode, s.MostNodes = s.ranks, 0, count
 	app.Ranks, app.Policy.PerNode, app.Policy.EveryNode = s.ranks, 0, true
+}
+
+func (s *step) warnOfShortfalls(chosen []hostlist.Entry, layout placement.Layout) {
+	if s.PerNode > 0 && s.ranks > s.PerNode*len(chosen) {
+		s.Warn("as under srun, --ntasks-per-node %d gives way to the count of %s on %s",
+			s.PerNode, phrase.Count(s.ranks, "rank"), phrase.Count(len(chosen), "node"))
+	}
+	// srun's layout refuses a rank that is wider than its node, but the balanced one gives it what there is.
+	isSmall := func(node hostlist.Entry) bool { return node.Slots > 0 && node.Slots < s.cpusPerRank }
+	if _, balanced := layout.(placement.Balanced); balanced && slices.ContainsFunc(chosen, isSmall) {
+		s.Warn("some of the job's nodes have fewer than the %d CPUs asked for each rank", s.cpusPerRank)
+	}
 }
 
 // countNodes returns all the job's nodes unless -N or the number of ranks says fewer, even if -w names fewer.
