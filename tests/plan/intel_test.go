@@ -40,6 +40,7 @@ func TestIntelMPIsCountsAndHosts(t *testing.T) {
 		"I_MPI_PERHOST=all mpiexec":                        "........",
 		"mpiexec -n 9":                                     ".........",
 		"mpiexec ./app : -n 2":                             "...",
+		"mpiexec -hosts a ./app : -n 1":                    "aa",
 		"mpiexec -hosts a,b":                               "aaaabbbb",
 		"mpiexec -hosts a:1,b:1 -n 9":                      "aaaabbbba",
 		"mpiexec -hosts a,a,b -ppn 1 -n 4":                 "aaba",

@@ -82,18 +82,19 @@ func setTurns(p *opt.ProgramDraft, cores func() int) {
 		}
 		p.Hostfile, mentions = joinRepeats(p.Hostfile), &p.Hostfile
 	}
+	lone := len(*mentions) == 1
 	for i, host := range *mentions {
 		slots := perHost
 		switch {
 		case slots > 0:
-		case len(p.Programs) > 1 && (host.Slots > 0 || p.Listed == nil): // Intel MPI then heeds the counts after all
-			slots = max(host.Slots, 1)
-		case len(*mentions) == 1 && p.Ranks > 0: // a lone host takes every rank, so its cores need not be counted
+		case len(p.Programs) > 1 && (host.Slots > 0 || p.Listed == nil || lone):
+			slots = max(host.Slots, 1) // between several programs, Intel MPI heeds the counts after all
+		case lone && p.Ranks > 0: // a lone host takes every rank, so its cores need not be counted
 			slots = p.Ranks
 		default:
 			slots = cores()
 		}
-		if host.Slots > 0 && host.Slots != slots && len(*mentions) > 1 {
+		if host.Slots > 0 && host.Slots != slots && !lone {
 			p.Advise("as under Intel MPI, the hosts' own counts are ignored; -machinefile would obey them")
 		}
 		(*mentions)[i] = hostlist.Entry{Name: host.Name, Slots: slots}
