@@ -84,6 +84,14 @@ var openMPIDifferences = []difference{
 		return c.theirs.ending == ran && c.ours.ending == ran && inLine(c, "(?i)pe=|--cpus-per-proc") &&
 			(inLine(c, "overload-allowed") || isORTE(c) && oversubscribes(c) && sameHostsAndCount(c))
 	}},
+	{"a rankfile that gives a CPU to two ranks", func(c comparison) bool {
+		return onlyGorunRuns(c) && !isORTE(c) && mpirunSays(c, "Overlapping CPU Set")
+	}},
+	{"a rankfile of kernel ids, where each hardware thread has a cache of its own", func(c comparison) bool {
+		isThreadOf := func(a, b rank) bool { return slices.Contains(strings.Split(b.cpus, ","), a.cpus) }
+		return sameHostsAndCount(c) && inLine(c, "rank_file_physical") &&
+			slices.EqualFunc(c.theirs.ranks, c.ours.ranks, isThreadOf)
+	}},
 	{"a range in `--cpu-set`", func(c comparison) bool {
 		return c.ours.ending == ran && !isORTE(c) && inLine(c, `--cpu-set \d+-\d+`) &&
 			(len(c.theirs.ranks) == 1 || mpirunSays(c, "PE-LIST"))
