@@ -1,5 +1,5 @@
 // Mends how libpmix treats its clients' sockets and help texts. It offers no hook there, so its own calls
-// of four functions are redirected to this file. The rest of the program is not affected.
+// of five functions are redirected to this file. The rest of the program is not affected.
 
 #define _GNU_SOURCE
 #include "binding.h"
@@ -15,6 +15,7 @@
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/socket.h>
+#include <sys/uio.h>
 #include <unistd.h>
 
 // owner_of returns the user who holds the TCP socket with these two ends, or -1.
@@ -78,11 +79,42 @@ static ssize_t send_even_to_dead(int connection, const void *data, size_t size, 
     return sent < 0 && (errno == EPIPE || errno == ECONNRESET) ? (ssize_t)size : sent;
 }
 
-// A client holds back its next message until the previous one is acknowledged, and TCP would delay that by 40 ms.
-static ssize_t read_and_acknowledge(int connection, void *data, size_t size) {
+// The same goes for any later message, whose failure libpmix would also print.
+static ssize_t writev_even_to_dead(int connection, const struct iovec *parts, int count) {
+    ssize_t sent = writev(connection, parts, count);
+    if (sent >= 0 || (errno != EPIPE && errno != ECONNRESET))
+        return sent;
+    for (sent = 0; count > 0; count--)
+        sent += parts[count - 1].iov_len;
+    return sent;
+}
+
+// Whether libpmix may still have work queued from an earlier read, and whether end_round is queued behind that work.
+// Only libpmix's own thread reads from clients.
+static bool round_has_work, round_is_ending;
+
+static void end_round(pmix_status_t unused, void *nothing) { round_has_work = round_is_ending = false; }
+
+// libpmix completes a fence a second time, in freed memory, if it learns of a client's death while the first completion
+// is still queued. That happens when the ranks of a failed job die together. So a death is told only as the first news
+// in a round of libpmix's event loop.
+static ssize_t read_from_client(int connection, void *data, size_t size) {
     ssize_t count = read(connection, data, size);
-    if (count > 0)
-        setsockopt(connection, IPPROTO_TCP, TCP_QUICKACK, &(int){1}, sizeof(int));
+    int error = errno;
+    // A client holds back its next message until the previous one is acknowledged, and TCP would delay that by 40 ms.
+    bool is_client = (count >= 0 || error == ECONNRESET) &&
+                     setsockopt(connection, IPPROTO_TCP, TCP_QUICKACK, &(int){1}, sizeof(int)) == 0;
+    if (is_client && count <= 0 && round_has_work) {
+        if (!round_is_ending) {
+            round_is_ending = true;
+            bind_reply_status(end_round, PMIX_SUCCESS, NULL);
+        }
+        errno = EAGAIN;
+        return -1;
+    }
+    if (is_client)
+        round_has_work = true;
+    errno = error;
     return count;
 }
 
@@ -130,7 +162,8 @@ bool bind_redirect_calls(void *handle) {
     struct link_map *library;
     dlinfo(handle, RTLD_DI_LINKMAP, &library);
     redirect(library, "send", send_even_to_dead);
-    redirect(library, "read", read_and_acknowledge);
+    redirect(library, "writev", writev_even_to_dead);
+    redirect(library, "read", read_from_client);
     redirect(library, "pmix_help_check_dups", find_no_duplicate);
     return redirect(library, "accept", accept_own_user);
 }
