@@ -31,12 +31,12 @@ func TestMPISpawn(t *testing.T) {
 		onFreeCPU := spawn("-np 1 --map-by hwthread", "1").WantStatus(0).WantMessages(0)
 		onFreeCPU.WantLines("0 sum=1 cpus "+cpus.First, "1 sum=1 cpus "+cpus.Second)
 
-		spawn("-np 1 --map-by hwthread -x OMP_NUM_THREADS=2", "1").WantStatus(0).
-			WantStderr("MPI_Comm_spawn: ranks that own 1 hwthread run 2 threads each")
-		spawn("-np 1", "1").WantStatus(0).WantStderr("starts 1 spawned rank unbound; --map-by core")
+		spawn("-np 1 --map-by hwthread -x OMP_NUM_THREADS=2", "1").WantStatus(0).WantMessages(1).
+			WantStderr("ranks that own 1 hwthread run 2 threads each")
+		spawn("-np 1", "1").WantStatus(0).WantMessages(0)
 
 		both := cpus.First + " " + cpus.Second
-		unbound := spawn("-np 2", "2").WantStatus(0).WantMessages(1).WantStderr("starts 2 spawned ranks unbound\n")
+		unbound := spawn("-np 2", "2").WantStatus(0).WantMessages(0)
 		unbound.
 			WantLines("0 sum=6 cpus "+cpus.First, "1 sum=6 cpus "+cpus.Second, "2 sum=6 cpus "+both,
 				"3 sum=6 cpus "+both)

@@ -17,9 +17,8 @@ var (
 )
 
 var hydraDifferences = []difference{
-	{"a list of hosts for each program", func(c comparison) bool {
-		return c.theirs.ending == refused && strings.Contains(c.theirs.messages, "duplicate host") &&
-			c.ours.ending == ran
+	{"hosts or `-ppn` for each program, on the command line", func(c comparison) bool {
+		return c.theirs.ending == refused && secondSetting.MatchString(c.theirs.messages) && c.ours.ending == ran
 	}},
 	{"hosts out of Slurm's order, in a Slurm job", func(c comparison) bool {
 		return c.allocation != nil && c.theirs.ending == ran && c.ours.ending == ran &&
@@ -38,7 +37,10 @@ var hydraDifferences = []difference{
 	}},
 }
 
-var hostName = regexp.MustCompile(`\bn\d\b`)
+var (
+	hostName      = regexp.MustCompile(`\bn\d\b`)
+	secondSetting = regexp.MustCompile(`duplicate (host|setting: ppn)`)
+)
 
 // withHostsSorted renames the hosts, so that they first appear in the order of their names.
 func withHostsSorted(ranks []rank) []rank {
@@ -199,6 +201,9 @@ func (h *hydraLine) drawPrograms(mostRanks int) {
 		}
 		if h.chance(10) {
 			programs[i] = append(programs[i], pick(h.draw, []any{"-env", "C", "3"}, []any{"-wdir", "."})...)
+		}
+		if h.chance(5) { // perhaps a second one
+			programs[i] = append(programs[i], "-ppn", h.between(1, 3))
 		}
 		if ownHosts {
 			programs[i] = append(programs[i], "-host", h.someHosts()[0])

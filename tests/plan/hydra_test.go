@@ -147,6 +147,7 @@ func TestHostsAreGoneRoundAsUnderHydra(t *testing.T) {
 func TestHydrasNameDecidesCountsAndHosts(t *testing.T) {
 	inDirectoryWith(t, map[string]string{
 		"mixed": "a:2\nb\na\nc:3\n", "pbs": "a\na\nb\nb\nb\n", "programs": "-n 1 x\n-n 2 y\n",
+		"twice": "-hosts a,b -ppn 2 -n 1 x\n-host c -ppn 1 -n 3 y\n",
 	})
 	const (
 		slurm = "SLURM_JOB_ID=7 SLURM_JOB_NODELIST=a,b SLURM_TASKS_PER_NODE=2,1 SLURM_JOB_CPUS_PER_NODE=16(x2) "
@@ -166,6 +167,8 @@ func TestHydrasNameDecidesCountsAndHosts(t *testing.T) {
 		{"", "-machines a,b x : y", "abab"},
 		{"", "-n 1 x : -hosts a,b -ppn 2 -n 4 y", "aabba"},
 		{"", "-hosts a,b -configfile programs", "aba"},
+		{"", "-configfile twice", "aabb"},
+		{"", "-ppn 3 -configfile twice", "aaab"},
 		{"", "-skip-launch-node -hosts a,localhost,b -n 3 x", "aba"},
 		{"", "-launcher fork -hosts a:2,b x", "..."},
 		{"HYDRA_LAUNCHER=fork", "-hosts a,b -n 3 x", "..."},

@@ -121,6 +121,9 @@ func takesAll(settings []opt.Setting) bool {
 
 // Complete adds HYDRA_BINDING and HYDRA_MAPPING to a line that hydra's rules place. On other lines they are parameters.
 func (Dialect) Complete(job *opt.JobDraft, line opt.Segments, d dialect.Decision) (opt.Segments, error) {
+	if standsIn(d) {
+		line = withoutIdleLimits(job, line)
+	}
 	variables := variablesFor(job, line)
 	if d.Placement.Dialect != Name || !d.Placement.IsNamed() && !takesAll(variables) {
 		return line, nil

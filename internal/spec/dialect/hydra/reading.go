@@ -21,10 +21,6 @@ func readAsHydra(job *opt.JobDraft, line opt.Segments) (opt.Segments, error) {
 		}
 	}
 	line = line.Without(func(s opt.Setting) bool { return s.Name == "np" && s.Values[0] == "0" })
-	// hydra's proxy hands its own environment to the ranks whatever these flags say. Only a login has a smaller one.
-	if line.Find(opt.About(opt.HostList)) == nil && (job.Allocation == nil || job.InSlurmJob()) {
-		line = line.Without(opt.Named("envlist", "envnone", "genvlist", "genvnone"))
-	}
 	for _, segment := range line {
 		for i, s := range segment.Settings {
 			if s.Name == "iface" {
@@ -34,11 +30,8 @@ func readAsHydra(job *opt.JobDraft, line opt.Segments) (opt.Segments, error) {
 		}
 	}
 	keepDirectoriesApart(line)
-	shareHosts(line)
-	for _, name := range []string{"npernode", "bind-to", "map-by"} {
-		if global := line.Find(opt.Named(name)); global != nil && !line[:1].Has(name) {
-			line = line.WithWeaker(global[0])
-		}
+	for _, names := range [][]string{{"host", "hosts", "hostfile"}, {"npernode"}, {"bind-to"}, {"map-by"}} {
+		line = makeGlobal(job, line, opt.Named(names...))
 	}
 	return line, nil
 }
@@ -55,17 +48,36 @@ func keepDirectoriesApart(line opt.Segments) {
 	}
 }
 
-// shareHosts gives the first program the job's one list of hosts, wherever it is written, so that the others go on
-// round it. hydra refuses several lists; gorun lets each program keep its own.
-func shareHosts(line opt.Segments) {
-	isList := opt.Named("host", "hosts", "hostfile")
-	lists := line.Find(isList)
-	differs := func(s opt.Setting) bool { return s.Option != lists[0].Option || s.Values[0] != lists[0].Values[0] }
-	if lists == nil || slices.ContainsFunc(lists, differs) {
-		return
+// makeGlobal has the first of some settings hold for the whole job, wherever it is written. hydra ignores a second one
+// in a -configfile. On the command line it refuses one, and there gorun lets each program keep its own.
+func makeGlobal(job *opt.JobDraft, line opt.Segments, which func(opt.Setting) bool) opt.Segments {
+	settings := line.Find(which)
+	if settings == nil {
+		return line
 	}
-	for i := range line {
-		line[i].Settings = slices.DeleteFunc(line[i].Settings, isList)
+	first := settings[0]
+	for _, s := range settings {
+		switch {
+		case s.Option == first.Option && s.Values[0] == first.Values[0]:
+		case s.Source.Kind != opt.AppFile:
+			return line
+		default:
+			job.Advise("%s %.80s has no effect, since hydra takes the first for the whole job", s.Spelling, s.Values[0])
+		}
 	}
-	line[0].Settings = append(line[0].Settings, lists[0])
+	line = line.Without(which)
+	if first.Scope == opt.Inherited {
+		return line.WithWeaker(first)
+	}
+	line[0].Settings = append(line[0].Settings, first) // the other programs go on round the first one's hosts
+	return line
+}
+
+// withoutIdleLimits drops -genvnone and its like where they would do nothing. hydra's proxy hands its own environment
+// to the ranks whatever they say, and that is smaller than the launcher's only after a login.
+func withoutIdleLimits(job *opt.JobDraft, line opt.Segments) opt.Segments {
+	if line.Find(opt.About(opt.HostList)) != nil || job.Allocation != nil && !job.InSlurmJob() {
+		return line
+	}
+	return line.Without(opt.Named("envlist", "envnone", "genvlist", "genvnone"))
 }
