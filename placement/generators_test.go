@@ -17,7 +17,7 @@ type layoutDrawer func(*rapid.T, *placement.App, []placement.Node)
 var (
 	layouts = map[string]layoutDrawer{
 		"balanced": drawBalanced, "round robin": drawRoundRobin, "slurm": drawSlurmLayout, "masks": drawMasks,
-		"pins": drawPins,
+		"pins": drawPins, "intel": drawIntelLayout,
 	}
 	levels = []placement.Level{placement.Core, placement.Machine, placement.Package, placement.NUMA, placement.L3Cache,
 		placement.L2Cache, placement.HWThread}
