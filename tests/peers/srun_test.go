@@ -20,6 +20,13 @@ var srunDifferences = []difference{
 		return c.srunCount("n", "ntasks") == 0 && nodes*each > 0 && len(c.theirs.ranks) != nodes*each &&
 			(len(c.ours.ranks) == nodes*each || c.gorunRefuses(fmt.Sprint("cannot place ", nodes*each)))
 	}},
+	{row: "`-N` and `-c`, without a number of tasks", applies: func(c comparison) bool {
+		counted := c.srunCount("n", "ntasks")+srunCount(c.allocation, "n", "ntasks") > 0
+		nodes := c.srunCount("N", "nodes")
+		return !counted && c.srunCPUs() > 0 && nodes > 0 && nodes < srunCount(c.allocation, "N", "nodes") &&
+			c.ours.ending == ran && (c.srunSays("More processors requested", "Cancelled pending job step") ||
+			len(c.theirs.ranks) > len(c.ours.ranks))
+	}},
 	{row: "`-x` or `-r` without `-N`; a `-w` longer than `-N`", applies: func(c comparison) bool {
 		return c.srunCount("N", "nodes") == 0 && c.ours.ending == ran && c.theirs.ending == refused &&
 			c.srunSays("Only allocated", "--relative and SLURM_JOB_NUM_NODES")
@@ -72,10 +79,8 @@ func (c comparison) srunCount(letter, name string) int { return srunCount(c.word
 
 // srunCPUs returns the line's own CPUs per task, or 0.
 func (c comparison) srunCPUs() int {
-	if slices.Contains(c.variables, fmt.Sprint("SRUN_CPUS_PER_TASK=", clusterCPUs)) {
-		return clusterCPUs
-	}
-	return c.srunCount("c", "cpus-per-task")
+	asFlags := strings.ReplaceAll(c.command(), "SRUN_CPUS_PER_TASK", "--cpus-per-task")
+	return srunCount(strings.Fields(asFlags), "c", "cpus-per-task")
 }
 
 func (c comparison) srunHas(texts ...string) bool  { return containsAny(c.command(), texts) }
