@@ -20,7 +20,7 @@ var project = harness.Path("tests/peers/testdata/project")
 var projectEnv = []string{
 	"OMPI_CC=gcc", "MPICH_CC=gcc", // the compiler that built a library may not be here
 	"OMPI_MCA_rmaps_base_oversubscribe=1", "PRTE_MCA_rmaps_default_mapping_policy=:oversubscribe",
-	"OMPI_MCA_btl=^tcp", "UCX_TLS=self,sm", // the libraries complain about some machines' network interfaces
+	"OMPI_MCA_btl=self,vader", "UCX_TLS=self,sm", // probing networks is slow, and draws complaints on some machines
 }
 
 // An installation is an MPI library as a project's build finds it.
