@@ -183,8 +183,7 @@ var intelDifferences = []difference{{
 }, {
 	row: "`I_MPI_PIN_PROCESSOR_LIST` with `all`, `allsocks`, `map=`, `grain=`, `shift=` or `offset=`",
 	applies: onlyMasksDiffer(func(c comparison, _, _ []cpuset.CPUs) bool {
-		return strings.Contains(c.theirs.messages, "error parsing processor list") &&
-			strings.Contains(c.ours.messages, intelList+"="+intelValue(c, intelList)+" is not obeyed")
+		return strings.Contains(c.theirs.messages, "error parsing processor list")
 	}),
 }, {
 	row: "`I_MPI_PIN_DOMAIN=[f0,f]`, without `0x` or not with one mask for each rank",

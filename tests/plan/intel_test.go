@@ -94,6 +94,11 @@ func TestWhenIntelMPIsVariablesPinRanks(t *testing.T) {
 
 		{"I_MPI_PIN_DOMAIN=core -n 2 --bind-to socket --map-by socket", balanced, ""},
 		{"I_MPI_PIN_DOMAIN=core MPI_LOCALRANKID=0 -n 2", balanced, ""},
+		{"I_MPI_PIN_PROCESSOR_LIST=all -n 3", "0 1 2", ""},
+		{"I_MPI_PIN_PROCESSOR_LIST=map=bunch -n 3", "0 2 4", ""},
+		{"I_MPI_PIN_PROCESSOR_LIST=allcores:map=scatter -n 4", "0 8 4 12", ""},
+		{"I_MPI_PIN_PROCESSOR_LIST=allcores:map=spread -n 4", "0 4 8 12", ""},
+		{"I_MPI_PIN_PROCESSOR_LIST=allsocks -n 2", "0,2,4,6 8,10,12,14", ""},
 		{"I_MPI_PIN_DOMAIN=wrong mpiexec.mpich -n 2", balanced, ""},
 		{"I_MPI_PIN=1 I_MPI_PIN_ORDER=bunch I_MPI_PIN_CELL=unit mpiexec -binding pin=1 -n 2", balanced, ""},
 
@@ -103,7 +108,7 @@ func TestWhenIntelMPIsVariablesPinRanks(t *testing.T) {
 		{"I_MPI_PIN_DOMAIN=cache3 -n 2", balanced, "no L3 cache"},
 		{"I_MPI_PIN=maybe -n 2", balanced, "neither on nor off"},
 		{"I_MPI_PIN_PROCS=1,2 -n 2", balanced, "I_MPI_PIN_PROCS=1,2 is not obeyed"},
-		{"I_MPI_PIN_PROCESSOR_LIST=allcores:map=scatter -n 2", balanced, "gorun takes allcores, or kernel ids"},
+		{"I_MPI_PIN_PROCESSOR_LIST=allcores:grain=2,shift=3 -n 2", balanced, "gorun takes all, allcores or"},
 		{"I_MPI_PIN_PROCESSOR_LIST=0-8000,0-8000,0-8000 -n 2", balanced, "past the limit"},
 		{"I_MPI_PIN_RESPECT_CPUSET=0 -n 2", balanced, "--ignore-inherited-mask"},
 		{"mpiexec -binding domain=core -n 2", balanced, "-binding has no effect"},

@@ -84,18 +84,21 @@ func (*pinning) checkSwitch(values ...string) error {
 	return nil
 }
 
-// setList reads allcores, or kernel ids. Ids in ascending order are a set, whose cores are taken in hardware order.
+// setList reads a named set, or kernel ids. Ids in ascending order are a set, whose cores are taken in hardware order.
 // Ids in any other order name the CPU of each rank.
 func (p *pinning) setList(values ...string) error {
 	p.listed, p.layout.Cell, p.layout.Cells, p.layout.Spacing = true, p.cell, 1, placement.Compact
 	if values[0] == "allcores" {
 		return nil
 	}
+	if strings.HasPrefix(values[0], "all") || strings.HasPrefix(values[0], "map=") {
+		return p.setNamedSet(values[0])
+	}
 	var ids []cpuset.CPU
 	for entry := range strings.SplitSeq(strings.TrimSuffix(values[0], ","), ",") {
 		some, err := cpuset.ParseList[cpuset.CPU](entry)
 		if err != nil || some == nil {
-			return errors.New("gorun takes allcores, or kernel ids such as 0,2,4-7")
+			return errList
 		}
 		if ids = append(ids, some...); len(ids) > placement.MaxRanksPerNode {
 			return fmt.Errorf("the list is past the limit of %d entries", placement.MaxRanksPerNode)
@@ -103,6 +106,25 @@ func (p *pinning) setList(values ...string) error {
 	}
 	if p.layout.Only = cpuset.Of(ids...); !slices.IsSorted(ids) || len(ids) > p.layout.Only.Len() {
 		p.layout.List = lists.Map(ids, func(id cpuset.CPU) cpuset.CPUs { return cpuset.Of(id) })
+	}
+	return nil
+}
+
+var errList = errors.New("gorun takes all, allcores or allsocks, then any :map=ORDER, or kernel ids such as 0,2,4-7")
+
+// setNamedSet reads SET, map=ORDER or SET:map=ORDER, as Intel's manual describes them.
+func (p *pinning) setNamedSet(value string) error {
+	sets := map[string]placement.Level{
+		"": placement.Core, "allcores": placement.Core, "all": placement.HWThread, "allsocks": placement.Package,
+	}
+	set, order, hasOrder := strings.Cut(value, "map=")
+	cell, isSet := sets[strings.TrimSuffix(set, ":")]
+	spacing, isOrder := spacings[order]
+	if !isSet || hasOrder && !isOrder {
+		return errList
+	}
+	if p.layout.Cell = cell; hasOrder && spacing != placement.Bunch { // here, bunch fills one package first
+		p.layout.Spacing = spacing
 	}
 	return nil
 }
