@@ -92,6 +92,10 @@ var openMPIDifferences = []difference{
 		return sameHostsAndCount(c) && inLine(c, "rank_file_physical") &&
 			slices.EqualFunc(c.theirs.ranks, c.ours.ranks, isThreadOf)
 	}},
+	{"ranks that exit at once", func(c comparison) bool {
+		return c.theirs.ending == hung && c.ours.ending == ran && !isORTE(c) &&
+			slices.Equal(c.theirs.ranks, c.ours.ranks)
+	}},
 	{"a range in `--cpu-set`", func(c comparison) bool {
 		return c.ours.ending == ran && !isORTE(c) && inLine(c, `--cpu-set \d+-\d+`) &&
 			(len(c.theirs.ranks) == 1 || mpirunSays(c, "PE-LIST"))
@@ -159,9 +163,11 @@ func drawOpenMPI(d *draw) {
 	case d.chance(10):
 		drawOpenMPIRankfile(d)
 		return
-	case d.chance(10):
-		slots = d.between(2, machineCores)
-		d.add("-H", fmt.Sprint("localhost:", slots))
+	default:
+		if d.chance(10) {
+			slots = d.between(2, machineCores)
+			d.add("-H", fmt.Sprint("localhost:", slots))
+		}
 	}
 	slots = min(slots, drawOpenMPIMapping(d))
 	drawOpenMPIBinding(d)
