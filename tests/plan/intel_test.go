@@ -96,9 +96,9 @@ func TestWhenIntelMPIsVariablesPinRanks(t *testing.T) {
 		{"I_MPI_PIN_DOMAIN=core MPI_LOCALRANKID=0 -n 2", balanced, ""},
 		{"I_MPI_PIN_PROCESSOR_LIST=all -n 3", "0 1 2", ""},
 		{"I_MPI_PIN_PROCESSOR_LIST=map=bunch -n 3", "0 2 4", ""},
-		{"I_MPI_PIN_PROCESSOR_LIST=allcores:map=scatter -n 4", "0 8 4 12", ""},
-		{"I_MPI_PIN_PROCESSOR_LIST=allcores:map=spread -n 4", "0 4 8 12", ""},
-		{"I_MPI_PIN_PROCESSOR_LIST=allsocks -n 2", "0,2,4,6 8,10,12,14", ""},
+		{"I_MPI_PIN_PROCESSOR_LIST=allcores:map=scatter -n 3", "0 4 2", ""},
+		{"I_MPI_PIN_PROCESSOR_LIST=allcores:map=spread -n 2", "0 4", ""},
+		{"I_MPI_PIN_PROCESSOR_LIST=allsocks -n 2", "0,2 4,6", ""},
 		{"I_MPI_PIN_DOMAIN=wrong mpiexec.mpich -n 2", balanced, ""},
 		{"I_MPI_PIN=1 I_MPI_PIN_ORDER=bunch I_MPI_PIN_CELL=unit mpiexec -binding pin=1 -n 2", balanced, ""},
 
