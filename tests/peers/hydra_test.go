@@ -7,6 +7,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"syscall"
 )
 
 var (
@@ -19,6 +20,9 @@ var (
 var hydraDifferences = []difference{
 	{"hosts or `-ppn` for each program, on the command line", func(c comparison) bool {
 		return c.theirs.ending == refused && secondSetting.MatchString(c.theirs.messages) && c.ours.ending == ran
+	}},
+	{"ranks that exit at once", func(c comparison) bool {
+		return c.theirs.status == 128+int(syscall.SIGPIPE) && c.ours.ending == ran
 	}},
 	{"hosts out of Slurm's order, in a Slurm job", func(c comparison) bool {
 		return c.allocation != nil && c.theirs.ending == ran && c.ours.ending == ran &&
