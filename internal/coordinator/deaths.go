@@ -10,6 +10,7 @@ import (
 	"gorun/internal/lists"
 	"gorun/internal/observe/crash"
 	"gorun/internal/protocol"
+	"gorun/internal/settings"
 	"gorun/internal/sys/exitcode"
 	"gorun/placement"
 )
@@ -40,10 +41,11 @@ func (c *coordinator) onExited(exit protocol.Exited) {
 	}
 }
 
-// awaitOthers reports whether Job.AwaitsAllRanks takes care of a rank that has exited by itself.
+// awaitOthers reports whether Job.BadExits takes care of a rank that has exited by itself.
 func (c *coordinator) awaitOthers(exit protocol.Exited, failure *exitcode.Error) bool {
 	life := c.ranks.lives[exit.Rank]
-	if !c.job.AwaitsAllRanks || c.phase != running || exit.Signal != 0 || c.ranks.awaitedInInit(exit.Rank) {
+	endsJob := c.job.BadExits == settings.EndJob || exit.Signal != 0 || c.ranks.awaitedInInit(exit.Rank)
+	if endsJob || c.phase != running {
 		return false
 	}
 	switch {
@@ -58,9 +60,11 @@ func (c *coordinator) awaitOthers(exit protocol.Exited, failure *exitcode.Error)
 	case life.mpi == outside:
 		c.ranks.leftBeforeInit(failure)
 	}
-	c.outcome.addStatus(exit.Code)
+	c.outcome.addStatus(exit.Code, c.job.BadExits)
 	if exit.Crashed { // behind a wrapper
 		c.explain(exit, failure)
+	} else if c.job.BadExits == settings.KeepHighest {
+		c.user.Say(failure.Error())
 	}
 	return true
 }

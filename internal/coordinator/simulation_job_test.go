@@ -10,6 +10,7 @@ import (
 	"gorun/internal/observe"
 	"gorun/internal/observe/summary"
 	"gorun/internal/observe/verify"
+	"gorun/internal/settings"
 	"gorun/omp"
 	"gorun/placement"
 	"gorun/placement/cpuset"
@@ -21,7 +22,7 @@ func (s *simulation) drawOptions(t *testing.T) {
 	job, ranks := &s.job, len(s.job.Plan.Ranks)
 	for _, set := range []func(){
 		func() { job.NoKill = true },
-		func() { job.AwaitsAllRanks = true },
+		func() { job.BadExits = settings.CombineBits },
 		func() { job.NoUniverse, job.PassDescriptors = true, true },
 		func() { job.SchedulerKills = true },
 		func() { job.Grace = new(s.moment() - time.Second) },

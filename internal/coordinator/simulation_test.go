@@ -18,6 +18,7 @@ import (
 	"gorun/internal/output"
 	"gorun/internal/planner"
 	"gorun/internal/rank/program"
+	"gorun/internal/settings"
 	"gorun/internal/sys/exitcode"
 	"gorun/internal/transport"
 	"gorun/internal/transport/framing"
@@ -318,7 +319,7 @@ func (s *simulation) rightStatuses(dropped bool) []int {
 			}
 		}
 	}
-	if !s.job.NoKill && !s.job.AwaitsAllRanks {
+	if !s.job.NoKill && s.job.BadExits == settings.EndJob {
 		return firstOf(causes)
 	}
 	// A failed rank gives the status only if nothing ends the job. Under NoKill, a loss ends it only at its very
@@ -338,7 +339,7 @@ func (s *simulation) rightStatuses(dropped bool) []int {
 		return firstOf(endings)
 	}
 	ofExits := firstOf(exits)
-	if s.job.AwaitsAllRanks {
+	if s.job.BadExits == settings.CombineBits {
 		ofExits = s.combined(exits)
 	}
 	return append(lists.Map(endings, func(c cause) int { return c.status }), ofExits...)

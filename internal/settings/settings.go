@@ -27,9 +27,8 @@ type Supervision struct {
 	Grace *time.Duration
 	// NoKill lets the job go on when a rank dies or a node is lost, and has the survivors told.
 	NoKill bool
-	// AwaitsAllRanks has hydra's rule for a rank that exits by itself before MPI_Init or after MPI_Finalize: the job
-	// goes on in silence, and its status is the bitwise OR of such ranks' statuses.
-	AwaitsAllRanks bool
+	// BadExits says what follows when a rank exits with a status other than 0, before MPI_Init or after MPI_Finalize.
+	BadExits ExitRule
 
 	// ListStatuses prints the exit status of every rank when the job has ended.
 	ListStatuses bool
@@ -40,3 +39,13 @@ type Supervision struct {
 	// Observers are those that were asked for, such as --verify.
 	Observers observe.Requests
 }
+
+// An ExitRule is a launcher's treatment of a rank that fails without leaving its peers waiting in MPI.
+type ExitRule uint8
+
+// The rules.
+const (
+	EndJob      ExitRule = iota // the job ends, with that rank's status
+	CombineBits                 // hydra's: the job goes on in silence, and its status is the bitwise OR of the ranks'
+	KeepHighest                 // srun's: the job goes on, and its status is the highest of the ranks'
+)

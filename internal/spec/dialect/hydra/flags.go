@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"gorun/internal/output"
+	"gorun/internal/settings"
 	"gorun/internal/spec/dialect"
 	opt "gorun/internal/spec/options"
 	"gorun/placement"
@@ -61,7 +62,7 @@ func (f *flags) Settle() error {
 		f.OverridesSlots = true
 	}
 	if standsIn(f.decision) {
-		f.PassDescriptors, f.AwaitsAllRanks = true, true
+		f.PassDescriptors, f.BadExits = true, settings.CombineBits
 		f.NoUniverse = f.NoUniverse || !f.Uses("usize")
 	}
 	if countsInFull(f.decision) && f.decision.Counting == Name && f.TakesVariables() {

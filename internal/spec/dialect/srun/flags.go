@@ -5,6 +5,7 @@ import (
 	"strings"
 	"time"
 
+	"gorun/internal/settings"
 	"gorun/internal/spec/dialect"
 	opt "gorun/internal/spec/options"
 	"gorun/placement"
@@ -80,10 +81,13 @@ func (f *flags) Settle() error {
 			return err
 		}
 	}
-	switch {
-	case !f.decision.ByName(Name):
+	if !f.decision.ByName(Name) {
 		return nil
-	case f.InSlurmJob():
+	}
+	if !f.Uses("kill-on-bad-exit") { // the tasks of a farm must outlive one that fails
+		f.BadExits = settings.KeepHighest
+	}
+	if f.InSlurmJob() {
 		return f.checkNamedHosts()
 	}
 	return f.checkAllocated()

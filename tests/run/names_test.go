@@ -1,0 +1,36 @@
+package run
+
+import (
+	"os"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"testing"
+
+	"gorun/tests/internal/harness"
+)
+
+func TestUnderSrunsNameTheOtherTasksOutliveOneThatFails(t *testing.T) {
+	t.Parallel()
+	// Rank 1 goes on only once gorun has collected rank 0.
+	const script = `cd "$TMPDIR"; if [ "$GORUN_RANK" = 0 ]; then echo $$ >new; mv new pid; exit 2; fi
+		until [ -e pid ] && ! kill -0 "$(cat pid)" 2>/dev/null; do sleep 0.01; done; sleep 0.2; echo done; exit 1`
+	farm := func(flags ...string) harness.Result {
+		return harness.Gorun(t, append([]string{"srun", "-n", "2", "-O"}, flags...)...).Then("sh", "-c", script).
+			Env("TMPDIR=" + t.TempDir()).Run()
+	}
+	farm().WantStatus(2).WantLines("done").WantMessages(2).WantStderr("rank 0", "status 2", "rank 1", "status 1")
+	farm("-K").WantStatus(2).WantMessages(1)
+}
+
+func TestReportPID(t *testing.T) {
+	t.Parallel()
+	path := filepath.Join(t.TempDir(), "pid")
+	job := harness.Gorun(t, "mpirun.openmpi", "--report-pid", path, "-np", "1", "true").Start()
+	job.Wait().WantStatus(0)
+	if written, err := os.ReadFile(path); strings.TrimSpace(string(written)) != strconv.Itoa(job.PID()) {
+		t.Errorf("the file has %q (%v), want %d", written, err, job.PID())
+	}
+	harness.Gorun(t, "--report-pid", path+"/below", "-np", "1", "echo", "ran").Run().WantStatus(125).
+		WantStderr("--report-pid", "not a directory").WantLines()
+}
