@@ -19,7 +19,7 @@ func TestUnderSrunsNameTheOtherTasksOutliveOneThatFails(t *testing.T) {
 		return harness.Gorun(t, append([]string{"srun", "-n", "2", "-O"}, flags...)...).Then("sh", "-c", script).
 			Env("TMPDIR=" + t.TempDir()).Run()
 	}
-	farm().WantStatus(2).WantLines("done").WantMessages(2).WantStderr("rank 0", "status 2", "rank 1", "status 1")
+	farm().WantStatus(2).WantMessages(2).WantStderr("rank 0", "status 2", "rank 1", "status 1").WantLines("done")
 	farm("-K").WantStatus(2).WantMessages(1)
 }
 
