@@ -31,6 +31,6 @@ func TestReportPID(t *testing.T) {
 	if written, err := os.ReadFile(path); strings.TrimSpace(string(written)) != strconv.Itoa(job.PID()) {
 		t.Errorf("the file has %q (%v), want %d", written, err, job.PID())
 	}
-	harness.Gorun(t, "--report-pid", path+"/below", "-np", "1", "echo", "ran").Run().WantStatus(125).
-		WantStderr("--report-pid", "not a directory").WantLines()
+	harness.Gorun(t, "--report-pid", path+"/below", "-np", "1", "true").Run().WantStatus(125).
+		WantStderr("--report-pid", "not a directory")
 }

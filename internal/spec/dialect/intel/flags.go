@@ -23,6 +23,8 @@ func (f *flags) AddOptions(t opt.Table) {
 	add("rr", "--perhost 1", f.Means("perhost", "1"), opt.RanksPerNode)
 	add("gwdir DIR", "--wdir", func(values ...string) error { return f.Set("wdir", values...) })
 	add("print-rank-map", "--display-map", f.Means("display-map"), opt.WholeJob)
+	add("tuning-bin FILE", "set I_MPI_TUNING_BIN; under Intel MPI's name, also -tune",
+		func(values ...string) error { return f.Export(&f.SharedEnv, "I_MPI_TUNING_BIN", values[0]) }, opt.WholeJob)
 	binding := add("binding SETTINGS", "has no effect, as in Intel MPI 2021, and warns", nil)
 	binding.NoEffect, binding.Misses = useVariables, true
 }

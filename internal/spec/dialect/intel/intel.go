@@ -23,12 +23,11 @@ var traits = dialect.Traits{
 	Habits: hydra.Dialect{}.Traits().Habits,
 	Meanings: map[string]string{
 		"s": "stdin", "machine": "machinefile", "hosts-group": "hosts", "prepend-timestamp": "timestamp-output",
-		"info": "version", "bind-to": "binding", "map-by": "binding", "cpu-bind": "binding",
+		"info": "version", "bind-to": "binding", "map-by": "binding", "cpu-bind": "binding", "tune": "tuning-bin",
 	},
 	Unused: []dialect.Unused{
 		dialect.Accept("ordered-output silent-abort branch-count= pmi-connect= pmi-aggregate pmi-noaggregate noconf",
 			"they tune Intel MPI's launcher; gorun keeps lines whole and has its own agent"),
-		dialect.WarnOf("tune=", "name the file in I_MPI_TUNING_BIN"),
 		dialect.WarnOf("prot", "Intel MPI reports its fabric under I_MPI_DEBUG=2"),
 		dialect.Refuse("gtool gtoolfile aps mps trace check_mpi check-mpi ilp64",
 			"put Intel's tool before the program with --wrap, or load its library with -x LD_PRELOAD=FILE"),
