@@ -104,4 +104,3 @@ func (p *Preferences) defaultPlaces(machine *hardware, rank placement.Rank) []cp
 	}
 	return []cpuset.CPUs{rank.Owned}
 }
-

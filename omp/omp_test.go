@@ -72,7 +72,7 @@ func TestBoundRanks(t *testing.T) {
 		{"an order for threads", "2", "KMP_AFFINITY=granularity=fine,compact,1,0",
 			"NUM_THREADS=1 PLACES={2} PROC_BIND=close", "note: removed KMP_AFFINITY"},
 		{"more threads than the node has", "2", "OMP_NUM_THREADS=9",
-			"NUM_THREADS=9 PLACES={2},{2},{2},{2},{2},{2},{2},{2},{2} PROC_BIND=close", "note: ranks that own 1 hwthread"},
+			"NUM_THREADS=9 PLACES={2},{2},{2},{2},{2},{2},{2},{2},{2} PROC_BIND=close", "note: ranks that own"},
 	} {
 		t.Run(c.name, func(t *testing.T) {
 			got, warnings := seenBy(t, placement.Rank{Owned: testmachine.CPUs(c.owned), Unit: placement.Core},

@@ -12,14 +12,12 @@ import (
 	"gorun/tests/internal/harness"
 )
 
-// siteWith returns a directory of executable scripts, such as sites put in front of their launchers.
-func siteWith(t *testing.T, scripts map[string]string) string {
+// siteWith returns a directory whose mpiexec is a script, such as sites put in front of their launchers.
+func siteWith(t *testing.T, script string) string {
 	t.Helper()
 	dir := t.TempDir()
-	for name, script := range scripts {
-		if err := os.WriteFile(filepath.Join(dir, name), []byte("#!/bin/sh\n"+script+"\n"), 0o700); err != nil {
-			t.Fatal(err)
-		}
+	if err := os.WriteFile(filepath.Join(dir, "mpiexec"), []byte("#!/bin/sh\n"+script+"\n"), 0o700); err != nil {
+		t.Fatal(err)
 	}
 	return dir
 }
@@ -47,8 +45,8 @@ func TestTheLauncherThatWouldHaveRunTellsWhoseLineItIs(t *testing.T) {
 	openMPI := link(t, testenv.Need(t, "mpirun.openmpi"), "mpiexec")
 	mpich := link(t, testenv.Need(t, "mpiexec.mpich"), "mpiexec")
 	gorun := link(t, harness.Binary(t), "mpiexec")
-	saying := func(version string) string { return siteWith(t, map[string]string{"mpiexec": "echo '" + version + "'"}) }
-	callsGorun := siteWith(t, map[string]string{"mpiexec": "exec " + gorun + `/mpiexec "$@"`})
+	saying := func(version string) string { return siteWith(t, "echo '"+version+"'") }
+	callsGorun := siteWith(t, "exec "+gorun+`/mpiexec "$@"`)
 	for _, c := range []struct{ path, line, want string }{
 		{openMPI + ":" + mpich, "mpiexec -n 2", "mpirun"},
 		{mpich + ":" + openMPI, "mpiexec -n 2", "hydra"},
