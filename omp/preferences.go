@@ -37,6 +37,7 @@ type Preferences struct {
 	vendor     []string        // the vendor variables that would override places
 	// vendorChoosesCPUs says that those variables ask for more than to have threads bound in some order.
 	vendorChoosesCPUs bool
+	crowdingAccepted  bool
 }
 
 // Parse reads the preferences from an environment, given as NAME=VALUE strings. It returns an error for an
@@ -103,6 +104,9 @@ func (p *Preferences) countThreads(activeLevels int) error {
 // Threads returns the thread count in the user's OMP_NUM_THREADS, or 0 if there is none or p is nil. For nested teams,
 // it is the number of threads in all the teams together.
 func (p *Preferences) Threads() int { return cmp.Or(p, &Preferences{}).threads }
+
+// AcceptCrowding makes it advice, and not a warning, if ranks run more threads than they own hardware threads.
+func (p *Preferences) AcceptCrowding() { p.crowdingAccepted = true }
 
 // words splits a variable's comma-separated list.
 func words(value string) []string {

@@ -27,8 +27,8 @@ type outcome struct {
 	// placed is false if the rank has no settings, and unbound is true if it is unbound for want of CPUs.
 	placed, unbound        bool
 	threads, owned, places int
-	// nodeHasRoom says that the rank's node has a hardware thread for every thread of its ranks.
-	nodeHasRoom bool
+	// wantsRoom says that the rank's node has a hardware thread for every thread, and crowding is not accepted.
+	wantsRoom bool
 }
 
 func review(plan *placement.Plan, preferences []*Preferences, settings []Settings) (warnings, advice []string) {
@@ -45,7 +45,7 @@ func review(plan *placement.Plan, preferences []*Preferences, settings []Setting
 		o := outcome{
 			asked: p, placed: settings[i].NumThreads != "", unbound: rank.Binding == placement.UnboundByShortage,
 			threads: cmp.Or(p.Threads(), rank.Threads), owned: rank.Owned.Len(), places: len(settings[i].Places),
-			nodeHasRoom: spare[rank.Node] >= 0,
+			wantsRoom: spare[rank.Node] >= 0 && p != nil && !p.crowdingAccepted,
 		}
 		if p != nil && rank.Binding != placement.UnboundByRequest && !seen[o] {
 			seen[o] = true
@@ -59,14 +59,14 @@ func (o outcome) warnings() (warnings []string) {
 	if !o.placed {
 		return []string{"left OpenMP's variables alone for ranks that have no node or own none of its CPUs"}
 	}
-	if o.asked.vendorChoosesCPUs {
+	if o.missesVendors() {
 		warnings = append(warnings, o.removal())
 	}
 	if !o.unbound && o.asked.places != "" && o.asked.placeLevel == "" {
 		warnings = append(warnings, fmt.Sprintf("replaced OMP_PLACES=%.60s, since each rank needs a list of its own; "+
 			"--no-omp keeps it", o.asked.places))
 	}
-	if o.isCrowded() && o.nodeHasRoom {
+	if o.isCrowded() && o.wantsRoom {
 		warnings = append(warnings, o.crowding())
 	}
 	return warnings
@@ -76,14 +76,14 @@ func (o outcome) advice() (advice []string) {
 	if !o.placed {
 		return nil
 	}
-	if len(o.asked.vendor) > 0 && !o.asked.vendorChoosesCPUs {
+	if len(o.asked.vendor) > 0 && !o.missesVendors() {
 		advice = append(advice, o.removal())
 	}
 	if o.unbound && (o.asked.places != "" || o.asked.procBind != "" && !o.asked.unbound) {
 		advice = append(advice,
 			"turned OMP_PLACES and OMP_PROC_BIND off for unbound ranks, whose threads would share the first CPUs")
 	}
-	if o.isCrowded() && !o.nodeHasRoom {
+	if o.isCrowded() && !o.wantsRoom {
 		advice = append(advice, o.crowding())
 	}
 	if policy := at(words(o.asked.procBind), 0, ""); o.places > 1 && (policy == "primary" || policy == "master") {
@@ -91,6 +91,12 @@ func (o outcome) advice() (advice []string) {
 			environ.ProcBind, o.asked.procBind))
 	}
 	return advice
+}
+
+// missesVendors reports whether the vendors' variables would have placed the threads otherwise. A lone thread on a
+// rank's one place has all of the rank's CPUs, and so misses nothing.
+func (o outcome) missesVendors() bool {
+	return o.asked.vendorChoosesCPUs && (o.threads != 1 || o.places > 1)
 }
 
 func (o outcome) removal() string {

@@ -9,6 +9,8 @@ import (
 	"gorun/placement/cpuset"
 )
 
+const sharedCPUs = "some CPUs are given to more than one rank, which must take turns on them"
+
 // bind turns the CPUs that each rank was given into its mask.
 func (m *mapper) bind(h *host) {
 	var given cpuset.CPUs
@@ -37,7 +39,7 @@ func (m *mapper) bind(h *host) {
 		}
 	}
 	if h.shared {
-		h.advise("some CPUs are given to more than one rank, which must take turns on them")
+		h.advise(sharedCPUs)
 	}
 }
 

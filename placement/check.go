@@ -3,13 +3,15 @@ package placement
 import (
 	"errors"
 	"fmt"
+	"slices"
+	"strings"
 
 	"gorun/placement/cpuset"
 )
 
 // check returns an error if the plan is inconsistent: if ranks are out of order, a mask is not within its node's usable
-// CPUs, a rank owns CPUs outside its mask, or ranks own the same CPUs without a warning. Map checks every plan that it
-// returns, so that a bug here cannot misplace ranks unnoticed.
+// CPUs, a rank owns CPUs outside its mask, or ranks own the same CPUs and the advice does not say so. Map checks every
+// plan that it returns, so that a bug here cannot misplace ranks unnoticed.
 func (p *Plan) check() error {
 	if p == nil || len(p.Ranks) == 0 {
 		return errors.New("it has no ranks")
@@ -22,6 +24,7 @@ func (p *Plan) check() error {
 		}
 	}
 	local := make([]int, len(p.Nodes))
+	admitsSharing := slices.ContainsFunc(p.Advice, func(a string) bool { return strings.HasSuffix(a, sharedCPUs) })
 	owned := make([]cpuset.CPUs, len(p.Nodes))
 	for i, rank := range p.Ranks {
 		onNode := rank.Node >= 0 && int(rank.Node) < len(p.Nodes)
@@ -32,7 +35,7 @@ func (p *Plan) check() error {
 		if err := rank.check(node.Usable); err != nil {
 			return fmt.Errorf("rank %d: %w", i, err)
 		}
-		if rank.Owned.Overlaps(owned[rank.Node]) && (!node.Oversubscribed || len(p.Warnings)+len(p.Advice) == 0) {
+		if rank.Owned.Overlaps(owned[rank.Node]) && (!node.Oversubscribed || !admitsSharing) {
 			shared := rank.Owned.Intersect(owned[rank.Node])
 			return fmt.Errorf("rank %d shares CPUs %s with another, and the plan does not say so", i, shared)
 		}

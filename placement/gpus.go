@@ -129,9 +129,9 @@ func (h *host) giveNearestGPUs() {
 	giveWithin(elsewhere, unlimited)
 }
 
-func (h *host) adviseOfGPUs() {
+func (h *host) reviewGPUs() {
 	if wanted, present := h.gpusWanted(), len(h.gpus()); wanted > present*max(h.sharers, 1) {
-		h.advise(fmt.Sprintf("the ranks want %d GPUs and there are %d, so they share them", wanted, present))
+		h.warn(fmt.Sprintf("the ranks want %d GPUs and there are %d, so they share them", wanted, present))
 	}
 	for _, r := range h.ranks {
 		remote := func(gpu GPU) bool { return r.GPUs.Has(gpu.ID) && !gpu.CPUs.Overlaps(r.Owned) }

@@ -95,7 +95,7 @@ func (h *host) followGPUs() {
 		competing := lists.Sum(earlier, func(other cpuset.CPUs) int { return len(ranksIn[other]) })
 		v := newView(h.Topology, region)
 		if competing > len(v.objects(unit)) {
-			return // the ranks keep their earlier shares, and adviseOfGPUs reports the remote devices
+			return // the ranks keep their earlier shares, and reviewGPUs reports the remote devices
 		}
 		size = min(size, v.count(unit, v.equalShares(shareKey{unit, competing, h.commonThreads()})[0]))
 	}

@@ -111,7 +111,7 @@ func (m *mapper) finish(h *host) error {
 	if hasGPUs && !gpusFirst {
 		h.giveNearestGPUs()
 	}
-	h.adviseOfGPUs()
+	h.reviewGPUs()
 	m.showMoreGPUs(h)
 	h.warnOfLeasedGPUs(m.conflicts[h.id])
 	h.adviseOfThrottling()

@@ -7,6 +7,7 @@ import (
 	"os"
 	"os/exec"
 	"os/signal"
+	"slices"
 	"syscall"
 	"time"
 
@@ -101,7 +102,8 @@ func (e *Experiment) execute(ctx context.Context, c *candidate, in *input, log *
 		return end, err
 	}
 	child := exec.CommandContext(ctx, self)
-	child.Args, child.Env, child.Stdout, child.Stderr = c.line.Words(), e.environ, log, log
+	child.Args = slices.Insert(c.line.Words(), 1, "--notes") // one may say that another job holds the CPUs
+	child.Env, child.Stdout, child.Stderr = e.environ, log, log
 	child.SysProcAttr = &syscall.SysProcAttr{Pdeathsig: syscall.SIGTERM}
 	child.Cancel = func() error {
 		end.cancelled = true

@@ -90,7 +90,7 @@ func crowdedIn(path string) (crowded bool) {
 	return crowded
 }
 
-var crowding = lazy.Regexp(`(?m)^gorun: warning: .*another job .* holds `)
+var crowding = lazy.Regexp(`(?m)^gorun: (warning|note): .*another job .* holds `)
 
 // complaintIn returns ": " and the first thing that gorun said in a run's output, other than a warning, if any.
 func complaintIn(path string) (complaint string) {
@@ -107,7 +107,7 @@ func complaintIn(path string) (complaint string) {
 }
 
 // remark matches those of gorun's lines that are not about a failure.
-var remark = lazy.Regexp(`^(warning:|waiting for|summary:|\[|time=|rank \d+ on \S+ (bound|unbound) )`)
+var remark = lazy.Regexp(`^(warning:|note:|waiting for|summary:|\[|time=|rank \d+ on \S+ (bound|unbound) )`)
 
 // printable drops what a terminal would obey, since a program can write a line that looks like gorun's.
 func printable(r rune) rune {

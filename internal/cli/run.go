@@ -87,7 +87,7 @@ func (l *launch) announceAndOpen(ctx context.Context, layout *planner.Layout) (*
 	var opened streams
 	err := output.Await(ctx, l.deadline, func() error {
 		l.warnUnlessQuiet(layout.Warnings...)
-		if _, summarized := l.job.Observers[summary.Name]; summarized && !l.job.Quiet {
+		if _, summarized := l.job.Observers[summary.Name]; (summarized || l.job.Notes) && !l.job.Quiet {
 			l.advise(layout.Advice...)
 		}
 		if l.job.DisplayMap {

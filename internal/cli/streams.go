@@ -36,7 +36,7 @@ func (s *streams) openInput(l *launch, ranks int) (err error) {
 	if job.NoStdin {
 		return nil
 	}
-	if job.Input.Text != "" && ranks > 1 {
+	if job.Input.Text != "" && job.Input.Text != os.DevNull && ranks > 1 {
 		const warning = "only rank %d gets the input, which srun would give to every rank"
 		l.warnUnlessQuiet(fmt.Sprintf(warning, job.StdinRank))
 	}

@@ -41,7 +41,7 @@ func (c *coordinator) onExited(exit protocol.Exited) {
 	}
 }
 
-// awaitOthers reports whether Job.BadExits takes care of a rank that has exited by itself.
+// awaitOthers applies Job.BadExits to a rank that has failed. It returns false if the failure is to end the job at once.
 func (c *coordinator) awaitOthers(exit protocol.Exited, failure *exitcode.Error) bool {
 	life := c.ranks.lives[exit.Rank]
 	endsJob := c.job.BadExits == settings.EndJob || exit.Signal != 0 || c.ranks.awaitedInInit(exit.Rank)
@@ -64,9 +64,20 @@ func (c *coordinator) awaitOthers(exit protocol.Exited, failure *exitcode.Error)
 	if exit.Crashed { // behind a wrapper
 		c.explain(exit, failure)
 	} else if c.job.BadExits == settings.KeepHighest {
-		c.user.Say(failure.Error())
+		c.tellOfBadExit(failure)
 	}
 	return true
+}
+
+// tellOfBadExit names only the first few ranks, since all the ranks of a large job may fail alike.
+func (c *coordinator) tellOfBadExit(failure error) {
+	const most = 10
+	switch c.badExits++; {
+	case c.badExits <= most:
+		c.user.Say(failure.Error())
+	case c.badExits == most+1:
+		c.user.Say("more ranks have failed; --print-all-exitcodes lists every rank's status")
+	}
 }
 
 // onDesertionDue ends a job whose other ranks have outlasted one that exited without calling MPI_Finalize.

@@ -47,26 +47,35 @@ func (c CommandLine) Words() []string {
 	if c.Launcher.IsLink {
 		words = nil
 	}
-	if c.Launcher.Name != "" {
-		words = append(words, c.Launcher.Name)
+	isBefore := func(s opt.Setting) bool { // the launcher has another flag of the same name
+		meaning := c.scanner().meanings[s.Name]
+		return meaning != "" && Options[meaning] != s.Option
 	}
-	for i, segment := range c.Segments {
+	if c.Launcher.Name != "" {
+		words = append(appendFlags(words, c.Find(isBefore)), c.Launcher.Name)
+	}
+	for i, segment := range c.Without(isBefore) {
 		if i > 0 {
 			words = append(words, ":")
 		}
-		for _, s := range segment.Settings {
-			if !s.Typed() {
-				s.Spelling = Flag(s.Name)
-			}
-			if len(s.Values) > s.Arity() {
-				s.Spelling, s.Values = s.Spelling+"="+s.Values[0], nil
-			}
-			words = append(append(words, s.Spelling), s.Values...)
-		}
+		words = appendFlags(words, segment.Settings)
 		if len(segment.Args) > 0 && couldBeMisread(segment.Args[0], len(words) == 1) {
 			words = append(words, "--")
 		}
 		words = append(words, segment.Args...)
+	}
+	return words
+}
+
+func appendFlags(words []string, settings []opt.Setting) []string {
+	for _, s := range settings {
+		if !s.Typed() {
+			s.Spelling = Flag(s.Name)
+		}
+		if len(s.Values) > s.Arity() {
+			s.Spelling, s.Values = s.Spelling+"="+s.Values[0], nil
+		}
+		words = append(append(words, s.Spelling), s.Values...)
 	}
 	return words
 }

@@ -157,6 +157,9 @@ func (b *builder) countNodes(p *programBuilder, app *placement.App, inJob int) e
 	offered := cmp.Or(len(app.Nodes), inJob)
 	wanted := p.MostNodes
 	switch {
+	case p.LeastNodes > offered && b.InSlurmJob() && !p.NamesHosts():
+		return fmt.Errorf("--nodes asks for %d, but the job has %s; ask sbatch or salloc for more",
+			p.LeastNodes, phrase.Count(offered, "host"))
 	case p.LeastNodes > offered:
 		return fmt.Errorf("--nodes asks for %d, but the job has %s; name more with -H or --hostfile",
 			p.LeastNodes, phrase.Count(offered, "host"))

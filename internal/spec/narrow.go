@@ -1,6 +1,7 @@
 package spec
 
 import (
+	"errors"
 	"fmt"
 
 	"gorun/internal/hostlist"
@@ -23,6 +24,9 @@ func (n narrowing) narrow(hosts []hostlist.Entry) ([]hostlist.Entry, error) {
 	left := lists.Filter(hosts[min(n.skipped, len(hosts)):], func(host hostlist.Entry) bool {
 		return !excluded.Has(host.Name) && (!n.noLocal || !hostlist.IsLocal(host.Name, self))
 	})
+	if len(hosts) == 0 {
+		return nil, errors.New("--exclude, --relative and --nolocal need hosts to choose from; name them with -H")
+	}
 	if len(left) == 0 {
 		return nil, fmt.Errorf("--exclude, --relative and --nolocal leave none of the job's %s",
 			phrase.Count(len(hosts), "host"))

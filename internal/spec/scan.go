@@ -39,7 +39,7 @@ func ScanTyped(mode Mode, link string, args, environ []string) (CommandLine, err
 		return line, fmt.Errorf("`%s` chooses the layout itself, so leave out %s and its counts", mode, rest[0])
 	}
 	line.Launcher = standin.Find(rest[0], environ)
-	for i, s := range own { // the launcher may mean something else by a letter, if the line is written out again
+	for i, s := range own { // a short form may mean something else once it is written after the name
 		own[i].Spelling = Flag(s.Name)
 	}
 	return line.scan(own, rest[1:])

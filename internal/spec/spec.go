@@ -39,8 +39,8 @@ type Spec struct {
 	InBatchJob bool
 	// Forwarded are the signals to pass on, besides those that end, stop or continue the job.
 	Forwarded []syscall.Signal
-	// Quiet silences warnings, and nothing else.
-	Quiet bool
+	// Quiet silences warnings and advice, and nothing else. Notes shows the advice of a job that runs.
+	Quiet, Notes bool
 	// Verdicts and Origins are filled only for a Verbose job.
 	Verdicts []Verdict
 	Origins  []Origin
@@ -88,7 +88,7 @@ type Leasing uint8
 
 // The values of --lease.
 const (
-	LeaseAuto Leasing = iota // avoid their cores where possible, and otherwise warn
+	LeaseAuto Leasing = iota // avoid their cores where possible, and otherwise share them
 	LeaseWait                // wait until the job fits
 	LeaseOff                 // ignore their leases, and take none
 )

@@ -71,7 +71,8 @@ func (p *programBuilder) addLaunchOptions(t opt.Table) {
 		opt.Text(&spec.OutputDir))
 	add("merge-stderr-to-stdout", "send the ranks' standard error to the standard output",
 		opt.Assign(&spec.MergeStderr, true))
-	add("quiet,q,Q", "print no warnings", opt.Assign(&spec.Quiet, true))
+	add("quiet,q,Q", "print no warnings or notes", opt.Assign(&spec.Quiet, true))
+	add("notes", "print the plan's notes too, such as on idle or shared cores", opt.Assign(&spec.Notes, true))
 	add("display-map,display-allocation,display-topo,display-devel-map,display-devel-allocation,display-diffable-map",
 		"print the plan, then run the job", opt.Assign(&spec.DisplayMap, true))
 	add("do-not-launch", "print the plan, and run nothing", opt.Assign(&p.DoNotLaunch, true))

@@ -16,11 +16,15 @@ func (p *programBuilder) openMP(command *program.Program) (*omp.Preferences, err
 	case p.job.noOpenMP:
 	case !p.Unbound:
 		preferences, err := parsePreferences(command)
-		if err != nil && p.job.decision.Launcher.Dialect != opt.Neutral { // that launcher would run the job
+		switch { // a launcher that is named would run the job, and say nothing of its threads
+		case p.job.decision.Launcher.Dialect == opt.Neutral:
+			return preferences, err
+		case err != nil:
 			p.Advise("OpenMP's variables are left as they are, since %v", err)
-			return nil, nil
+		default:
+			preferences.AcceptCrowding()
+			return preferences, nil
 		}
-		return preferences, err
 	case p.UnboundThreads > 0:
 		if pbsThreads(*command) > 0 {
 			command.Env = environ.WithoutPrefixes(command.Env, environ.NumThreads+"=")

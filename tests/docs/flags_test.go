@@ -32,6 +32,9 @@ func flagTable() string {
 	for _, section := range spec.Sections() {
 		for _, o := range section.Options {
 			treatment := "works"
+			if option.Misses {
+				treatment = "warns"
+			}
 			if strings.HasPrefix(o.Help, "refused") {
 				treatment = string(dialect.Refused)
 			}

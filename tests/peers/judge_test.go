@@ -32,3 +32,13 @@ func TestEachKindOfDifferenceIsNoticed(t *testing.T) {
 		}
 	}
 }
+
+func TestAPanicIsNoRefusal(t *testing.T) {
+	c := comparison{
+		theirs: readOutcome(1, "", "not enough slots", false),
+		ours:   readOutcome(2, "", "panic: oops\n\ngoroutine 1 [running]:", false),
+	}
+	if c.agrees() {
+		t.Errorf("a panic passes for a refusal\n%s", c)
+	}
+}

@@ -66,7 +66,7 @@ func readOutcome(status int, stdout, stderr string, withMasks bool) outcome {
 		o.ending = hung
 	case status == 0 && o.ranks != nil:
 		o.ending = ran
-	case status != 0 && o.ranks == nil:
+	case status != 0 && o.ranks == nil && !strings.Contains(o.messages, "goroutine "): // a panic is no refusal
 		o.ending = refused
 	default:
 		o.ending = failed

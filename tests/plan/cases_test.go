@@ -183,7 +183,7 @@ func (p jsonPlan) checkSound(t *testing.T, ranks int, within cpuset.CPUs) {
 		if !rank.Bound || places.Empty() || !places.Within(rank.CPUs) || !within.Empty() && !rank.CPUs.Within(within) {
 			t.Errorf("rank %d is %+v, want it bound within %q", i, rank, within)
 		}
-		if places.Overlaps(used[rank.Host]) && len(p.Advice) == 0 {
+		if places.Overlaps(used[rank.Host]) && !strings.Contains(strings.Join(p.Advice, ""), "more than one rank") {
 			t.Errorf("rank %d shares a place on %s in silence", i, places)
 		}
 		used[rank.Host] = used[rank.Host].Union(places)

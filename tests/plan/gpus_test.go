@@ -179,7 +179,7 @@ func TestAnOversubscribedRankMayWantMoreGPUsThanTheJobUses(t *testing.T) {
 	programs := strings.Fields("-n 1 --gpus-per-task 2 true : -n 5 --gpus 2 true")
 	plan := planOf(t, nil, append(onFourGPUs("--oversubscribe -H a:8,b:8"), programs...)...)
 	given := plan.Ranks[0].Env["ROCR_VISIBLE_DEVICES"]
-	if len(given) != 1 || !strings.Contains(strings.Join(plan.Advice, ""), "GPUs and there are 1") {
-		t.Errorf("rank 0 has the GPUs %q, and the advice is %q", given, plan.Advice)
+	if len(given) != 1 || !strings.Contains(strings.Join(plan.Warnings, ""), "GPUs and there are 1") {
+		t.Errorf("rank 0 has the GPUs %q, and the warnings are %q", given, plan.Warnings)
 	}
 }

@@ -62,6 +62,7 @@ func TestTheLauncherThatWouldHaveRunTellsWhoseLineItIs(t *testing.T) {
 		{saying("somebody's launcher"), "mpiexec -n 2 -hosts a", "hydra"},
 		{"", "mpiexec -n 2", "gorun"},
 		{"", "mpiexec.mpich -n 2", "hydra"},
+		{mpich, "/absent/mpiexec -n 2", "gorun"},
 		{"", "srun -n 2", "srun"},
 		{mpich, "--dialect mpirun mpiexec -n 2", "mpirun"},
 		{mpich, "--verify -x A=1 mpiexec -n 2", "hydra"},
@@ -111,6 +112,20 @@ func TestUnderANameAMalformedThreadCountIsTheRuntimesAffair(t *testing.T) {
 	}
 }
 
+func TestUnderANameALineIsAsQuietAsUnderItsLauncher(t *testing.T) {
+	for _, c := range []struct{ variable, line string }{
+		{"OMP_NUM_THREADS=4", "mpirun.openmpi -n 1 --bind-to core"},
+		{"A=1", "mpirun.openmpi -n 1 --mca pmix ^s1 --mca rmaps_base_inherit 1 -x UNSET"},
+		{"KMP_AFFINITY=disabled", "srun -n 1 -c 4 --export=ALL,OMP_NUM_THREADS=1 -m block:cyclic:fcyclic"},
+	} {
+		environ := []string{c.variable, "PATH=" + filepath.Dir(testenv.Need(t, "mpirun.openmpi"))}
+		plan := planOf(t, environ, append([]string{"--topology", server}, strings.Fields(c.line)...)...)
+		if len(plan.Warnings) > 0 || len(plan.Advice) == 0 {
+			t.Errorf("%+v: the warnings are %q, and the advice is %q", c, plan.Warnings, plan.Advice)
+		}
+	}
+}
+
 func TestVersionUnderANameStartsWithTheLaunchers(t *testing.T) {
 	for _, launcher := range []string{"mpirun.openmpi", "mpiexec.mpich"} {
 		dir := link(t, testenv.Need(t, launcher), "mpirun")
@@ -131,4 +146,6 @@ func TestASuggestionKeepsTheName(t *testing.T) {
 		WantStderr("this would work: mpirun.openmpi -np ")
 	harness.Gorun(t, "mpirun.openmpi", "-np", "9999", "true").Run().WantStatus(125).
 		WantStderr("this would work: gorun mpirun.openmpi -np ")
+	harness.Gorun(t, "plan", "-x", "A=1", "srun", "-n", "9999").Run().WantStatus(125).
+		WantStderr("this would work: gorun plan -x A=1 srun -np ")
 }

@@ -21,6 +21,8 @@ func TestUnderSrunsNameTheOtherTasksOutliveOneThatFails(t *testing.T) {
 	}
 	farm().WantStatus(2).WantMessages(2).WantStderr("rank 0", "status 2", "rank 1", "status 1").WantLines("done")
 	farm("-K").WantStatus(2).WantMessages(1)
+	farm("--wait", "5").WantStatus(2).WantMessages(1)
+	harness.Gorun(t, "srun", "-n", "20", "-O", "false").Run().WantStatus(1).WantMessages(11).WantStderr("more ranks")
 }
 
 func TestReportPID(t *testing.T) {

@@ -42,7 +42,11 @@ func (j *JobDraft) Export(to *Variables, name, value string) error {
 		return fmt.Errorf("%.40q is no name for a variable", name)
 	}
 	if !j.Mode.External() && environ.StartsWith(name+"=", slices.Concat(environ.PMIxLink, environ.OpenMPILink)...) {
-		j.Warn("%s has no effect: gorun sets up the ranks' link to their launcher itself", name)
+		say := j.Warn
+		if j.LauncherPath != "" { // the variable was meant for that launcher's link, which the job does not need
+			say = j.Advise
+		}
+		say("%s has no effect: gorun sets up the ranks' link to their launcher itself", name)
 	}
 	to.exports, to.Kept = append(to.exports, name+"="+value), append(to.Kept, name)
 	return nil

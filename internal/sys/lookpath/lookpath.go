@@ -15,6 +15,9 @@ import (
 func PastGorun(name, searchPath string, skip ...string) string {
 	var candidates []string
 	if strings.Contains(name, "/") {
+		if _, err := exec.LookPath(name); err != nil {
+			return "" // another installation's program is no substitute
+		}
 		candidates = []string{name}
 	}
 	for _, dir := range filepath.SplitList(searchPath) {

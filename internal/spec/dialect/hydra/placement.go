@@ -106,6 +106,7 @@ func parseMapping(value string) (choice, error) {
 		err = errors.New("hydra takes rr and user: only after -bind-to")
 	}
 	if err != nil {
+		// hydra reads the value only beside some bindings, so the error waits. An empty kind would mean no flag.
 		return choice{kind: cmp.Or(c.kind, ":"), invalid: fmt.Errorf("for -map-by, %w", err)}, nil
 	}
 	return c, nil

@@ -37,6 +37,7 @@ func readAsHydra(job *opt.JobDraft, line opt.Segments) (opt.Segments, error) {
 }
 
 // keepDirectoriesApart takes from the later programs the -wdir that they have inherited from the first.
+// Inherited settings come before a program's own, with a copy for each that the first program has.
 func keepDirectoriesApart(line opt.Segments) {
 	isWdir := opt.Spelled("wdir")
 	for range line[:1].Find(isWdir) {

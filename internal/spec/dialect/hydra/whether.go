@@ -20,7 +20,7 @@ func mayGoRound(p *opt.ProgramDraft, d dialect.Decision) bool {
 func followsFile(p *opt.ProgramDraft) bool {
 	limited := func(host hostlist.Entry) bool { return host.MaxSlots > 0 }
 	return slices.ContainsFunc(p.Segment.Settings, opt.Spelled("f")) && p.Listed == nil && !p.SpreadsRanks &&
-		!p.FollowsHostOrder && !slices.ContainsFunc(p.Hostfile, limited)
+		!p.FollowsHostOrder && !p.Uses("nooversubscribe") && !slices.ContainsFunc(p.Hostfile, limited)
 }
 
 // revisitsHosts reports whether a file names some host again after another, and leaves no host a slot per CPU.
@@ -31,9 +31,7 @@ func revisitsHosts(file []hostlist.Entry) bool {
 	return len(turns) > len(hosts) && !slices.ContainsFunc(hosts, func(h hostlist.Entry) bool { return h.Slots == 0 })
 }
 
-// goesRound reports whether the programs that share a list of hosts go round it. Unless hydra's rules count the ranks
-// or the list is that of -f, they do so only if hosts that were given in one of hydra's forms have too few slots, or if
-// the line is worded for hydra and the balanced policy would interleave programs that hydra keeps in order.
+// goesRound reports whether the programs that share a list of hosts go round it.
 func goesRound(sharers []*opt.ProgramDraft, hosts []hostlist.Entry, d dialect.Decision) bool {
 	p := sharers[0]
 	uncounted := slices.ContainsFunc(sharers, func(p *opt.ProgramDraft) bool {
@@ -45,6 +43,8 @@ func goesRound(sharers []*opt.ProgramDraft, hosts []hostlist.Entry, d dialect.De
 	if d.Counting == Name || countsInFull(d) || p.Used["perhost"] || followsFile(p) {
 		return true
 	}
+	// Otherwise they go round only where gorun's own sharing would interleave programs that hydra keeps in order, or
+	// would refuse the job because hosts that were given in one of hydra's forms have too few slots.
 	ranks, slots := opt.TotalRanks(sharers), hostlist.TotalSlots(hosts)
 	if p.PerNode > 0 {
 		slots = p.PerNode * len(hostlist.Distinct(hosts))

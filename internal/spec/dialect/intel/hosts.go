@@ -38,6 +38,10 @@ func withPerHost(job *opt.JobDraft, line opt.Segments, name, count string) (opt.
 		}
 		count = strconv.Itoa(cpus)
 	}
+	if _, err := opt.ParseNumber(count, 1, placement.MaxRanksPerNode); err != nil { // a site's module may have set it
+		job.Warn("%s is not obeyed: %v", name, err)
+		return line, nil
+	}
 	return line.WithWeaker(job.Index["perhost"].FromVariable(opt.Variable, name, count)), nil
 }
 

@@ -55,7 +55,8 @@ func readPinning(v variables) (pinning, error) {
 			return pinning{}, fmt.Errorf("%s=%.80s is not obeyed: %w", r.name, v[r.name], err)
 		}
 	}
-	// A list means one hardware thread of each core, unless the domains count hardware threads or divide the node.
+	// A list gives a rank only the first hardware thread of its core: 0-3 on two cores of two threads gives 0 and 2.
+	// That does not hold if the domains count hardware threads, or divide the node.
 	l := &p.layout
 	countsThreads := p.cell == placement.HWThread || l.Cell == placement.HWThread
 	l.FirstThreads = p.cell == placement.Core || p.listed && !countsThreads && l.Cells > 0

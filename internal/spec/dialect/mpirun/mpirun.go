@@ -19,7 +19,7 @@ var traits = dialect.Traits{
 	Habits: dialect.Habits{
 		Sharing: placement.FillNodes, SlurmSlots: dialect.TasksOnly, IgnoresGPURequests: true,
 	},
-	Meanings:       map[string]string{"v": "debug-devel", "verbose": "debug-devel", "p": "parseable"},
+	Meanings:       map[string]string{"v": "debug-devel", "p": "parseable"},
 	Unused:         unused,
 	Parameters:     parameters,
 	RankVariable:   "OMPI_COMM_WORLD_RANK",

@@ -206,7 +206,7 @@ func warnOfIgnored(job *opt.JobDraft, assigned map[string]assignment) {
 	for _, name := range slices.Sorted(maps.Keys(assigned)) {
 		matters := environ.StartsWith(name, launcherOnly...) && !strings.HasSuffix(name, "_verbose")
 		say := job.Warn
-		if strings.HasPrefix(name, "ras_") { // these only tune how mpirun reads and shows an allocation
+		if strings.HasPrefix(name, "ras_") || strings.HasSuffix(name, "_inherit") { // these move none of the ranks
 			say = job.Advise
 		}
 		if a := assigned[name]; matters && (a.strength == dialect.ByFlag || !job.InRank) {

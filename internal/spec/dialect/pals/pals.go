@@ -31,7 +31,7 @@ var traits = dialect.Traits{
 	Unused: []dialect.Unused{
 		dialect.Accept("no-vni single-node-vni no-transfer pmi= line-buffer no-line-buffer abort-on-failure shared "+
 			"sstartup no-sstartup", "they ask of Cray's mpiexec what gorun does anyway, or has no need of"),
-		dialect.WarnOf("rlimits=", dialect.LimitsInherited),
+		dialect.AdviseOf("rlimits=", dialect.LimitsInherited),
 		dialect.Refuse("transfer", dialect.CopiesNoFiles),
 	},
 }

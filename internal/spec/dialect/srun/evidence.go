@@ -102,7 +102,7 @@ func namesFileOfNodes(s opt.Setting) bool {
 
 // meansNodes reports whether -N counts nodes on a line that is not worded for srun. It does where it cannot be mpirun's
 // count of ranks per node and, in a Slurm job that has so many nodes, beside -n. If nothing tells the two readings
-// apart and they give different jobs, it warns.
+// apart and they give different jobs, it tells the user.
 func meansNodes(job *opt.JobDraft, line opt.Segments) bool {
 	if dialect.NCountsNodes(line) {
 		return true

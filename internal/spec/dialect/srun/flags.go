@@ -2,6 +2,7 @@ package srun
 
 import (
 	"errors"
+	"slices"
 	"strings"
 	"time"
 
@@ -65,7 +66,7 @@ func (f *flags) AddOptions(t opt.Table) {
 	add("exact,exclusive", "place by srun's rules, which take only the CPUs asked for, and --lease wait",
 		f.Means("lease", "wait"), Name).OptionalValue = true
 	add("overlap", "--lease off", f.Means("lease", "off")).OptionalValue = true
-	add("kill-on-bad-exit,K", "a rank that fails ends the job, which is the default; =0 is --no-kill",
+	add("kill-on-bad-exit,K", "a rank that fails ends the job, even under srun's name; =0 is --no-kill",
 		f.setKillOnBadExit).OptionalValue = true
 }
 
@@ -84,7 +85,9 @@ func (f *flags) Settle() error {
 	if !f.decision.ByName(Name) {
 		return nil
 	}
-	if !f.Uses("kill-on-bad-exit") { // the tasks of a farm must outlive one that fails
+	limitsWait := func(s opt.Setting) bool { return opt.Named("wait", "W")(s) && s.Values[0] != "0" }
+	endsEarly := f.Uses("kill-on-bad-exit") || slices.ContainsFunc(f.Programs[0].Segment.Settings, limitsWait)
+	if !endsEarly { // the tasks of a farm must outlive one that fails
 		f.BadExits = settings.KeepHighest
 	}
 	if f.InSlurmJob() {

@@ -34,7 +34,7 @@ func (f *flags) Place(policy *placement.Policy) bool {
 	}
 	policy.Layout = layout
 	if f.distribution.cyclesCores && layout.ThreadsPerCore != 1 { // with one thread of each core, all orders agree
-		f.Warn("the third level of --distribution has no effect: a package's cores are taken in order, " +
+		f.Advise("the third level of --distribution has no effect: a package's cores are taken in order, " +
 			"each with all its hwthreads; --threads-per-core 1 takes one of each")
 	}
 

@@ -35,7 +35,7 @@ var traits = dialect.Traits{
 		dialect.Accept("msg-timeout= treewidth= compress=? resv-ports=?", dialect.TunesDaemons),
 		dialect.Accept("whole E preserve-env X disable-status quit-on-interrupt", dialect.IsDefault),
 		dialect.Accept("J= job-name= comment=", "gorun keeps no record of jobs"),
-		dialect.AdviseOf("wait= W=", "the job ends when a rank fails, or when all have exited"),
+		dialect.AdviseOf("wait= W=", "the job ends as soon as a rank fails, or when all have exited"),
 		dialect.AdviseOf("propagate=?", dialect.LimitsInherited),
 		dialect.WarnOf("accel-bind=", "use --gpu-bind closest"),
 		dialect.AdviseOf("mem= mem-per-cpu= mem-per-gpu= p= partition= A= account= qos= C= constraint= reservation= "+
