@@ -103,6 +103,9 @@ func (b *builder) gatherHosts() (*hostlist.Set, error) {
 	all := new(hostlist.Set)
 	for i, p := range b.programs {
 		own, err := p.ownHosts(b.bareSlots(p))
+		if i > 0 && own == nil {
+			p.noLocal = false // it runs on the hosts of the program from which it has inherited the flag
+		}
 		if err == nil {
 			own, err = p.narrow(own)
 		}

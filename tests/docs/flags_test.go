@@ -32,7 +32,7 @@ func flagTable() string {
 	for _, section := range spec.Sections() {
 		for _, o := range section.Options {
 			treatment := "works"
-			if option.Misses {
+			if o.Misses {
 				treatment = "warns"
 			}
 			if strings.HasPrefix(o.Help, "refused") {

@@ -12,12 +12,14 @@ import (
 	"gorun/tests/internal/harness"
 )
 
-// siteWith returns a directory whose mpiexec is a script, such as sites put in front of their launchers.
-func siteWith(t *testing.T, script string) string {
+// siteWith returns a directory of executable scripts, such as sites put in front of their launchers.
+func siteWith(t *testing.T, scripts map[string]string) string {
 	t.Helper()
 	dir := t.TempDir()
-	if err := os.WriteFile(filepath.Join(dir, "mpiexec"), []byte("#!/bin/sh\n"+script+"\n"), 0o700); err != nil {
-		t.Fatal(err)
+	for name, script := range scripts {
+		if err := os.WriteFile(filepath.Join(dir, name), []byte("#!/bin/sh\n"+script+"\n"), 0o700); err != nil {
+			t.Fatal(err)
+		}
 	}
 	return dir
 }
@@ -45,8 +47,9 @@ func TestTheLauncherThatWouldHaveRunTellsWhoseLineItIs(t *testing.T) {
 	openMPI := link(t, testenv.Need(t, "mpirun.openmpi"), "mpiexec")
 	mpich := link(t, testenv.Need(t, "mpiexec.mpich"), "mpiexec")
 	gorun := link(t, harness.Binary(t), "mpiexec")
-	saying := func(version string) string { return siteWith(t, "echo '"+version+"'") }
-	callsGorun := siteWith(t, "exec "+gorun+`/mpiexec "$@"`)
+	script := func(text string) string { return siteWith(t, map[string]string{"mpiexec": text}) }
+	saying := func(version string) string { return script("echo '" + version + "'") }
+	callsGorun := script("exec " + gorun + `/mpiexec "$@"`)
 	for _, c := range []struct{ path, line, want string }{
 		{openMPI + ":" + mpich, "mpiexec -n 2", "mpirun"},
 		{mpich + ":" + openMPI, "mpiexec -n 2", "hydra"},
@@ -124,6 +127,14 @@ func TestUnderANameALineIsAsQuietAsUnderItsLauncher(t *testing.T) {
 			t.Errorf("%+v: the warnings are %q, and the advice is %q", c, plan.Warnings, plan.Advice)
 		}
 	}
+}
+
+func TestNolocalHoldsForAProgramThatRunsOnTheFirstOnesHosts(t *testing.T) {
+	plan := planOnServers(t, "--nolocal -H localhost:2,a:2 -np 1 x : -np 1 y")
+	if len(plan.Ranks) != 2 || plan.Ranks[0].Host != "a" || plan.Ranks[1].Host != "a" {
+		t.Errorf("got %+v", plan.Ranks)
+	}
+	wantRefusal(t, nil, []string{"--nolocal", "-np", "1"}, "need hosts to choose from")
 }
 
 func TestVersionUnderANameStartsWithTheLaunchers(t *testing.T) {
