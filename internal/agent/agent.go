@@ -3,6 +3,7 @@ package agent
 
 import (
 	"crypto/rand"
+	"errors"
 	"log/slog"
 	"os"
 	"path/filepath"
@@ -110,7 +111,11 @@ func (n *node) startServer(programs []program.Program) {
 	if n.awaitServer != nil || len(programs) == 0 {
 		return
 	}
-	n.dir, _ = filepath.Abs(filepath.Join(os.TempDir(), "gorun-"+rand.Text()[:10])) // prepare reports a bad path
+	temp := os.TempDir()
+	if _, err := os.Stat(temp); errors.Is(err, os.ErrNotExist) { // other launchers run in spite of a stale TMPDIR
+		temp = "/tmp"
+	}
+	n.dir, _ = filepath.Abs(filepath.Join(temp, "gorun-"+rand.Text()[:10])) // prepare reports a bad path
 	n.awaitServer = sync.OnceValues(func() (*pmi.Server, error) {
 		server, err := pmi.Serve(pmi.Config{
 			Node: n.Node, Hostname: n.Host, Dir: n.mpiDir(), Programs: programs, Report: n.reportMPI,

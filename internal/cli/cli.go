@@ -68,7 +68,7 @@ func (s System) withLine(mode spec.Mode, args []string, subcommand func(spec.Com
 	case err != nil:
 		return err
 	case line.Has("help"):
-		return writeHelp(s.Stdout)
+		return writeHelp(s.Stdout, line.Launcher.Version(s.Environ))
 	case line.Has("version"):
 		return writeVersion(s.Stdout, line.Launcher.Version(s.Environ))
 	}

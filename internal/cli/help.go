@@ -34,10 +34,11 @@ Exit status: that of the first rank to fail, or 128 + its signal; 123 if
 or failed; 126 or 127 if the program is not executable or not found.
 `
 
-func writeHelp(w io.Writer) error {
+// writeHelp starts as writeVersion does, since scripts also tell the MPI library from the help.
+func writeHelp(w io.Writer, launchers string) error {
 	const indent, width = 28, 80
 	var help strings.Builder
-	help.WriteString(usage)
+	help.WriteString(launchers + usage)
 	for _, section := range spec.Sections() {
 		fmt.Fprintf(&help, "\n%s:\n", section.Title)
 		for _, option := range section.Options {

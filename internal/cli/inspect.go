@@ -21,7 +21,7 @@ func (s System) inspect(args []string) error {
 		case "--stacks", "-stacks":
 			withStacks = true
 		case "--help", "-help", "-h":
-			return writeHelp(s.Stdout)
+			return writeHelp(s.Stdout, "")
 		case "--":
 		default:
 			operands = append(operands, arg)

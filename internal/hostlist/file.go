@@ -18,6 +18,9 @@ const (
 	maxLines = 8 << 20
 )
 
+// ErrNoHost is the error for a file that has only comments and blank lines.
+var ErrNoHost = errors.New("names no host")
+
 // ReadFile reads a hostfile in Open MPI's form ("a slots=4 max_slots=8") or MPICH's ("a:4").
 // It returns an entry for each mention, in order.
 func ReadFile(path string) ([]Entry, error) { return userfile.Parse(path, maxFileBytes, parseFile) }
@@ -31,12 +34,15 @@ func parseLines(path, text string, add func(m *mentions, words []string) error) 
 		return eachLine(path, text, func(_ int, words []string) error { return add(m, words) })
 	})
 	if err == nil && len(entries) == 0 {
-		return nil, fmt.Errorf("%s names no host", path)
+		return nil, fmt.Errorf("%s %w", path, ErrNoHost)
 	}
 	return entries, err
 }
 
 func (m *mentions) addLine(words []string) error {
+	if slices.Contains(words[1:], "slots=0") { // so Open MPI's users keep ranks off a host
+		return nil
+	}
 	// Slurm's host files may list several hosts on a line.
 	for item := range splitList(words[0]) {
 		entry, err := cutSlots(item)

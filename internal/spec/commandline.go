@@ -82,5 +82,6 @@ func appendFlags(words []string, settings []opt.Setting) []string {
 
 // couldBeMisread reports whether a program's name could be taken for a flag, a launcher or a subcommand.
 func couldBeMisread(program string, isFirstWord bool) bool {
-	return strings.HasPrefix(program, "-") || standin.IsName(program) || isFirstWord && !strings.Contains(program, "/")
+	couldBeSubcommand := isFirstWord && !strings.Contains(program, "/")
+	return strings.HasPrefix(program, "-") || standin.IsLinkName(program) || couldBeSubcommand
 }

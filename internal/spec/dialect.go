@@ -25,6 +25,13 @@ func decide(c CommandLine, environ []string) (b *builder, line opt.Segments, sit
 	}
 	b.decision, line, err = known.Dialects.Decide(&b.JobDraft, line, c.Launcher, b.siteClaim(line, site))
 	b.LauncherPath, b.Release = b.decision.Launcher.Path, b.decision.Launcher.Release
+	switch l := c.Launcher; {
+	case err != nil:
+	case l.Name != "" && l.Dialect == opt.Neutral && !line.Has("dialect"):
+		b.Advise("no %s that gorun knows is installed, so the flags decide whose line this is", l.Name)
+	case l.IsWrapper:
+		b.Advise("%s is not run, so any flags or variables that it adds are missing", l.Path)
+	}
 	return b, line, site, err
 }
 

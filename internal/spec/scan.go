@@ -3,6 +3,7 @@ package spec
 import (
 	"fmt"
 	"maps"
+	"os"
 	"slices"
 	"strings"
 
@@ -10,6 +11,7 @@ import (
 	"gorun/internal/spec/dialect/known"
 	opt "gorun/internal/spec/options"
 	"gorun/internal/spec/standin"
+	"gorun/internal/sys/exitcode"
 )
 
 // Scan splits arguments into flags and programs. It takes no word for a launcher's name.
@@ -31,7 +33,7 @@ func ScanTyped(mode Mode, link string, args, environ []string) (CommandLine, err
 		return s.Dialect != opt.Neutral || s.About(opt.ShapeOfJob) || opt.Named("c", "app")(s)
 	}
 	afterDashes := len(rest) < len(args) && args[len(args)-len(rest)-1] == "--"
-	if err != nil || len(rest) == 0 || !standin.IsName(rest[0]) || afterDashes || mode.External() ||
+	if err != nil || len(rest) == 0 || !standin.IsName(rest[0], environ) || afterDashes || mode.External() ||
 		slices.ContainsFunc(own, shapesJob) {
 		return line.scan(nil, args)
 	}
@@ -39,8 +41,15 @@ func ScanTyped(mode Mode, link string, args, environ []string) (CommandLine, err
 		return line, fmt.Errorf("`%s` chooses the layout itself, so leave out %s and its counts", mode, rest[0])
 	}
 	line.Launcher = standin.Find(rest[0], environ)
-	for i, s := range own { // a short form may mean something else once it is written after the name
-		own[i].Spelling = Flag(s.Name)
+	if mode == Run && line.Launcher.Path == "" && strings.Contains(rest[0], "/") {
+		if _, err := os.Stat(rest[0]); err != nil {
+			return line, &exitcode.Error{Status: exitcode.NotFound, Message: "cannot find the launcher: " + err.Error()}
+		}
+	}
+	for i, s := range own { // the launcher may mean something else by a letter
+		if own[i].Spelling = Flag(s.Name); len(s.Name) == 1 && len(s.Aliases) > 0 {
+			own[i].Spelling = Flag(s.Aliases[0])
+		}
 	}
 	return line.scan(own, rest[1:])
 }

@@ -32,8 +32,8 @@ func flagTable() string {
 	for _, section := range spec.Sections() {
 		for _, o := range section.Options {
 			treatment := "works"
-			if o.Misses {
-				treatment = "warns"
+			if o.NoEffect != "" {
+				treatment = string(dialect.Advised)
 			}
 			if strings.HasPrefix(o.Help, "refused") {
 				treatment = string(dialect.Refused)

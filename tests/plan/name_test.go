@@ -74,6 +74,8 @@ func TestTheLauncherThatWouldHaveRunTellsWhoseLineItIs(t *testing.T) {
 		{mpich, "--cpu-set 0 mpiexec -n 2", "gorun"},
 		{mpich, "-- mpiexec -n 2", "gorun"},
 		{mpich, "./srun.sh -n 2", "gorun"},
+		{siteWith(t, map[string]string{"mpiexec.job": "echo HYDRA build details"}), "mpiexec.job -n 2", "gorun"},
+		{link(t, testenv.Need(t, "mpiexec.mpich"), "mpiexec.old"), "mpiexec.old -n 2", "hydra"},
 	} {
 		if got := wordingOf(t, c.path, c.line); got != c.want {
 			t.Errorf("PATH=%s gorun plan %s is read as %s's, want %s's", c.path, c.line, got, c.want)
@@ -137,6 +139,16 @@ func TestNolocalHoldsForAProgramThatRunsOnTheFirstOnesHosts(t *testing.T) {
 	wantRefusal(t, nil, []string{"--nolocal", "-np", "1"}, "need hosts to choose from")
 }
 
+func TestUnderMpirunsNameItsInstallationsHostfileCounts(t *testing.T) {
+	path := "PATH=" + filepath.Dir(testenv.Need(t, "mpirun.openmpi"))
+	for hosts, want := range map[string]int{"# none\n": 12, "a slots=0\nb slots=5\n": 5} {
+		etc := "OPAL_SYSCONFDIR=" + testenv.Tree(t, map[string]string{"openmpi-default-hostfile": hosts})
+		if got := planOf(t, []string{path, etc}, "--topology", server, "mpirun.openmpi").Ranks; len(got) != want {
+			t.Errorf("%q gives %d ranks, want %d", hosts, len(got), want)
+		}
+	}
+}
+
 func TestVersionUnderANameStartsWithTheLaunchers(t *testing.T) {
 	for _, launcher := range []string{"mpirun.openmpi", "mpiexec.mpich"} {
 		dir := link(t, testenv.Need(t, launcher), "mpirun")
@@ -158,5 +170,5 @@ func TestASuggestionKeepsTheName(t *testing.T) {
 	harness.Gorun(t, "mpirun.openmpi", "-np", "9999", "true").Run().WantStatus(125).
 		WantStderr("this would work: gorun mpirun.openmpi -np ")
 	harness.Gorun(t, "plan", "-x", "A=1", "srun", "-n", "9999").Run().WantStatus(125).
-		WantStderr("this would work: gorun plan -x A=1 srun -np ")
+		WantStderr("this would work: gorun plan --set-env A=1 srun -np ")
 }

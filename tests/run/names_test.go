@@ -7,6 +7,7 @@ import (
 	"strings"
 	"testing"
 
+	"gorun/internal/testutil/testenv"
 	"gorun/tests/internal/harness"
 )
 
@@ -35,4 +36,20 @@ func TestReportPID(t *testing.T) {
 	}
 	harness.Gorun(t, "--report-pid", path+"/below", "-np", "1", "true").Run().WantStatus(125).
 		WantStderr("--report-pid", "not a directory")
+}
+
+func TestALaunchersPathIsItsPrefixAndMustExist(t *testing.T) {
+	t.Parallel()
+	prefix := testenv.Tree(t, map[string]string{"bin/other": ""})
+	harness.Gorun(t, prefix+"/bin/mpirun", "-np", "1", "true").Run().WantStatus(127).WantStderr("the launcher")
+	if err := os.Symlink(testenv.Need(t, "orterun"), prefix+"/bin/mpirun"); err != nil {
+		t.Fatal(err)
+	}
+	harness.Gorun(t, prefix+"/bin/mpirun", "-np", "1", "printenv", "LD_LIBRARY_PATH").Env("LD_LIBRARY_PATH=/old").Run().
+		WantStatus(0).WantLines(prefix + "/lib:/old")
+}
+
+func TestAJobRunsAlthoughItsTMPDIRIsGone(t *testing.T) {
+	t.Parallel()
+	harness.Gorun(t, "-np", "1", "true").Env("TMPDIR=" + t.TempDir() + "/absent").Run().WantStatus(0).WantMessages(0)
 }

@@ -23,6 +23,8 @@ type Launcher struct {
 	// Path is empty if no such program is installed.
 	Path string
 	Make
+	// IsWrapper says that the program is not part of a usual installation, and may be a site's script in front of one.
+	IsWrapper bool
 }
 
 // A Make is a kind of launcher.
@@ -33,15 +35,17 @@ type Make struct {
 	Release int
 }
 
-// IsName reports whether a word names a launcher, with or without a directory and a suffix such as .mpich.
-func IsName(word string) bool {
-	isScript := slices.Contains([]string{".sh", ".bash", ".csh", ".py", ".pl"}, filepath.Ext(word))
-	return slices.Contains([]string{"srun", "mpirun", "mpiexec"}, stem(word)) && !isScript
+// IsName reports whether a word names a launcher, with or without a directory and a suffix such as .mpich. With any
+// other suffix it must name a compiled program, since users call their own scripts mpirun.sh or srun.job.
+func IsName(word string, env []string) bool {
+	suffix := filepath.Ext(word)
+	return slices.Contains([]string{"srun", "mpirun", "mpiexec"}, stem(word)) &&
+		(suffix == "" || bySuffix[suffix] != Make{} || isBinary(lookpath.PastGorun(word, environ.Get(env, "PATH"))))
 }
 
 // IsLinkName is IsName for the name by which gorun was started, where even mpirun-new can mean nothing else.
 func IsLinkName(name string) bool {
-	return IsName(name) || environ.StartsWith(filepath.Base(name), "mpirun", "mpiexec")
+	return stem(name) == "srun" || environ.StartsWith(filepath.Base(name), "mpirun", "mpiexec")
 }
 
 func stem(word string) string {
@@ -60,7 +64,7 @@ func Find(name string, env []string) Launcher {
 		l.Make = bySuffix[filepath.Ext(name)]
 	default:
 		if l.Make = byFiles(l.Path); l.Dialect == opt.Neutral {
-			l.Make = byVersion(l.Version(env))
+			l.Make, l.IsWrapper = byVersion(l.Version(env)), true
 		}
 	}
 	return l

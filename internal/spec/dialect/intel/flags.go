@@ -25,8 +25,8 @@ func (f *flags) AddOptions(t opt.Table) {
 	add("print-rank-map", "--display-map", f.Means("display-map"), opt.WholeJob)
 	add("tuning-bin FILE", "set I_MPI_TUNING_BIN; under Intel MPI's name, also -tune",
 		func(values ...string) error { return f.Export(&f.SharedEnv, "I_MPI_TUNING_BIN", values[0]) }, opt.WholeJob)
-	binding := add("binding SETTINGS", "has no effect, as in Intel MPI 2021, and warns", nil)
-	binding.NoEffect, binding.Misses = useVariables, true
+	binding := add("binding SETTINGS", "has no effect, as in Intel MPI 2021", nil)
+	binding.NoEffect = useVariables
 }
 
 func (f *flags) Settle() error {
@@ -42,7 +42,11 @@ func (f *flags) Settle() error {
 	} else if asked := v.forPinning(); asked != nil {
 		f.Advise("%s has no effect, since %s places the ranks", asked[0], f.decision.Placement.Evidence.Spelling)
 	}
-	if v.isOff("I_MPI_PIN_RESPECT_CPUSET") && !f.Request.WholeCgroup {
+	switch {
+	case !v.isOff("I_MPI_PIN_RESPECT_CPUSET") || f.Request.WholeCgroup:
+	case isNamed(f.decision):
+		f.Request.WholeCgroup = true
+	default:
 		f.Warn("I_MPI_PIN_RESPECT_CPUSET has no effect: ranks keep to gorun's own mask; use --ignore-inherited-mask")
 	}
 	return nil

@@ -76,6 +76,7 @@ var spacings = map[string]placement.Spacing{
 var shapes = map[string]placement.Level{
 	"core": placement.Core, "socket": placement.Package, "sock": placement.Package, "numa": placement.NUMA,
 	"node": placement.Machine, "cache1": placement.L1Cache, "cache2": placement.L2Cache, "cache3": placement.L3Cache,
+	"cache": placement.L3Cache,
 }
 
 func (*pinning) checkSwitch(values ...string) error {

@@ -2,6 +2,8 @@
 package mpirun
 
 import (
+	"path/filepath"
+
 	"gorun/internal/spec/dialect"
 	opt "gorun/internal/spec/options"
 	"gorun/placement"
@@ -47,9 +49,21 @@ func (Dialect) ReadLetters(job *opt.JobDraft, line opt.Segments, _ dialect.Decis
 func (Dialect) Complete(job *opt.JobDraft, line opt.Segments, d dialect.Decision) (opt.Segments, error) {
 	if d.ByName(Name) {
 		isZeroCount := func(s opt.Setting) bool { return s.Name == "np" && s.Values[0] == "0" }
-		line = placeWholeJob(job, line.Without(isZeroCount))
+		line = withImpliedPrefix(job, placeWholeJob(job, line.Without(isZeroCount)), d.Launcher.Name)
 	}
 	return withTuneFiles(job, line)
+}
+
+// withImpliedPrefix adds the --prefix that Open MPI 4 takes from the absolute path by which it is called. It leaves out
+// /usr, whose libraries are found anyway, and whose programs would hide the user's.
+func withImpliedPrefix(job *opt.JobDraft, line opt.Segments, name string) opt.Segments {
+	bin := filepath.Dir(name)
+	prefix := filepath.Dir(bin)
+	isInstalledThere := filepath.IsAbs(name) && filepath.Base(bin) == "bin" && filepath.Dir(job.LauncherPath) == bin
+	if job.Release != orte || !isInstalledThere || prefix == "/usr" || prefix == "/" || line.Has("prefix") {
+		return line
+	}
+	return line.WithWeaker(opt.Setting{Option: job.Index["prefix"], Spelling: name, Values: []string{prefix}})
 }
 
 // NewFlags returns blank flags.

@@ -10,6 +10,7 @@ import (
 	"sync"
 	"syscall"
 
+	"gorun/internal/hostlist"
 	"gorun/internal/spec/dialect"
 	opt "gorun/internal/spec/options"
 	"gorun/internal/sys/environ"
@@ -86,6 +87,11 @@ var launcherOnly = []string{
 	"prte_default_dash_host", "orte_abort_on_non_zero_status", "orte_allowed_exit_without_sync", "orte_enable_recovery",
 }
 
+// switchDefaults holds the values with which some of those ask for what gorun does anyway.
+var switchDefaults = map[string]bool{
+	"orte_abort_on_non_zero_status": true, "orte_allowed_exit_without_sync": false, "orte_enable_recovery": false,
+}
+
 // An assignment gives a parameter its value.
 type assignment struct {
 	source          opt.Source
@@ -144,6 +150,9 @@ func addFileAssignments(assigned map[string]assignment, job *opt.JobDraft, line 
 		prefix = prefixOnPath(filepath.Dir(job.LauncherPath))
 	}
 	paths := parameterFiles(listed, prefix, job.Getenv)
+	if etc := settingsDir(prefix, job.Getenv); etc != "" && job.Release > 0 {
+		addSitesHostfile(assigned, job, etc, dialect.ByVariable-dialect.Strength(len(paths)+1))
+	}
 	for i, path := range paths {
 		entries, err := opt.ReadOnce(job.Files, path, readParameterFile)
 		absent := errors.Is(err, fs.ErrNotExist) || errors.Is(err, fs.ErrPermission) || errors.Is(err, syscall.ENOTDIR)
@@ -157,6 +166,18 @@ func addFileAssignments(assigned map[string]assignment, job *opt.JobDraft, line 
 				assigned[e.name] = assignment{source, path + ": " + e.name, e.value, strength}
 			}
 		}
+	}
+}
+
+// addSitesHostfile makes the installation's hostfile the default one, unless it has only comments, as it does at first.
+func addSitesHostfile(assigned map[string]assignment, job *opt.JobDraft, etc string, strength dialect.Strength) {
+	name, path := "prte_default_hostfile", filepath.Join(etc, "prte-default-hostfile")
+	if job.Release == orte {
+		name, path = "orte_default_hostfile", filepath.Join(etc, "openmpi-default-hostfile")
+	}
+	_, err := opt.ReadOnce(job.Files, path, hostlist.ReadFile)
+	if !errors.Is(err, hostlist.ErrNoHost) && !errors.Is(err, fs.ErrNotExist) && !errors.Is(err, fs.ErrPermission) {
+		assigned[name] = assignment{opt.Source{Kind: opt.ParameterFile, Name: path}, path, path, strength}
 	}
 }
 
@@ -205,6 +226,9 @@ func takeObeyed(assigned map[string]assignment, options opt.Index) (obeyed []dia
 func warnOfIgnored(job *opt.JobDraft, assigned map[string]assignment) {
 	for _, name := range slices.Sorted(maps.Keys(assigned)) {
 		matters := environ.StartsWith(name, launcherOnly...) && !strings.HasSuffix(name, "_verbose")
+		if byDefault, isSwitch := switchDefaults[name]; isSwitch && opt.IsTrue(assigned[name].value) == byDefault {
+			continue
+		}
 		say := job.Warn
 		if strings.HasPrefix(name, "ras_") || strings.HasSuffix(name, "_inherit") { // these move none of the ranks
 			say = job.Advise
