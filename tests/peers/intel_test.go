@@ -5,6 +5,7 @@ package peers
 import (
 	"fmt"
 	"slices"
+	"strconv"
 	"strings"
 
 	"gorun/internal/lists"
@@ -188,9 +189,12 @@ var intelDifferences = []difference{{
 }, {
 	row: "`I_MPI_PIN_DOMAIN=[f0,f]`, without `0x` or not with one mask for each rank",
 	applies: onlyMasksDiffer(func(c comparison, _, ours []cpuset.CPUs) bool {
+		bits := func(cpus cpuset.CPUs) int { return lists.Sum(slices.Collect(cpus.All()), bitOf) }
 		written := strings.Split(strings.Trim(strings.ReplaceAll(intelValue(c, intelDomain), "0x", ""), "[]"), ",")
 		for i, mask := range ours {
-			if fmt.Sprintf("%x", lists.Sum(slices.Collect(mask.All()), bitOf)) != written[i%len(written)] {
+			want, _ := strconv.ParseInt(written[i%len(written)], 16, 0)
+			excluded, _ := cpuset.Parse[cpuset.CPU](intelValue(c, "I_MPI_PIN_PROCESSOR_EXCLUDE_LIST"))
+			if bits(mask) != int(want)&^bits(excluded) {
 				return false
 			}
 		}

@@ -18,7 +18,8 @@ var srunDifferences = []difference{
 		nodes, each := c.srunCount("N", "nodes"), c.srunCount("", "ntasks-per-node")
 		each = cmp.Or(each, srunCount(c.allocation, "", "ntasks-per-node"))
 		return c.srunCount("n", "ntasks") == 0 && nodes*each > 0 && len(c.theirs.ranks) != nodes*each &&
-			(len(c.ours.ranks) == nodes*each || c.gorunRefuses(fmt.Sprint("cannot place ", nodes*each)))
+			(len(c.ours.ranks) == nodes*each || c.gorunRefuses(fmt.Sprint("cannot place ", nodes*each)) ||
+				c.srunSays("setting nnodes to") && c.gorunRefuses("--nodes asks for"))
 	}},
 	{row: "`-N` and `-c`, without a number of tasks", applies: func(c comparison) bool {
 		counted := c.srunCount("n", "ntasks")+srunCount(c.allocation, "n", "ntasks") > 0
@@ -56,8 +57,11 @@ var srunDifferences = []difference{
 			return false
 		}
 		wide := c.srunHas("sockets", "ldoms", "none", "ntasks-per-socket", "fcyclic")
+		isCutDown := coresOf(c.theirs) <= c.srunCoresNeeded() &&
+			(wide || sharesCPUs(c.theirs) || c.srunHas("=multithread") && coresOf(c.theirs) < coresOf(c.ours))
 		return c.srunSays("Entire node must be allocated", "outside of job step allocation") ||
-			len(c.theirs.ranks) == len(c.ours.ranks) && c.srunKeptToEnoughCores() && (wide || sharesCPUs(c.theirs))
+			c.srunSays("Cancelled pending job step") && c.srunCoresNeeded() > machineCores ||
+			len(c.theirs.ranks) == len(c.ours.ranks) && isCutDown
 	}},
 	{row: "`--hint nomultithread` with `--cpu-bind`", applies: func(c comparison) bool {
 		ownThreads := !sharesCPUs(c.ours) || c.srunHas("sockets", "ldom", "none")
@@ -101,20 +105,25 @@ func (c comparison) hasUnevenJob() bool {
 	return tasks > nodes && tasks < nodes*clusterCPUs && !slices.Contains(c.allocation, "--exclusive")
 }
 
-// srunKeptToEnoughCores reports whether srun's ranks had no more cores than their CPUs per task need.
-func (c comparison) srunKeptToEnoughCores() bool {
+// coresOf counts the cores of the emulated machine that are in some rank's mask.
+func coresOf(o outcome) int {
 	cores := map[int]bool{}
-	for _, r := range c.theirs.ranks {
+	for _, r := range o.ranks {
 		for cpu := range strings.SplitSeq(r.cpus, ",") {
 			id, _ := strconv.Atoi(cpu)
 			cores[id%machineCores] = true
 		}
 	}
+	return len(cores)
+}
+
+// srunCoresNeeded returns the cores that it takes to give each rank its CPUs per task on cores of its own.
+func (c comparison) srunCoresNeeded() int {
 	perCore := machineThreads
 	if c.srunHas("nomultithread", "threads-per-core") {
 		perCore = 1
 	}
-	return len(cores) <= (len(c.theirs.ranks)*c.srunCPUs()+perCore-1)/perCore
+	return len(c.ours.ranks) * ((c.srunCPUs() + perCore - 1) / perCore)
 }
 
 func sharesCPUs(o outcome) bool {
