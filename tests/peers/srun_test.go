@@ -56,9 +56,8 @@ var srunDifferences = []difference{
 		if !c.binds || c.srunCPUs() == 0 || c.ours.ending != ran {
 			return false
 		}
-		wide := c.srunHas("sockets", "ldoms", "none", "ntasks-per-socket", "fcyclic")
-		isCutDown := coresOf(c.theirs) <= c.srunCoresNeeded() &&
-			(wide || sharesCPUs(c.theirs) || c.srunHas("=multithread") && coresOf(c.theirs) < coresOf(c.ours))
+		wide := c.srunHas("sockets", "ldoms", "none", "ntasks-per-socket", "fcyclic", "=multithread")
+		isCutDown := coresOf(c.theirs) <= c.srunCoresNeeded() && (wide || sharesCPUs(c.theirs))
 		return c.srunSays("Entire node must be allocated", "outside of job step allocation") ||
 			c.srunSays("Cancelled pending job step") && c.srunCoresNeeded() > machineCores ||
 			len(c.theirs.ranks) == len(c.ours.ranks) && isCutDown
