@@ -45,7 +45,7 @@ func TestAQuotaUnpinsABalancedJob(t *testing.T) {
 			WantMasks(harness.Masks{{all, all}, {all}})
 		inCgroup(t, gorun(t, "exec", probe), "cpu.max", threeCPUs).Run().WantStatus(0).
 			WantMasks(harness.Masks{{all, all, all}})
-		inCgroup(t, gorun(t, "-np 2 --map-by numa:pe=2", probe), "cpu.max", threeCPUs).Run().
+		inCgroup(t, gorun(t, "-np 2 --map-by numa:pe=2 --notes", probe), "cpu.max", threeCPUs).Run().
 			WantStatus(0).WantStderr("exceed").WantMasks(harness.Masks{{"0,1", "2,3"}, {"4,5", "6,7"}})
 	})
 }

@@ -112,12 +112,7 @@ func TestNoCoreGetsASecondThreadWhileAnotherHasNone(t *testing.T) {
 			if c.places != "" {
 				cmd.Env("OMP_PLACES=" + c.places)
 			}
-			result := cmd.Run().WantStatus(0)
-			if c.threads > hwthreads {
-				result.WantMessages(1)
-			} else {
-				result.WantMessages(0)
-			}
+			result := cmd.Run().WantStatus(0).WantMessages(0)
 
 			masks := result.Masks()[0]
 			places := slices.Compact(slices.Sorted(slices.Values(masks)))
