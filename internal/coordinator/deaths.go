@@ -41,7 +41,7 @@ func (c *coordinator) onExited(exit protocol.Exited) {
 	}
 }
 
-// awaitOthers applies Job.BadExits to a rank that has failed. It returns false if the failure is to end the job at once.
+// awaitOthers applies Job.BadExits to a rank that has failed. It returns false if that is to end the job at once.
 func (c *coordinator) awaitOthers(exit protocol.Exited, failure *exitcode.Error) bool {
 	life := c.ranks.lives[exit.Rank]
 	endsJob := c.job.BadExits == settings.EndJob || exit.Signal != 0 || c.ranks.awaitedInInit(exit.Rank)
