@@ -160,12 +160,13 @@ func (b *builder) countNodes(p *programBuilder, app *placement.App, inJob int) e
 	offered := cmp.Or(len(app.Nodes), inJob)
 	wanted := p.MostNodes
 	switch {
-	case p.LeastNodes > offered && b.InSlurmJob() && !p.NamesHosts():
-		return fmt.Errorf("--nodes asks for %d, but the job has %s; ask sbatch or salloc for more",
-			p.LeastNodes, phrase.Count(offered, "host"))
 	case p.LeastNodes > offered:
-		return fmt.Errorf("--nodes asks for %d, but the job has %s; name more with -H or --hostfile",
-			p.LeastNodes, phrase.Count(offered, "host"))
+		remedy := "name more with -H or --hostfile"
+		if b.InSlurmJob() && !p.NamesHosts() {
+			remedy = "ask sbatch or salloc for more"
+		}
+		return fmt.Errorf("--nodes asks for %d, but the job has %s; %s",
+			p.LeastNodes, phrase.Count(offered, "host"), remedy)
 	case p.Ranks > 0 && p.Ranks < p.LeastNodes:
 		b.Warn("%s cannot use all of the %d nodes asked for", phrase.Count(p.Ranks, "rank"), p.LeastNodes)
 	case wanted == 0 && b.decision.Habits.ChoosesNodes && p.Ranks > 0 && p.PerNode > 0 && app.Sequence == nil:

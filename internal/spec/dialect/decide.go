@@ -207,6 +207,9 @@ func PlacesOtherwise(name opt.DialectName) func(opt.Setting) bool {
 	return func(s opt.Setting) bool { return s.Dialect != opt.Neutral && s.Dialect != name && s.Name != "N" }
 }
 
+// IsZeroCount recognises -np 0, which Open MPI and hydra take for no count at all.
+func IsZeroCount(s opt.Setting) bool { return s.Name == "np" && s.Values[0] == "0" }
+
 // IsRangeOfNodes recognises an -N such as 2-4.
 func IsRangeOfNodes(s opt.Setting) bool { return s.Name == "N" && strings.Index(s.Values[0], "-") > 0 }
 

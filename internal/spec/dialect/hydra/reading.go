@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 
+	"gorun/internal/spec/dialect"
 	opt "gorun/internal/spec/options"
 )
 
@@ -20,7 +21,7 @@ func readAsHydra(job *opt.JobDraft, line opt.Segments) (opt.Segments, error) {
 				"-ppn counts the ranks on each host")
 		}
 	}
-	line = line.Without(func(s opt.Setting) bool { return s.Name == "np" && s.Values[0] == "0" })
+	line = line.Without(dialect.IsZeroCount)
 	for _, segment := range line {
 		for i, s := range segment.Settings {
 			if s.Name == "iface" {

@@ -48,8 +48,7 @@ func (Dialect) ReadLetters(job *opt.JobDraft, line opt.Segments, _ dialect.Decis
 // and takes a count of 0 for none.
 func (Dialect) Complete(job *opt.JobDraft, line opt.Segments, d dialect.Decision) (opt.Segments, error) {
 	if d.ByName(Name) {
-		isZeroCount := func(s opt.Setting) bool { return s.Name == "np" && s.Values[0] == "0" }
-		line = withImpliedPrefix(job, placeWholeJob(job, line.Without(isZeroCount)), d.Launcher.Name)
+		line = withImpliedPrefix(job, placeWholeJob(job, line.Without(dialect.IsZeroCount)), d.Launcher.Name)
 	}
 	return withTuneFiles(job, line)
 }

@@ -20,13 +20,13 @@ type fileEntry struct {
 }
 
 // parameterFiles returns the files in which Open MPI would look for parameters, weakest first.
-// listed is the value of mca_base_param_files, and prefix that of --prefix.
-func parameterFiles(listed, prefix string, getenv func(string) string) (paths []string) {
+// listed is the value of mca_base_param_files, and etc the installation's directory of settings, if any.
+func parameterFiles(listed, etc string, getenv func(string) string) (paths []string) {
 	if listed == "none" {
 		return nil
 	}
 	var own []string
-	if etc := settingsDir(prefix, getenv); etc != "" {
+	if etc != "" {
 		paths = append(paths, filepath.Join(etc, "prte-mca-params.conf"))
 		own = append(own, filepath.Join(etc, "openmpi-mca-params.conf"))
 	}

@@ -149,8 +149,9 @@ func addFileAssignments(assigned map[string]assignment, job *opt.JobDraft, line 
 	if prefix == "" && job.Release > 0 && job.Getenv("OPAL_PREFIX") == "" {
 		prefix = prefixOnPath(filepath.Dir(job.LauncherPath))
 	}
-	paths := parameterFiles(listed, prefix, job.Getenv)
-	if etc := settingsDir(prefix, job.Getenv); etc != "" && job.Release > 0 {
+	etc := settingsDir(prefix, job.Getenv)
+	paths := parameterFiles(listed, etc, job.Getenv)
+	if etc != "" && job.Release > 0 {
 		addSitesHostfile(assigned, job, etc, dialect.ByVariable-dialect.Strength(len(paths)+1))
 	}
 	for i, path := range paths {
