@@ -1,0 +1,182 @@
+package mpitype
+
+import (
+	"os"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+
+	"gorun/internal/lazy"
+	"gorun/internal/lists"
+	"gorun/internal/sys/environ"
+	"gorun/internal/sys/loader"
+	"gorun/internal/sys/userfile"
+)
+
+// mostScript bounds the bytes of a script, and of the value of a variable in it.
+const mostScript = 256 << 10
+
+func isPython(path string) bool { return strings.HasPrefix(filepath.Base(path), "python") }
+
+func isShell(path string) bool {
+	return slices.Contains([]string{"sh", "bash", "dash", "ksh", "zsh"}, filepath.Base(path))
+}
+
+// textOf returns "" for a file that is too long or holds no text. It leaves a pipe's content to the program.
+func textOf(path string) string {
+	if info, err := os.Stat(path); err != nil || !info.Mode().IsRegular() || info.Size() > mostScript {
+		return ""
+	}
+	text, _ := userfile.Text(path, mostScript)
+	return text
+}
+
+// script reads a file whose first line names a shell or Python, and reports whether it is one.
+func (s *survey) script(path string, args []string, at place) bool {
+	line, _, _ := strings.Cut(textOf(path), "\n")
+	command, isScript := strings.CutPrefix(line, "#!")
+	words := strings.Fields(command)
+	if !isScript || !slices.ContainsFunc(words, isShell) && !slices.ContainsFunc(words, isPython) {
+		return false
+	}
+	s.command(slices.Concat(words, []string{path}, args), at)
+	return true
+}
+
+// interpreter reads what a shell or Python would run, and reports whether the program is one of those.
+func (s *survey) interpreter(path string, args []string, at place) bool {
+	if !isShell(path) && !isPython(path) {
+		return false
+	}
+	s.isOpaque = true
+	for i, arg := range args[:min(len(args), mostWords)] {
+		text, rest := "", args[i:]
+		if !strings.HasPrefix(arg, "-") {
+			text = textOf(at.resolve(arg))
+		} else if len(rest) > 1 && !strings.HasPrefix(arg, "--") && strings.HasSuffix(arg, "c") {
+			text, rest = rest[1], rest[2:]
+		}
+		if isPython(path) && (text != "" || strings.HasPrefix(arg, "mpi4py")) {
+			s.python(path, arg+"\n"+text, at)
+			break
+		} else if text != "" {
+			s.shell(text, rest, at)
+			break
+		}
+	}
+	return true
+}
+
+// shell follows a script's commands from top to bottom, through every branch. args starts with the value of $0. It
+// knows variables and cd, and no more of the language: a word that it misreads names no program.
+func (s *survey) shell(text string, args []string, at place) {
+	value := func(name string) string {
+		if number, err := strconv.Atoi(name); !s.step() {
+			return ""
+		} else if err == nil && 0 <= number && number < len(args) {
+			return args[number]
+		} else if (name == "@" || name == "*") && len(args) > 0 {
+			return strings.Join(args[1:], " ")
+		}
+		return environ.Get(at.env, name)
+	}
+	expand := func(word string) string {
+		word = os.Expand(word, value)
+		return word[:min(len(word), mostScript)]
+	}
+	hasRun, loops := false, 0 // hasRun says that an MPI program came earlier in this branch
+	for _, line := range commandsOf(text) {
+		hasRun = hasRun && line[0] != "else" && line[0] != "elif"
+		var words []string
+		for _, word := range line {
+			if isAssignment(word) && s.step() {
+				at.env = environ.Set(at.env, expand(word))
+			} else if len(words) > 0 || !slices.Contains(leadingWords, word) {
+				words = append(words, strings.Fields(expand(word))...)
+			}
+		}
+		if len(words) == 0 {
+			continue
+		}
+		switch had := len(s.found); words[0] {
+		case "for", "while", "until":
+			loops++
+		case "done":
+			loops--
+		case "cd":
+			at.dir = at.resolve(words[len(words)-1])
+		case ".", "source", "module", "ml", "conda", "spack":
+			s.doubt = "a script changes the environment with `" + words[0] + "`"
+		case "[", "[[", "test", "echo", "printf", "set", "unset", "local", "ulimit", "fi", "case", "esac":
+		default:
+			s.command(words, at)
+			if len(s.found) > had {
+				ends := slices.Contains(line, "exec")
+				s.repeats, hasRun = s.repeats || hasRun || loops > 0 && !ends, !ends
+			}
+		}
+	}
+}
+
+// commandsOf cuts a shell script into commands, and those into words. The end of a case's branch becomes an "else".
+func commandsOf(text string) (commands [][]string) {
+	text = comments().ReplaceAllString(text, "")
+	cut := strings.NewReplacer("\\\n", " ", `"`, "", "'", "", ";;", "\nelse\n", ";", "\n", "&", "\n", "|", "\n")
+	for line := range strings.Lines(cut.Replace(text)) {
+		if words := strings.Fields(line); len(words) > 0 {
+			commands = append(commands, words)
+		}
+	}
+	return commands
+}
+
+var comments = lazy.Regexp(`(?m)(^|[ \t])#.*`)
+
+// leadingWords may stand before a command in a shell script.
+var leadingWords = []string{"exec", "eval", "export", "time", "if", "elif", "then", "else", "do", "!", "{", "("}
+
+// python looks for mpi4py if a program's text names it. The text of the modules that it imports is not read.
+func (s *survey) python(path, text string, at place) {
+	if !strings.Contains(text, "mpi4py") {
+		return
+	}
+	s.spawns = s.spawns || holdsAny([]byte(text), ".Spawn", "MPIPoolExecutor")
+	target, _ := filepath.EvalSymlinks(path) // a virtual environment's python is a link to the one that it was made by
+	version := "python3*"
+	if strings.HasPrefix(filepath.Base(target), "python3.") {
+		version = filepath.Base(target)
+	}
+	prefixes := []string{filepath.Join(path, "../.."), filepath.Join(target, "../..")}
+	if _, err := os.Stat(filepath.Join(prefixes[0], "pyvenv.cfg")); err != nil {
+		prefixes = slices.Insert(prefixes, 0, filepath.Join(environ.Get(at.env, "HOME"), ".local"), prefixes[1]+"/local")
+	}
+	dirs := lists.Map(filepath.SplitList(environ.Get(at.env, "PYTHONPATH")), at.resolve)
+	for _, prefix := range prefixes {
+		dirs = append(dirs, prefix+"/lib/"+version+"/*-packages", prefix+"/lib64/"+version+"/site-packages",
+			prefix+"/lib/python3/dist-packages")
+	}
+	for _, dir := range dirs {
+		if modules, _ := filepath.Glob(dir + "/mpi4py/MPI.*so"); modules != nil {
+			s.mpi4py(modules, at)
+			return
+		}
+	}
+}
+
+// mpi4py notes the library of mpi4py's compiled module. Its wheels have a module for each kind of library, and load the
+// one whose library is installed.
+func (s *survey) mpi4py(modules []string, at place) {
+	var usable []Library
+	for _, path := range modules {
+		trial := survey{isQuick: s.isQuick, stepsLeft: s.stepsLeft}
+		if module := loader.Open(path); module != nil {
+			if library := trial.linkedTo(module, at); trial.doubt == "" {
+				usable = append(usable, library)
+			}
+		}
+	}
+	if len(lists.Unique(usable)) == 1 {
+		s.note(usable[0])
+	}
+}
