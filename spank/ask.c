@@ -65,18 +65,12 @@ static int reap(pid_t child) {
     return status;
 }
 
-static char verdict_of(const struct answer *answer) {
-    if (answer->size < 2) return 0;
-    const char *last = answer->records + answer->size - 2;
-    bool is_record = last[1] == '\0' && (last == answer->records || last[-1] == '\0');
-    return is_record && (*last == RECORD_PLACED || *last == RECORD_REFUSED) ? *last : 0;
-}
-
 static void await(struct answer *answer, pid_t child, int pipe, int timeout_seconds) {
     setpgid(child, child); /* in case the child is killed before its own setpgid */
     bool ended = collect(answer, pipe, milliseconds() + 1000LL * timeout_seconds);
     int status = reap(child);
-    answer->verdict = verdict_of(answer);
+    const char *verdict = verdict_of(answer->records, answer->size);
+    answer->verdict = verdict ? *verdict : 0;
     if (!ended) {
         snprintf(answer->failure, sizeof answer->failure, "gave no answer within %d s", timeout_seconds);
     } else if (WIFSIGNALED(status)) {

@@ -2,14 +2,12 @@
  * answer. No hook ever returns an error, for which Slurm could drain the node. */
 #include <dlfcn.h>
 #include <limits.h>
-#include <sched.h>
 #include <stdatomic.h>
 #include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
-#include <sys/syscall.h>
 #include <unistd.h>
 
 #include <slurm/spank.h>
@@ -20,11 +18,8 @@ SPANK_PLUGIN(gorun, 1)
 
 /* The batch, extern and interactive steps have numbers from here on. */
 #define FIRST_RESERVED_STEP 0xfffffff0u
-#define STATUS_REFUSED 125
 #define MAX_TIMEOUT 3600
 #define MAX_FLAGS 65536
-#define MAX_CPUS (1 << 16)
-#define MAX_NODES 1024
 
 static bool on_by_default = true;
 static int timeout_seconds = 5;
@@ -109,24 +104,6 @@ static void find_gorun(char path[static PATH_MAX]) {
     snprintf(path, PATH_MAX, "%.*s/bin/gorun", PATH_MAX - (int)sizeof "/bin/gorun", prefix);
 }
 
-#define FOR_EACH_RECORD(record, answer) \
-    for (char *record = (answer)->records; record < (answer)->records + (answer)->size; record += strlen(record) + 1)
-
-/* Gives this process the answer's mask and memory policy, or neither. */
-static bool bind_task(const struct answer *answer) {
-    static cpu_set_t cpus[MAX_CPUS / CPU_SETSIZE], before[MAX_CPUS / CPU_SETSIZE], nodes[MAX_NODES / CPU_SETSIZE];
-    long policy = -1;
-    FOR_EACH_RECORD(record, answer) {
-        if (*record == RECORD_CPU) CPU_SET_S(strtoul(record + 1, NULL, 10), sizeof cpus, cpus);
-        if (*record == RECORD_NODE) CPU_SET_S(strtoul(record + 1, NULL, 10), sizeof nodes, nodes);
-        if (*record == RECORD_POLICY) policy = strtol(record + 1, NULL, 10);
-    }
-    if (sched_getaffinity(0, sizeof before, before) != 0 || sched_setaffinity(0, sizeof cpus, cpus) != 0) return false;
-    if (policy < 0 || syscall(SYS_set_mempolicy, policy, nodes, MAX_NODES + 1L) == 0) return true;
-    sched_setaffinity(0, sizeof before, before);
-    return false;
-}
-
 static void set_variables(spank_t spank, const struct answer *answer) {
     FOR_EACH_RECORD(record, answer) {
         char *equals = strchr(record, '=');
@@ -169,7 +146,7 @@ static void apply(spank_t spank, const struct answer *answer, const char *gorun,
         if (has_reason) warn(spank, answer, gorun, "cannot place them");
     } else if (answer->verdict != RECORD_PLACED) {
         warn(spank, answer, gorun, answer->failure);
-    } else if (!bind_task(answer)) {
+    } else if (!bind_task(answer->records, answer->size)) {
         warn(spank, answer, gorun, "chose a binding that the kernel refused");
     } else {
         set_variables(spank, answer);

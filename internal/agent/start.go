@@ -14,7 +14,6 @@ import (
 	"gorun/internal/rank/preload"
 	"gorun/internal/sys/environ"
 	"gorun/internal/sys/process"
-	"gorun/placement"
 )
 
 // startRanks starts the batch. It prepares the next ranks while the group is forking the previous ones.
@@ -101,14 +100,7 @@ func (j *job) command(rank task, env []string) (process.Command, error) {
 		Mask:   rank.Mask,
 		Memory: rank.Memory,
 		Exited: func(status syscall.WaitStatus, totals syscall.Rusage) {
-			j.exits.Put(observe.Exit{At: time.Now(), Status: status, Totals: totals, Event: exited(rank.ID, status)})
+			j.exits.Put(observe.ExitOf(observe.Task{Rank: rank.Rank}, status, totals))
 		},
 	}, cmp.Or(pmiErr, stdinErr, stdoutErr, stderrErr)
-}
-
-func exited(rank placement.RankID, status syscall.WaitStatus) protocol.Exited {
-	if status.Signaled() {
-		return protocol.Exited{Rank: rank, Signal: status.Signal()}
-	}
-	return protocol.Exited{Rank: rank, Code: status.ExitStatus()}
 }

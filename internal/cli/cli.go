@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 	"runtime"
 	"strings"
+	"sync"
 
 	"gorun/internal/cluster"
 	"gorun/internal/phrase"
@@ -23,6 +24,8 @@ type System struct {
 	Stdout, Stderr io.Writer
 	// link is the name by which gorun was started, if that is another launcher's.
 	link string
+	// flushTrace prints what is left of the trace of -v.
+	flushTrace func()
 }
 
 // Main runs the command and returns its exit status. args[0] is the name that it was called by.
@@ -51,14 +54,14 @@ func (s System) dispatch(name string, args []string) error {
 	}
 	// A TaskProlog or an outer gorun may have run, and what it set is not the user's wish.
 	s.Environ = environ.Forget(s.Environ)
-	runtime.UnlockOSThread() // only an exec needs the main thread, and holding it slows every event
 	if first == "plan" {
-		return s.withJob(spec.Plan, args[1:], s.plan)
+		return s.withJob(spec.Plan, args[1:], System.plan)
 	}
 	if first == "autotune" {
+		runtime.UnlockOSThread()
 		return s.withLine(spec.Autotune, args[1:], s.autotune)
 	}
-	return s.withJob(spec.Run, args, s.run)
+	return s.withJob(spec.Run, args, System.run)
 }
 
 // withLine scans the arguments and hands them to a subcommand, unless they ask for help or the version.
@@ -76,21 +79,27 @@ func (s System) withLine(mode spec.Mode, args []string, subcommand func(spec.Com
 }
 
 // withJob reads a job for a cluster from the arguments, and hands it to a subcommand.
-func (s System) withJob(mode spec.Mode, args []string, subcommand func(*cluster.Planner, *spec.Spec) error) error {
+func (s System) withJob(
+	mode spec.Mode, args []string, subcommand func(System, *cluster.Planner, *spec.Spec) error,
+) error {
 	return s.withLine(mode, args, func(line spec.CommandLine) error {
 		planner := cluster.NewPlanner(line, s.Environ)
 		job, err := planner.Build()
 		if err != nil {
 			return err
 		}
-		defer s.trace(job)()
+		s.flushTrace = sync.OnceFunc(s.trace(job))
+		defer s.flushTrace()
+		if job.Direct.Line == nil {
+			runtime.UnlockOSThread() // only an exec needs the main thread, and holding it slows every event
+		}
 		if isTerminal(s.Stderr) {
 			planner.Waiting = func(hosts []string) {
 				s.say(fmt.Sprintf("%d of %d hosts are ready; waiting for %s",
 					len(job.Hosts)-len(hosts), len(job.Hosts), phrase.List(hosts)))
 			}
 		}
-		return subcommand(planner, job)
+		return subcommand(s, planner, job)
 	})
 }
 

@@ -134,9 +134,7 @@ func (r externalRank) binding() string {
 	}
 	rank := r.place.Rank
 	rank.ID = r.ID
-	ranks := append(make([]placement.Rank, r.ID), rank)
-	job := placement.Plan{Nodes: []placement.PlannedNode{r.place.Node}, Ranks: ranks}
-	return render.Binding(&job, r.ID, r.Mask)
+	return render.BindingOn(r.place.Node, rank, r.Mask)
 }
 
 func withProgramStatus(err error) error {

@@ -52,7 +52,7 @@ func (all *reports) empty(ranksOutput *output.Merger) error {
 		if err != nil || !info.Mode().IsRegular() {
 			continue
 		}
-		if ranksOutput.WritesTo(info) {
+		if ranksOutput != nil && ranksOutput.WritesTo(info) {
 			return fmt.Errorf("%s names a file that gets the ranks' output", r.flag())
 		}
 		if err := r.file.Truncate(0); err != nil {

@@ -38,7 +38,11 @@ func (s System) run(planner *cluster.Planner, job *spec.Spec) error {
 		return s.plan(planner, job)
 	}
 	l := &launch{System: s, job: job, planner: planner, subscribed: subscriber(job), printer: output.NewPrinter(s.say)}
-	if err := l.steps(); err != nil {
+	steps := l.steps
+	if job.Direct.Line != nil {
+		steps = l.handToSrun
+	}
+	if err := steps(); err != nil {
 		return jobError{err, l.subscribed().close(), l.deadline}
 	}
 	return nil // the process exits at once, so the signals need not be given back
@@ -48,11 +52,18 @@ func (l *launch) steps() error {
 	ctx, leaveSignalsToJob := untilInterrupted(l.subscribed, "the job was ended before it started")
 	defer leaveSignalsToJob()
 
+	start, err := l.chooseStart(l.job)
+	if err != nil {
+		return err
+	}
 	nodes, layout, err := l.acquireNodes(ctx)
 	if err != nil {
 		return err
 	}
 	defer nodes.Close()
+	if start.OfPlan != nil {
+		return l.startDirectly(ctx, start, layout, leaveSignalsToJob)
+	}
 
 	streams, err := l.announceAndOpen(ctx, layout)
 	if err != nil {
@@ -86,19 +97,10 @@ func (l *launch) announceAndOpen(ctx context.Context, layout *planner.Layout) (*
 	l.startTimeout()
 	var opened streams
 	err := output.Await(ctx, l.deadline, func() error {
-		l.warnUnlessQuiet(layout.Warnings...)
-		if _, summarized := l.job.Observers[summary.Name]; (summarized || l.job.Notes) && !l.job.Quiet {
-			l.advise(layout.Advice...)
+		if err := l.announce(layout); err != nil {
+			return err
 		}
-		if l.job.DisplayMap {
-			if err := l.show(l.job, layout); err != nil {
-				return err
-			}
-		}
-		if err := l.reportPID(); err != nil {
-			return fmt.Errorf("--report-pid: %w", err)
-		}
-		if err := l.reports.open(l.job.Observers); err != nil {
+		if err := l.openReports(); err != nil {
 			return err
 		}
 		if err := opened.open(l, layout.Plan); err != nil {
@@ -107,6 +109,24 @@ func (l *launch) announceAndOpen(ctx context.Context, layout *planner.Layout) (*
 		return l.reports.empty(opened.output)
 	})
 	return &opened, err
+}
+
+func (l *launch) announce(layout *planner.Layout) error {
+	l.warnUnlessQuiet(layout.Warnings...)
+	if _, summarized := l.job.Observers[summary.Name]; (summarized || l.job.Notes) && !l.job.Quiet {
+		l.advise(layout.Advice...)
+	}
+	if l.job.DisplayMap {
+		return l.show(l.job, layout)
+	}
+	return nil
+}
+
+func (l *launch) openReports() error {
+	if err := l.reportPID(); err != nil {
+		return fmt.Errorf("--report-pid: %w", err)
+	}
+	return l.reports.open(l.job.Observers)
 }
 
 func (l *launch) reportPID() (err error) {
@@ -142,7 +162,7 @@ func (l *launch) supervise(ctx context.Context, nodes *coordinator.Cluster, layo
 
 // report saves and prints what the observers have concluded. It returns the job's end, with any failure of its own.
 func (l *launch) report(end error) error {
-	if len(l.job.Observers) == 0 && !l.job.ReportBindings {
+	if len(l.job.Observers) == 0 && !l.job.ReportBindings && !l.job.Direct.Chosen {
 		return end
 	}
 	saved := make(chan error, 1)

@@ -10,37 +10,21 @@ import (
 
 	"github.com/kballard/go-shellquote"
 
+	"gorun/internal/external/stub"
 	"gorun/internal/rank/preload"
+	"gorun/internal/rank/setup"
 	"gorun/internal/rank/wrapper"
 	"gorun/internal/spec"
 	"gorun/internal/sys/environ"
-	"gorun/internal/sys/process"
+	"gorun/internal/sys/exitcode"
 	"gorun/internal/sys/reexec"
-	"gorun/placement"
 )
 
 // This file answers the Slurm plugin, whose source is in /spank. It does what `gorun exec` does, but tells the
 // plugin the result instead of becoming the program.
 
-// A record is one of these letters, a text and a NUL. spank/plugin.h explains them.
-type record byte
-
-const (
-	recordCPU     record = 'c'
-	recordPolicy  record = 'p'
-	recordNode    record = 'n'
-	recordSet     record = 's'
-	recordUnset   record = 'u'
-	recordPlaced  record = 'P'
-	recordRefused record = 'R'
-)
-
 // The plugin reads the answer from the first of these descriptors, and passes the task's standard output as the second.
 const answerDescriptor, stdoutDescriptor = 3, 4
-
-type answer []byte
-
-func (a *answer) add(kind record, text any) { *a = fmt.Appendf(*a, "%c%v\x00", kind, text) }
 
 // The arguments are how long to wait for the node's other tasks, the user's flags as one word, and the task's command.
 var _ = reexec.Define("spank", func(args []string) error {
@@ -54,13 +38,13 @@ var _ = reexec.Define("spank", func(args []string) error {
 	if err != nil {
 		s.say(err.Error())
 		a = nil
-		a.add(recordRefused, "")
+		a.Refused(exitcode.Refused)
 	}
 	_, err = os.NewFile(answerDescriptor, "the plugin's pipe").Write(a)
 	return err
 })
 
-func (s System) answerPlugin(siblingWait, flags string, command []string) (a answer, err error) {
+func (s System) answerPlugin(siblingWait, flags string, command []string) (a stub.Answer, err error) {
 	words, err := pluginFlags(flags)
 	if err != nil {
 		return nil, fmt.Errorf("--gorun=%.80q: %w", flags, err)
@@ -68,12 +52,12 @@ func (s System) answerPlugin(siblingWait, flags string, command []string) (a ans
 	args := slices.Concat([]string{"--sibling-wait", siblingWait}, words, []string{"--"}, command)
 	err = s.asExternalRank(spec.Exec, args, func(s System, r externalRank) error {
 		launch, err := s.prepareTask(r)
-		if err == nil {
-			// A gorun that a script starts in this task must see the whole job, as it does without the plugin.
-			env := environ.NoteAlso(environ.Forget(s.Environ), launch.Env,
-				"GORUN_RANK", "GORUN_SIZE", "GORUN_LOCAL_RANK", "GORUN_LOCAL_SIZE", "GORUN_CPUS")
-			a, err = describeTask(r, environ.Changes(s.Environ, env))
+		if err != nil {
+			return err
 		}
+		err = a.Bind(r.Mask, r.Memory)
+		a.Change(environ.Changes(s.Environ, setup.AsTask(environ.Forget(s.Environ), launch.Env)))
+		a.Placed()
 		return err
 	})
 	return a, err
@@ -118,29 +102,4 @@ func (s System) prepareTask(r externalRank) (wrapper.Launch, error) {
 		return s.prepare(r, stdout)
 	}
 	return launch, err
-}
-
-func describeTask(r externalRank, changes []environ.Change) (a answer, err error) {
-	for cpu := range r.Mask.All() {
-		a.add(recordCPU, int(cpu))
-	}
-	if r.Memory.Policy != placement.InheritMemory {
-		policy, nodes, err := process.MemoryPolicy() // prepare has set it, as far as this kernel can
-		if err != nil {
-			return nil, err
-		}
-		a.add(recordPolicy, policy)
-		for _, node := range nodes {
-			a.add(recordNode, node)
-		}
-	}
-	for _, change := range changes {
-		if change.To == nil {
-			a.add(recordUnset, change.Name)
-		} else {
-			a.add(recordSet, change.Name+"="+*change.To)
-		}
-	}
-	a.add(recordPlaced, "")
-	return a, nil
 }

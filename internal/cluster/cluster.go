@@ -64,7 +64,7 @@ func (p *Planner) Acquire(
 	if job.Leasing == spec.LeaseWait {
 		return p.acquireInTurn(ctx, job, queued)
 	}
-	cluster, err := p.startCluster(ctx, job, job.Programs)
+	cluster, err := p.startCluster(ctx, job, job.ForAgents())
 	if err != nil {
 		return nil, nil, err
 	}

@@ -19,10 +19,10 @@ type nodeSource func(*spec.Spec) ([]placement.Node, error)
 // Build returns the job that the command line asks for, or a refusal with suggestions.
 func (p *Planner) Build() (*spec.Spec, error) {
 	job, err := spec.Build(p.line, p.environ)
-	if err != nil {
-		return nil, p.withSuggestions(err, nil, p.describeLocalNodes)
+	if err != nil && p.line.Srun == nil {
+		err = p.withSuggestions(err, nil, p.describeLocalNodes)
 	}
-	return job, nil
+	return job, err
 }
 
 // planOrSuggest is plan, with suggestions on the same nodes for a refusal.

@@ -62,7 +62,7 @@ func (p *Planner) acquireInTurn(
 		if err := w.awaitFewerAhead(ctx, readyJobs); err != nil {
 			return nil, nil, err
 		}
-		cluster, err := p.startCluster(ctx, job, job.Programs)
+		cluster, err := p.startCluster(ctx, job, job.ForAgents())
 		if err != nil {
 			return nil, nil, err
 		}

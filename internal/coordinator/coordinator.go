@@ -14,6 +14,7 @@ import (
 	"io"
 	"time"
 
+	"gorun/internal/observe"
 	"gorun/internal/observe/stack"
 	"gorun/internal/observe/stack/query"
 	"gorun/internal/observe/stack/unwind"
@@ -57,7 +58,7 @@ type coordinator struct {
 	// writesAtLastLook shows whether the reader of a killed job's output has made progress since then.
 	writesAtLastLook uint64
 
-	observed observations
+	observed observe.Reports
 	stacks   stack.Collector
 	// firstCrash is the failure whose stack has been asked for.
 	firstCrash *exitcode.Error
@@ -75,7 +76,7 @@ func newCoordinator(job Job, agents agents, in *inbox) *coordinator {
 	c := &coordinator{
 		job: job, agents: agents, inbox: in, user: newUser(&job), input: newInput(job.Stdin),
 		phase: preparing, ranks: newRankTable(job.Plan), tally: tally{nodes: len(job.Plan.Nodes)},
-		suspension: suspension{stopProcess: stopProcess}, allStarted: make(chan struct{}), observed: observations{},
+		suspension: suspension{stopProcess: stopProcess}, allStarted: make(chan struct{}), observed: observe.Reports{},
 	}
 	c.mpi = pmi.NewHub(pmi.HubConfig{Hosts: in.hosts, Agents: agents, Ranks: c.ranks, User: c.user})
 	c.stacks.Host = c.ranks.host

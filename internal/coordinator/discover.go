@@ -76,7 +76,7 @@ func (c *Cluster) awaitHellos(ctx context.Context, waiting func(hosts []string))
 	machines := map[string]string{}
 	err := c.awaitAll(ctx, waiting, func(node *placement.Node, answer protocol.Event) {
 		hello, _ := answer.(protocol.Hello)
-		like := intern(&topologies, hello.Topology)
+		like := lists.Intern(&topologies, hello.Topology)
 		node.Topology = topologies[like]
 		node.Allowed, node.Cgroup, node.CPUQuota = hello.Allowed, hello.Cgroup, hello.CPUQuota
 		machines[node.Name] = hello.Machine

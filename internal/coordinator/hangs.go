@@ -2,7 +2,6 @@ package coordinator
 
 import (
 	"fmt"
-	"slices"
 	"syscall"
 	"time"
 
@@ -27,8 +26,8 @@ func (c *coordinator) reportHangThen(sig syscall.Signal, grace time.Duration, si
 		if states {
 			c.user.Say(c.ranks.describe(snapshot))
 		}
-		if lines := slices.Concat(snapshot.Lines(), snapshot.Problems); stacks && len(lines) > 0 {
-			c.user.Say("where the ranks were:" + indented(lines...))
+		if message := snapshot.Message(); stacks && message != "" {
+			c.user.Say(message)
 		}
 		if c.phase == terminating || c.phase == checkpointing {
 			signalRanks()

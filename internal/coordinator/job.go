@@ -6,7 +6,6 @@ import (
 	"io"
 	"os"
 	"path/filepath"
-	"reflect"
 
 	"gorun/internal/lists"
 	"gorun/internal/observe"
@@ -15,9 +14,7 @@ import (
 	"gorun/internal/pmi"
 	"gorun/internal/protocol"
 	"gorun/internal/rank/program"
-	"gorun/internal/rank/setup"
 	"gorun/internal/settings"
-	"gorun/omp"
 	"gorun/placement"
 	"gorun/placement/cpuset"
 )
@@ -85,36 +82,17 @@ func (j *Job) describe(hosts []string) protocol.Prepare {
 	prepare.World.Members = lists.Map(j.Plan.Ranks, func(rank placement.Rank) protocol.Member {
 		return protocol.Member{Node: rank.Node, App: rank.App}
 	})
-	byNode := make([][]placement.RankID, len(j.Plan.Nodes))
-	for rank, member := range prepare.World.Members {
-		byNode[member.Node] = append(byNode[member.Node], placement.RankID(rank))
-	}
+	prepare.Layouts, prepare.LayoutOf = j.ByNode()
 	slots := 0
-	for id, node := range j.Plan.Nodes {
+	for _, node := range j.Plan.Nodes {
 		slots += node.Slots
 		if node.Slots == 0 {
 			slots += len(node.Topology.Objects(cmp.Or(j.Plan.Ranks[0].Unit, placement.Core), node.Usable))
 		}
-		layout := protocol.NodeLayout{
-			Oversubscribed: node.Oversubscribed, Allowed: node.Allowed, Spare: node.Usable.Union(node.Reserved()),
-			Ranks: lists.Map(byNode[id], j.bindingOf),
-		}
-		for _, rank := range layout.Ranks {
-			layout.Spare = layout.Spare.Minus(cmp.Or(rank.Owned, rank.Mask))
-		}
 		prepare.Names = append(prepare.Names, node.Name)
-		prepare.LayoutOf = append(prepare.LayoutOf, intern(&prepare.Layouts, layout))
 	}
 	prepare.World.Universe = cmp.Or(j.UniverseSize, max(slots, len(j.Plan.Ranks)))
 	return prepare
-}
-
-func (j *Job) bindingOf(rank placement.RankID) setup.RankBinding {
-	var openMP omp.Settings
-	if j.OpenMP != nil {
-		openMP = j.OpenMP[rank]
-	}
-	return setup.BindingOf(j.Plan.Ranks[rank], openMP)
 }
 
 func withAbsoluteDirs(programs []program.Program) (resolved []program.Program, err error) {
@@ -125,16 +103,4 @@ func withAbsoluteDirs(programs []program.Program) (resolved []program.Program, e
 		resolved = append(resolved, p)
 	}
 	return resolved, nil
-}
-
-// intern returns the index of a value that equals this one. If none of the latest does, it adds this one.
-func intern[T any](distinct *[]T, value T) int {
-	const latest = 16 // a cluster has few kinds of node
-	for i := max(len(*distinct)-latest, 0); i < len(*distinct); i++ {
-		if reflect.DeepEqual((*distinct)[i], value) {
-			return i
-		}
-	}
-	*distinct = append(*distinct, value)
-	return len(*distinct) - 1
 }

@@ -1,8 +1,6 @@
 package coordinator
 
 import (
-	"errors"
-
 	"gorun/internal/observe"
 	"gorun/internal/observe/builtin"
 	"gorun/internal/observe/crash"
@@ -10,9 +8,6 @@ import (
 	"gorun/internal/protocol"
 	"gorun/placement"
 )
-
-// observations holds the last report of each observer from each node.
-type observations map[observe.Name]map[placement.NodeID]any
 
 func (c *coordinator) ask(node placement.NodeID, observer observe.Name, question any) {
 	c.agents.Send(node, protocol.Ask{Observer: string(observer), Question: question})
@@ -26,36 +21,19 @@ func (c *coordinator) onObserved(node placement.NodeID, event protocol.Observed)
 	case stack.Answer:
 		c.stacks.Receive(node, report)
 	default:
-		name := observe.Name(event.Observer)
-		if c.observed[name] == nil {
-			c.observed[name] = map[placement.NodeID]any{}
-		}
-		c.observed[name][node] = report
+		c.observed.Keep(node, event)
 	}
 }
 
 // conclude hears the observers that the job has asked for. It returns their objections to the job, and any failure
 // of the caller to take a conclusion.
 func (c *coordinator) conclude() (objections []error, err error) {
-	for _, observer := range builtin.Observers {
-		if _, wanted := c.job.Observers[observer.Name]; !wanted || observer.Conclude == nil {
-			continue
-		}
-		job := observe.EndedJob{
-			Plan: c.job.Plan, Programs: c.job.Programs, Statuses: c.ranks.statuses(),
-			Reports: c.observed[observer.Name],
-		}
-		if !c.ranksStarted.IsZero() {
-			job.Wall = max(0, c.ranksEnded.Sub(c.ranksStarted))
-		}
-		conclusion := observer.Conclude(job)
-		for _, notice := range conclusion.Notices {
-			c.user.Say(notice)
-		}
-		if conclusion.Failure != nil {
-			objections = append(objections, conclusion.Failure)
-		}
-		err = errors.Join(err, c.job.Concluded(observer.Name, conclusion))
+	job := observe.EndedJob{Plan: c.job.Plan, Programs: c.job.Programs}
+	if len(c.job.Observers) > 0 {
+		job.Statuses = c.ranks.statuses()
 	}
-	return objections, err
+	if !c.ranksStarted.IsZero() {
+		job.Wall = max(0, c.ranksEnded.Sub(c.ranksStarted))
+	}
+	return builtin.Conclude(c.job.Observers, job, c.observed, c.user.Say, c.job.Concluded)
 }

@@ -167,7 +167,6 @@ func (t *rankTable) forget(node placement.NodeID) {
 
 // timedOut blames the ranks that have outlasted the job's time, if there are any.
 func (t *rankTable) timedOut(limit time.Duration) error {
-	const mostRanges = 32
 	var running []int
 	for rank, life := range t.lives {
 		if !life.ended {
@@ -177,8 +176,7 @@ func (t *rankTable) timedOut(limit time.Duration) error {
 	if running == nil {
 		return nil
 	}
-	return statusError(exitcode.TimedOut, "the job timed out after %v, with %s still running: %s",
-		limit, phrase.Count(len(running), "rank"), phrase.FirstRanges(running, mostRanges))
+	return exitcode.Timeout(limit, running)
 }
 
 // worstExit returns the first rank with the highest exit code, and whether every rank has exited by itself.

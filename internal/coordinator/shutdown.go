@@ -10,6 +10,7 @@ import (
 
 	"gorun/internal/phrase"
 	"gorun/internal/protocol"
+	"gorun/internal/settings"
 	"gorun/internal/sys/exitcode"
 	"gorun/internal/sys/signals"
 	"gorun/placement"
@@ -19,7 +20,7 @@ import (
 
 const (
 	// A job that has failed has less to save, and should not hold its nodes.
-	defaultGrace, failureGrace = 5 * time.Second, 2 * time.Second
+	defaultGrace, failureGrace = settings.DefaultGrace, 2 * time.Second
 	// linger is how long to wait for what should be over: the ranks' children once the ranks have
 	// exited, and the output of an interrupted job once it has been killed.
 	linger = 500 * time.Millisecond

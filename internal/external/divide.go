@@ -49,8 +49,8 @@ func newShare(request placement.Request, r nodeInfo, own rankInfo) (share, error
 	quota := r.CPUQuota * float64(len(s.ranks)) / float64(len(r.Ranks))
 	request.Nodes = []placement.Node{{Name: host, Topology: &topology, Allowed: part, CPUQuota: quota}}
 	request.Apps = []placement.App{{Ranks: len(s.ranks), Policy: policy}}
-	if _, balanced := policy.Layout.(placement.Balanced); balanced {
-		balance(&request, s.ranks)
+	if layout, balanced := policy.Layout.(placement.Balanced); balanced {
+		balance(&request, layout, s.ranks)
 	}
 	s.request = request
 	return s, err
@@ -58,7 +58,7 @@ func newShare(request placement.Request, r nodeInfo, own rankInfo) (share, error
 
 // balance adapts a request with the default layout to ranks that are already running, whose number cannot be reduced to
 // fit the CPUs.
-func balance(request *placement.Request, sharers []rankInfo) {
+func balance(request *placement.Request, layout placement.Balanced, sharers []rankInfo) {
 	node, policy := request.Nodes[0], request.Apps[0].Policy
 	narrowed := len(request.Select.Indexes)+len(request.Select.CPUs) > 0 || request.CoreKind != placement.AllCores
 	request.Oversubscribe = request.Oversubscribe || !narrowed
@@ -74,7 +74,8 @@ func balance(request *placement.Request, sharers []rankInfo) {
 	request.Apps = nil
 	for i, c := range sharers {
 		if i == 0 || c.Threads != sharers[i-1].Threads {
-			policy.Layout = placement.Balanced{Threads: c.Threads}
+			layout.Threads = c.Threads
+			policy.Layout = layout
 			request.Apps = append(request.Apps, placement.App{Policy: policy})
 		}
 		request.Apps[len(request.Apps)-1].Ranks++

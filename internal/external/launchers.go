@@ -107,6 +107,15 @@ func fluxShare(env environment) int {
 // Find returns this process's task. A process that no launcher started is the only rank of its job.
 func Find(environ []string) (Task, error) { return find(environ, os.Getppid(), readProcess) }
 
+// FindDirect is Find for a process that srun or PALS has started itself, whatever launchers are further out.
+func FindDirect(env []string) (Task, error) {
+	name := "PALS"
+	if scheduler.InStep(environment(env).get) {
+		name = "srun"
+	}
+	return launchers[slices.IndexFunc(launchers, func(l launcher) bool { return l.name == name })].task(env, "")
+}
+
 func find(env environment, parent int, read func(pid int) (process, error)) (Task, error) {
 	present := slices.DeleteFunc(slices.Clone(launchers), func(l launcher) bool {
 		return env.get(l.localRank) == "" || l.started != nil && !l.started(env)

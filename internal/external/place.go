@@ -122,8 +122,7 @@ func (q Request) plan(r nodeInfo) (Place, []string, error) {
 	}
 	layout, err := planner.Plan(job)
 	if err != nil {
-		return Place{}, nil, fmt.Errorf("the launcher gave %s the CPUs %s: %w",
-			phrase.Count(len(share.ranks), "rank"), own.Mask, err)
+		return Place{}, nil, share.blame(err)
 	}
 	all := cpuset.Join(lists.Map(r.Ranks, func(info rankInfo) cpuset.CPUs { return info.Mask })...)
 	return Place{layout.Plan.Nodes[0], layout.Plan.Ranks[index], layout.OpenMP[index], all}, layout.Warnings, nil

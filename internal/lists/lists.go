@@ -1,7 +1,10 @@
-// Package lists has the operations on slices that package slices lacks. None changes its argument.
+// Package lists has the operations on slices that package slices lacks. Only Intern changes its argument.
 package lists
 
-import "slices"
+import (
+	"reflect"
+	"slices"
+)
 
 // Map returns f of each item.
 func Map[T, U any](items []T, f func(T) U) []U {
@@ -60,4 +63,16 @@ func Interleave[T any](groups [][]T) (items []T) {
 		items = append(items, Map(groups, func(group []T) T { return group[i] })...)
 	}
 	return items
+}
+
+// Intern returns the index of a value that equals this one. If none of the latest does, it adds this one.
+func Intern[T any](distinct *[]T, value T) int {
+	const latest = 16 // enough for the kinds of node in a cluster
+	for i := max(len(*distinct)-latest, 0); i < len(*distinct); i++ {
+		if reflect.DeepEqual((*distinct)[i], value) {
+			return i
+		}
+	}
+	*distinct = append(*distinct, value)
+	return len(*distinct) - 1
 }

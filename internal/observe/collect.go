@@ -4,6 +4,7 @@ import (
 	"io"
 	"time"
 
+	"gorun/internal/protocol"
 	"gorun/internal/rank/program"
 	"gorun/internal/sys/exitcode"
 	"gorun/placement"
@@ -20,6 +21,18 @@ type EndedJob struct {
 	Statuses map[placement.RankID]int
 	// Reports has the last that this observer sent from each node. A node that was lost may have none.
 	Reports map[placement.NodeID]any
+}
+
+// Reports holds the last report of each observer from each node.
+type Reports map[Name]map[placement.NodeID]any
+
+// Keep takes a report in place of the last.
+func (r Reports) Keep(node placement.NodeID, event protocol.Observed) {
+	name := Name(event.Observer)
+	if r[name] == nil {
+		r[name] = map[placement.NodeID]any{}
+	}
+	r[name][node] = event.Report
 }
 
 // A Conclusion is what an observer has to say about a job. Any part may be missing.

@@ -83,3 +83,12 @@ type Exit struct {
 	// Event is what the coordinator will be told. An observer may add an explanation to it.
 	Event protocol.Exited
 }
+
+// ExitOf describes the end, just now, of a task's process.
+func ExitOf(task Task, status syscall.WaitStatus, totals syscall.Rusage) Exit {
+	event := protocol.Exited{Rank: task.ID, Code: status.ExitStatus()}
+	if status.Signaled() {
+		event.Code, event.Signal = 0, status.Signal()
+	}
+	return Exit{Task: task, At: time.Now(), Status: status, Totals: totals, Event: event}
+}

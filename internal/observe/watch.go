@@ -70,6 +70,9 @@ func (w *Watch) Started(task Task, seenAt time.Time, marks []string) {
 	}
 }
 
+// Sample finds the ranks' processes now.
+func (w *Watch) Sample() sample.Sample { return w.sampler.Sample() }
+
 // Ending announces a signal that asks the ranks to end.
 func (w *Watch) Ending() { w.each(func(hooks Hooks) func() { return hooks.Ending }) }
 

@@ -48,6 +48,11 @@ func Plan(job Input) (*Layout, error) {
 	if err != nil {
 		return nil, err
 	}
+	return Complete(plan, job), nil
+}
+
+// Complete places the threads of a plan's ranks.
+func Complete(plan *placement.Plan, job Input) *Layout {
 	settings, threadWarnings := omp.Assign(plan, job.OpenMP)
 	threadAdvice := omp.Advice(plan, job.OpenMP, settings)
 	for id, node := range job.Request.Nodes {
@@ -67,7 +72,7 @@ func Plan(job Input) (*Layout, error) {
 	return &Layout{
 		Plan: plan, Programs: job.Programs, OpenMP: settings,
 		Warnings: lists.Unique(warnings), Advice: lists.Unique(advice),
-	}, nil
+	}
 }
 
 // With returns the layout of a job that has grown by some spawned ranks, which are numbered after its own.

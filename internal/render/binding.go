@@ -14,13 +14,17 @@ import (
 // Binding describes the mask that the kernel gave a rank, both as a list of ids and as a picture like mpirun's.
 func Binding(plan *placement.Plan, id placement.RankID, mask cpuset.CPUs) string {
 	rank := plan.Ranks[id]
-	node := plan.Nodes[rank.Node]
+	return BindingOn(plan.Nodes[rank.Node], rank, mask)
+}
+
+// BindingOn is Binding for a rank that is in no plan of the whole job.
+func BindingOn(node placement.PlannedNode, rank placement.Rank, mask cpuset.CPUs) string {
 	state := "bound to"
 	if rank.Binding != placement.Bound {
 		state = "unbound within"
 	}
 	text := fmt.Sprintf("rank %d on %s %s %s %s",
-		id, hostlist.RealName(node.Name), state, mask, brackets(node.Topology, mask))
+		rank.ID, hostlist.RealName(node.Name), state, mask, brackets(node.Topology, mask))
 	if !rank.GPUs.Empty() {
 		text += " GPUs " + rank.GPUs.String()
 	}

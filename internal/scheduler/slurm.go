@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"gorun/internal/hostlist"
+	"gorun/internal/lists"
 )
 
 // Slurm is what only Slurm says of a job.
@@ -25,6 +26,8 @@ type Slurm struct {
 	cpusOfSlot int
 	// OneThreadPerCore is set by --hint=nomultithread. A CPU is otherwise a hardware thread.
 	OneThreadPerCore bool
+	// Nodes are the job's, in the order in which Slurm gives them ranks.
+	Nodes []string
 	// Here names the node that this process is on, if Slurm started it.
 	Here string
 	// InStep says that srun started this process, which may thus have just a part of its node.
@@ -39,6 +42,16 @@ func InStep(getenv func(string) string) bool {
 	const firstReserved = 0xfffffff0
 	step, err := strconv.ParseUint(getenv("SLURM_STEP_ID"), 10, 32)
 	return err == nil && step < firstReserved
+}
+
+// UsersCPUBind returns SLURM_CPU_BIND, unless Slurm itself has set that and its parts, to report a mask. A job inherits
+// such a report from where it was submitted.
+func UsersCPUBind(getenv func(string) string) string {
+	const name = "SLURM_CPU_BIND"
+	if getenv(name) == getenv(name+"_VERBOSE")+","+getenv(name+"_TYPE")+getenv(name+"_LIST") {
+		return ""
+	}
+	return getenv(name)
 }
 
 // BesideBatchScript reports whether this process sees the files and processes that its job's batch script does,
@@ -63,6 +76,7 @@ func readSlurm(getenv func(string) string, ask func(job string) (request, bool))
 		OneThreadPerCore: getenv("SLURM_THREADS_PER_CORE") == "1" || getenv("SLURM_HINT") == "nomultithread",
 		Here:             getenv("SLURMD_NODENAME"), InStep: InStep(getenv),
 	}
+	s.Nodes = lists.Map(nodes, func(node hostlist.Entry) string { return node.Name })
 	if s.cpus, err = perNode("SLURM_JOB_CPUS_PER_NODE", getenv, len(nodes)); err != nil {
 		return nil, err
 	}

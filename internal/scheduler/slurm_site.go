@@ -1,15 +1,31 @@
 package scheduler
 
 import (
+	"debug/elf"
 	"os"
 	"path/filepath"
 	"slices"
 
+	"gorun/internal/sys/environ"
 	"gorun/internal/sys/lookpath"
 )
 
 // Srun returns the path of Slurm's srun, and never that of a link to gorun. It returns "" if there is none.
 func Srun() string { return lookpath.PastGorun("srun", os.Getenv("PATH")) }
+
+// SrunWorks reports whether the srun at a path, which may be "", could have a cluster to talk to. A site's script may
+// well know of one that nothing else shows.
+func SrunWorks(srun string, env []string) bool {
+	getenv := func(name string) string { return environ.Get(env, name) }
+	if srun == "" {
+		return false
+	}
+	if getenv("SLURM_JOB_ID") != "" || SlurmConfigured(getenv, srun) || SlurmAuthenticates() {
+		return true
+	}
+	file, err := elf.Open(srun)
+	return err != nil || file.Close() != nil
+}
 
 // SlurmConfigured reports whether this machine has a configuration for Slurm in any of the usual places. srun is the
 // path of that program, or "". Asking srun itself could take as long as a search of the DNS does.

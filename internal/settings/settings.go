@@ -40,6 +40,9 @@ type Supervision struct {
 	Observers observe.Requests
 }
 
+// DefaultGrace is the Grace of a job that has not failed.
+const DefaultGrace = 5 * time.Second
+
 // An ExitRule is a launcher's treatment of a rank that fails without leaving its peers waiting in MPI.
 type ExitRule uint8
 

@@ -75,6 +75,9 @@ func (b *builder) newProgram(segment opt.Segment) *programBuilder {
 
 // Build works out the job that a command line asks for, in an environment.
 func Build(line CommandLine, environ []string) (*Spec, error) {
+	if line.Srun != nil {
+		return buildAroundSrun(line, environ)
+	}
 	b, segments, site, err := decide(line, environ)
 	if err != nil {
 		return nil, err
@@ -102,7 +105,7 @@ func Build(line CommandLine, environ []string) (*Spec, error) {
 	if err != nil {
 		return nil, err
 	}
-	b.spec.Grants = b.grants()
+	b.spec.Grants, b.spec.Direct.Launcher = b.grants(), line.Launcher
 	if b.spec.Verbose {
 		b.spec.Verdicts, b.spec.Origins = b.verdicts(), b.origins(segments)
 	}
@@ -143,6 +146,10 @@ func (b *builder) readSegment(segment opt.Segment) (err error) {
 			return fmt.Errorf("%s %s", s.Spelling, reason)
 		}
 		switch {
+		case s.ForSrun:
+			b.passToSrun(s)
+		case s.Name == "mpi":
+			b.spec.Direct.MPI = s.Values[0]
 		case s.Misses:
 			b.Warn("%s has no effect: %s", s.Spelling, s.NoEffect)
 		case s.NoEffect != "":

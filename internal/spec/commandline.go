@@ -7,6 +7,7 @@ import (
 	"github.com/kballard/go-shellquote"
 
 	opt "gorun/internal/spec/options"
+	"gorun/internal/spec/srunline"
 	"gorun/internal/spec/standin"
 )
 
@@ -15,6 +16,10 @@ type CommandLine struct {
 	Mode     Mode
 	Launcher standin.Launcher
 	opt.Segments
+	// Srun is set if srun itself is to run the line. The Segments then have only gorun's own flags.
+	Srun srunline.Line
+	// srun, if set, finds the srun that may be given flags that gorun cannot serve.
+	srun  func() srunline.Srun
 	files opt.Files
 	// appFile holds the use of --app, if Scan has replaced it with the programs of its file.
 	appFile []opt.Setting
@@ -69,6 +74,10 @@ func (c CommandLine) Words() []string {
 
 func appendFlags(words []string, settings []opt.Setting) []string {
 	for _, s := range settings {
+		if s.ForSrun {
+			words = append(words, s.Values...)
+			continue
+		}
 		if !s.Typed() {
 			s.Spelling = Flag(s.Name)
 		}

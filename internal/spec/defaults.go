@@ -131,6 +131,8 @@ func (b *builder) surroundingsAnswer(s opt.Setting) bool {
 	switch {
 	case s.About(opt.RankCount | opt.HostList):
 		return b.Allocation != nil || b.insideRank()
+	case s.Name == directLaunch:
+		return b.Allocation == nil
 	case opt.Named("ssh", "ssh-args", "launcher")(s):
 		return b.InSlurmJob()
 	case s.About(opt.RankGPUs) && gpus.BoundBySlurmJob(&b.Surroundings):

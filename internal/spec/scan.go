@@ -7,9 +7,12 @@ import (
 	"slices"
 	"strings"
 
+	"gorun/internal/rank/slurmenv"
+	"gorun/internal/scheduler"
 	"gorun/internal/spec/dialect"
 	"gorun/internal/spec/dialect/known"
 	opt "gorun/internal/spec/options"
+	"gorun/internal/spec/srunline"
 	"gorun/internal/spec/standin"
 	"gorun/internal/sys/exitcode"
 )
@@ -23,10 +26,13 @@ func Scan(mode Mode, args []string) (CommandLine, error) {
 // the line, or as the link by which gorun was started.
 func ScanTyped(mode Mode, link string, args, environ []string) (CommandLine, error) {
 	line := CommandLine{Mode: mode}
+	if !mode.External() && mode != Autotune && slurmenv.InJob(environ) {
+		line.srun = func() srunline.Srun { return srunline.Srun{Path: scheduler.Srun(), Environ: environ} }
+	}
 	if link != "" {
 		line.Launcher = standin.Find(link, environ)
 		line.Launcher.IsLink = true
-		return line.scan(nil, args)
+		return line.scanNamed(nil, args, environ)
 	}
 	own, rest, err := line.scanner().flags(args)
 	shapesJob := func(s opt.Setting) bool {
@@ -51,7 +57,20 @@ func ScanTyped(mode Mode, link string, args, environ []string) (CommandLine, err
 			own[i].Spelling = Flag(s.Aliases[0])
 		}
 	}
-	return line.scan(own, rest[1:])
+	return line.scanNamed(own, rest[1:], environ)
+}
+
+// scanNamed is scan for a line that names its launcher.
+func (c CommandLine) scanNamed(own []opt.Setting, args, environ []string) (CommandLine, error) {
+	if c.srunWouldRun(environ) {
+		if line, err := c.scanForSrun(own, args, environ); err != nil || !line.keepsOwnStart() {
+			return line, err
+		}
+	}
+	if c.Launcher.Dialect == "srun" {
+		c.srun = func() srunline.Srun { return srunline.Srun{Path: c.Launcher.Path, Environ: environ} }
+	}
+	return c.scan(own, args)
 }
 
 // scan returns the line with its programs filled in. own are the flags that stood before the launcher's name.
@@ -75,14 +94,15 @@ type scanner struct {
 	speakers dialect.List
 	// meanings is the named launcher's Traits.Meanings.
 	meanings map[string]string
+	srun     func() srunline.Srun
 }
 
 func (c CommandLine) scanner() scanner {
 	i := known.Dialects.Index(c.Launcher.Dialect)
 	if i < 0 {
-		return scanner{mode: c.Mode, speakers: known.Dialects}
+		return scanner{mode: c.Mode, speakers: known.Dialects, srun: c.srun}
 	}
-	return scanner{c.Mode, known.Dialects[i : i+1], known.Dialects[i].Traits().Meanings}
+	return scanner{c.Mode, known.Dialects[i : i+1], known.Dialects[i].Traits().Meanings, c.srun}
 }
 
 func (sc scanner) programs(args []string) (segments opt.Segments, err error) {
@@ -106,31 +126,43 @@ func (sc scanner) flags(args []string) (settings []opt.Setting, rest []string, e
 		if args[0] == "--" {
 			return settings, args[1:], nil
 		}
-		setting, err := sc.flag(sc.inFull(args[0], args[1:]))
-		if err != nil {
+		var setting opt.Setting
+		if setting, args, err = sc.setting(args); err != nil {
 			return nil, nil, err
 		}
-		args = args[1:]
-		if setting.TakesAssignment && setting.Values != nil {
-			setting.Values = strings.SplitN(setting.Values[0], "=", 2) // --genv=NAME=VALUE
-		}
-		wantsPair := setting.TakesAssignment && setting.Values == nil
-		if wantsPair && len(args) > 0 && strings.Contains(args[0], "=") {
-			setting.Values, args = strings.SplitN(args[0], "=", 2), args[1:] // -genv NAME=VALUE
-		}
-		missing := setting.Arity() - len(setting.Values)
-		switch {
-		case missing < 0 && setting.OptionalValue:
-			missing = 0
-		case missing < 0:
-			return nil, nil, fmt.Errorf("%s takes no value", setting.Spelling)
-		case missing > len(args):
-			return nil, nil, fmt.Errorf("%s needs a value: %[1]s %s", setting.Spelling, setting.Value)
-		}
-		setting.Values, args = append(setting.Values, args[:missing]...), args[missing:]
 		settings = append(settings, setting)
 	}
 	return settings, args, nil
+}
+
+// setting reads the first of some arguments, which is a flag, and its values.
+func (sc scanner) setting(args []string) (_ opt.Setting, rest []string, err error) {
+	if setting, rest, found := sc.forSrun(args); found {
+		return setting, rest, nil
+	}
+	setting, err := sc.flag(sc.inFull(args[0], args[1:]))
+	if err != nil {
+		return setting, nil, err
+	}
+	args = args[1:]
+	if setting.TakesAssignment && setting.Values != nil {
+		setting.Values = strings.SplitN(setting.Values[0], "=", 2) // --genv=NAME=VALUE
+	}
+	wantsPair := setting.TakesAssignment && setting.Values == nil
+	if wantsPair && len(args) > 0 && strings.Contains(args[0], "=") {
+		setting.Values, args = strings.SplitN(args[0], "=", 2), args[1:] // -genv NAME=VALUE
+	}
+	missing := setting.Arity() - len(setting.Values)
+	switch {
+	case missing < 0 && setting.OptionalValue:
+		missing = 0
+	case missing < 0:
+		return setting, nil, fmt.Errorf("%s takes no value", setting.Spelling)
+	case missing > len(args):
+		return setting, nil, fmt.Errorf("%s needs a value: %[1]s %s", setting.Spelling, setting.Value)
+	}
+	setting.Values = append(setting.Values, args[:missing]...)
+	return setting, args[missing:], nil
 }
 
 // flag reads one word: -flag, --flag, --flag=value or a letter joined to its value, as in -n4 and -pdebug.

@@ -35,6 +35,7 @@ type Spec struct {
 	// OpenMP also has an entry for each app. It is nil if the app's OpenMP variables are to be left alone.
 	OpenMP []*omp.Preferences
 	Reach
+	Direct Direct
 	// InBatchJob says that a scheduler will end the job if nothing else does.
 	InBatchJob bool
 	// Forwarded are the signals to pass on, besides those that end, stop or continue the job.
@@ -81,6 +82,14 @@ type Reach struct {
 // OnSlurmsNode reports whether the job's only host is the node on which Slurm started this process.
 func (s *Spec) OnSlurmsNode() bool {
 	return s.Slurm != nil && len(s.Hosts) == 1 && s.Hosts[0].Name == s.Slurm.Here
+}
+
+// ForAgents returns the programs that the job's agents will run.
+func (s *Spec) ForAgents() []program.Program {
+	if s.Direct.Chosen {
+		return nil
+	}
+	return s.Programs
 }
 
 // Leasing is what a job does about the user's other jobs on its nodes.

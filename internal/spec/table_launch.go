@@ -35,6 +35,12 @@ func (p *programBuilder) addLaunchOptions(t opt.Table) {
 	add("host-timeout SECONDS", "give up on a host that is silent for so long (default: 30)",
 		opt.Store(&spec.HostTimeout, opt.ParseWait))
 
+	t.In(opt.Remote, Run, Plan)(directLaunch+" auto|always|never",
+		"have srun or Cray's mpiexec start the ranks and serve MPI; by default, where gorun's own start would not do",
+		opt.OneOf(&spec.Direct.When, map[string]DirectLaunch{
+			"auto": DirectAuto, "always": DirectAlways, "never": DirectNever,
+		}))
+
 	add = t.In(opt.Environment, opt.StartsNoProgram)
 	add("x,set-env NAME[=VALUE]", "set a variable for the ranks; they get all of gorun's environment anyway",
 		p.setVariable, opt.OneProgram, opt.Repeated, opt.Exports(opt.Assigned))

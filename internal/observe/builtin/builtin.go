@@ -2,6 +2,8 @@
 package builtin
 
 import (
+	"errors"
+
 	"gorun/internal/observe"
 	"gorun/internal/observe/crash"
 	"gorun/internal/observe/stack"
@@ -24,4 +26,27 @@ func init() {
 	for _, observer := range Observers {
 		protocol.Carry(observer.Messages...)
 	}
+}
+
+// Conclude hears the observers that a job has asked for, and hands their notices to say and their conclusions to take.
+// It returns their objections to the job, and any failures of take.
+func Conclude(
+	wanted observe.Requests, job observe.EndedJob, reports observe.Reports,
+	say func(string), take func(observe.Name, observe.Conclusion) error,
+) (objections []error, err error) {
+	for _, observer := range Observers {
+		if _, asked := wanted[observer.Name]; !asked || observer.Conclude == nil {
+			continue
+		}
+		job.Reports = reports[observer.Name]
+		conclusion := observer.Conclude(job)
+		for _, notice := range conclusion.Notices {
+			say(notice)
+		}
+		if conclusion.Failure != nil {
+			objections = append(objections, conclusion.Failure)
+		}
+		err = errors.Join(err, take(observer.Name, conclusion))
+	}
+	return objections, err
 }

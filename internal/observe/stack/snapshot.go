@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 	"strconv"
+	"strings"
 
 	"gorun/internal/lists"
 	"gorun/internal/phrase"
@@ -83,4 +84,13 @@ func (s Snapshot) JSON() (json.RawMessage, error) {
 		}
 		return e
 	})...))
+}
+
+// Message says where the ranks of a job were that is about to be ended. It is empty if nothing is known.
+func (s Snapshot) Message() string {
+	lines := slices.Concat(s.Lines(), s.Problems)
+	if len(lines) == 0 {
+		return ""
+	}
+	return "where the ranks were:\n\t" + strings.Join(lines, "\n\t")
 }

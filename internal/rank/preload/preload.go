@@ -42,8 +42,11 @@ func (j JobInfo) Describe(env []string) []string {
 
 // WithStdout returns an environment in which the library line-buffers C's stdout for as long as it goes to output. It
 // returns env unchanged unless output is a pipe or a socket.
-func WithStdout(env []string, output *os.File) []string {
-	info, err := output.Stat()
+func WithStdout(env []string, output *os.File) []string { return WithStdoutOf(env, output.Stat) }
+
+// WithStdoutOf is WithStdout for the file that stat describes.
+func WithStdoutOf(env []string, stat func() (fs.FileInfo, error)) []string {
+	info, err := stat()
 	if err != nil || info.Mode()&(fs.ModeNamedPipe|fs.ModeSocket) == 0 {
 		return env
 	}

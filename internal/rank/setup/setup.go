@@ -93,3 +93,10 @@ func (r Rank) Launch(p program.Program) (wrapper.Launch, error) {
 	}
 	return wrapper.Prepare(p, rank)
 }
+
+// AsTask returns an External rank's environment such that a gorun which a script starts in it sees the whole batch job,
+// as it would in a task that gorun had not placed. users is the environment from which Launch made it.
+func AsTask(users, placed []string) []string {
+	return environ.NoteAlso(users, placed,
+		"GORUN_RANK", "GORUN_SIZE", "GORUN_LOCAL_RANK", "GORUN_LOCAL_SIZE", "GORUN_CPUS")
+}

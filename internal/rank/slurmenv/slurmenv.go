@@ -86,7 +86,7 @@ func (s Step) Environ(p program.Program, rank setup.Rank) []string {
 		return slices.Contains(p.Keep, name) && environ.Has(p.Env, name)
 	}
 	own := []string{fmt.Sprint("SLURM_PROCID=", rank.Rank), fmt.Sprint("SLURM_LOCALID=", rank.LocalRank)}
-	own = environ.Without(slices.Concat(s, own, cpuCounts(p, rank)), kept)
+	own = environ.Without(slices.Concat(s, own, CPUCounts(p, rank)), kept)
 	env := environ.Without(p.Env, func(v string) bool { return environ.StartsWith(v, stalePrefixes...) && !kept(v) })
 	tooLong := lists.Map(environ.Without(own, func(v string) bool { return len(v) <= maxVariableBytes }), environ.Name)
 	return environ.Unset(environ.Set(env, own...), tooLong...)
@@ -95,9 +95,9 @@ func (s Step) Environ(p program.Program, rank setup.Rank) []string {
 // cpusInTRES matches the count of CPUs in SLURM_TRES_PER_TASK.
 const cpusInTRES = `(^|,)(cpu[=:])\d+`
 
-// cpuCounts returns SLURM_CPUS_PER_TASK and the variables that follow from it, if the job or the command line has set
+// CPUCounts returns SLURM_CPUS_PER_TASK and the variables that follow from it, if the job or the command line has set
 // the CPUs per task.
-func cpuCounts(p program.Program, rank setup.Rank) (variables []string) {
+func CPUCounts(p program.Program, rank setup.Rank) (variables []string) {
 	const perTask = "SLURM_CPUS_PER_TASK"
 	cpus, err := strconv.Atoi(environ.Get(p.Env, perTask))
 	if err != nil || cpus < 1 {

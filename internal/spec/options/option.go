@@ -29,6 +29,8 @@ type Option struct {
 	// NoEffect, if set, is why the option is ignored. That is a warning if the job Misses the effect, and else advice.
 	NoEffect string
 	Misses   bool
+	// ForSrun marks a flag that only the real srun can serve. A setting's values are then the words for srun.
+	ForSrun bool
 	// Set writes to the ProgramDraft that the Table was made for. It is nil for options such as --help.
 	Set Setter
 

@@ -55,7 +55,7 @@ func stem(word string) string {
 
 // Find returns the launcher that a name stands for in an environment.
 func Find(name string, env []string) Launcher {
-	asked := filepath.SplitList(environ.Get(env, askedVariable))
+	asked := filepath.SplitList(environ.Get(env, AskedVariable))
 	l := Launcher{Name: name, Path: lookpath.PastGorun(name, environ.Get(env, "PATH"), asked...)}
 	switch {
 	case stem(name) == "srun":
@@ -70,9 +70,18 @@ func Find(name string, env []string) Launcher {
 	return l
 }
 
-// askedVariable lists the programs that a gorun further out is asking for their versions. One of them may be a script
-// that starts gorun, which must then ask the next program of that name, or the asking would never end.
-const askedVariable = "GORUN_ASKED"
+// AskedVariable lists the launchers that a gorun further out is running. One of them may be a script that starts gorun,
+// which must then turn to the next program of that name, or the two would start each other for ever.
+const AskedVariable = "GORUN_ASKED"
+
+// Passing returns the environment in which to run the launcher.
+func (l Launcher) Passing(env []string) []string {
+	if isBinary(l.Path) {
+		return env
+	}
+	asked := append(filepath.SplitList(environ.Get(env, AskedVariable)), l.Path)
+	return environ.Set(env, AskedVariable+"="+strings.Join(asked, string(os.PathListSeparator)))
+}
 
 // Version returns what the launcher prints for --version, which is nothing if it is not installed.
 func (l Launcher) Version(env []string) string {
@@ -82,8 +91,7 @@ func (l Launcher) Version(env []string) string {
 	ctx, cancel := context.WithTimeout(context.Background(), 10*time.Second)
 	defer cancel()
 	command := exec.CommandContext(ctx, l.Path, "--version")
-	asked := append(filepath.SplitList(environ.Get(env, askedVariable)), l.Path)
-	command.Env = environ.Set(env, askedVariable+"="+strings.Join(asked, string(os.PathListSeparator)))
+	command.Env = l.Passing(env)
 	command.WaitDelay = time.Second
 	said, _ := command.CombinedOutput() // some launchers end with a status other than 0
 	return string(said)

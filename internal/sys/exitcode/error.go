@@ -1,5 +1,12 @@
 package exitcode
 
+import (
+	"fmt"
+	"time"
+
+	"gorun/internal/phrase"
+)
+
 // An Error ends gorun with an exit status of its own. Any other error ends it with [Refused].
 type Error struct {
 	Status int
@@ -8,3 +15,14 @@ type Error struct {
 }
 
 func (e *Error) Error() string { return e.Message }
+
+// Timeout is the end of a job that has outlasted its limit. running are the ranks that are known to have done so.
+func Timeout(limit time.Duration, running []int) error {
+	const mostRanges = 32
+	message := fmt.Sprint("the job timed out after ", limit)
+	if running != nil {
+		message += fmt.Sprintf(", with %s still running: %s",
+			phrase.Count(len(running), "rank"), phrase.FirstRanges(running, mostRanges))
+	}
+	return &Error{Status: TimedOut, Message: message}
+}

@@ -1,12 +1,12 @@
 // Package callback connects an agent to its coordinator where the scheduler carries no standard streams.
 //
-// The coordinator listens for one agent, and stops as soon as that agent has called. They speak TLS. The agent
-// recognizes the coordinator by a newly made public key, which it gets on its command line. Only then does it prove
-// itself, with a secret that both have from the scheduler. So the command line, which anybody can read, holds nothing
-// that lets anybody in.
+// They speak TLS. The agent recognizes the coordinator by a newly made public key, which it may get on its command line.
+// Only then does it prove itself, with a secret that both have in their environments. So the command line, which anybody
+// can read, holds nothing that lets anybody in.
 package callback
 
 import (
+	"cmp"
 	"context"
 	"crypto/ed25519"
 	"crypto/rand"
@@ -28,7 +28,7 @@ const timeout = 20 * time.Second
 // maxCallers bounds the callers that are authenticating at a time: a caller is cut off once this many more have called.
 const maxCallers = 32
 
-// A Listener waits for one agent.
+// A Listener waits for agents.
 type Listener struct {
 	// Port and Key are what Dial needs. Neither is secret.
 	Port, Key string
@@ -71,36 +71,37 @@ func proofOf(key, secret string) [sha256.Size]byte { return sha256.Sum256([]byte
 
 // Accept returns the first caller that knows the secret, or an error once ctx ends. It closes the port,
 // and hangs up on all other callers.
-// Callers are heard side by side, so that a silent one, such as a port scanner, holds nobody up.
 func (l *Listener) Accept(ctx context.Context) (*tls.Conn, error) {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	defer l.socket.Close()
 	proven, failed := make(chan *tls.Conn), make(chan error, 1)
-	go func() {
-		var hangUps []context.CancelFunc
-		for {
-			caller, err := l.socket.Accept()
-			if err != nil {
-				failed <- err
-				return
-			}
-			if len(hangUps) == maxCallers {
-				hangUps[0]()
-				hangUps = hangUps[1:]
-			}
-			call, hangUp := context.WithTimeout(ctx, timeout)
-			hangUps = append(hangUps, hangUp)
-			go l.hear(call, tls.Server(caller, l.config), proven)
-		}
-	}()
+	go func() { failed <- l.Serve(ctx, 1, proven) }()
 	select {
 	case conn := <-proven:
 		return conn, nil
 	case err := <-failed:
-		return nil, err
-	case <-ctx.Done():
-		return nil, ctx.Err()
+		return nil, cmp.Or(ctx.Err(), err)
+	}
+}
+
+// Serve delivers the callers that know the secret, of which so many are expected at most, until ctx ends. It then
+// closes the port. Callers are heard side by side, so that a silent one, such as a port scanner, holds nobody up.
+func (l *Listener) Serve(ctx context.Context, expected int, proven chan<- *tls.Conn) error {
+	context.AfterFunc(ctx, func() { l.socket.Close() })
+	var hangUps []context.CancelFunc
+	for {
+		caller, err := l.socket.Accept()
+		if err != nil {
+			return err
+		}
+		if len(hangUps) == maxCallers+expected-1 {
+			hangUps[0]()
+			hangUps = hangUps[1:]
+		}
+		call, hangUp := context.WithTimeout(ctx, timeout)
+		hangUps = append(hangUps, hangUp)
+		go l.hear(call, tls.Server(caller, l.config), proven)
 	}
 }
 

@@ -12,8 +12,6 @@ import (
 	"os"
 	"time"
 
-	"golang.org/x/sys/unix"
-
 	"gorun/internal/observe/stack"
 	"gorun/internal/observe/stack/unwind"
 	"gorun/internal/sys/descriptor"
@@ -46,7 +44,7 @@ func Listen() (requests <-chan Request, stop func()) {
 			if err != nil {
 				return
 			}
-			if _, own := peer(conn); own {
+			if _, own := descriptor.Peer(conn); own {
 				go answer(conn, delivered, stopped)
 			} else {
 				conn.Close()
@@ -82,20 +80,10 @@ func Ask(pid int) (snapshot stack.Snapshot, err error) {
 		return snapshot, ErrNoJob
 	}
 	defer conn.Close()
-	if listener, own := peer(conn); !own || listener != pid {
+	if listener, own := descriptor.Peer(conn); !own || listener != pid {
 		return snapshot, ErrNoJob
 	}
 	_ = conn.SetDeadline(time.Now().Add(patience))
 	err = gob.NewDecoder(conn).Decode(&snapshot)
 	return snapshot, err
-}
-
-// peer returns the process at the other end, and whether it is this user's.
-func peer(conn *net.UnixConn) (pid int, own bool) {
-	descriptor.Use(conn, func(fd uintptr) {
-		if who, err := unix.GetsockoptUcred(int(fd), unix.SOL_SOCKET, unix.SO_PEERCRED); err == nil {
-			pid, own = int(who.Pid), int(who.Uid) == os.Geteuid()
-		}
-	})
-	return pid, own
 }

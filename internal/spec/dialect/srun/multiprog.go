@@ -45,10 +45,11 @@ func (f *flags) takeRoles() error {
 
 // readRoles reads the file of --multi-prog, whose lines are RANKS PROGRAM [ARG...].
 func readRoles(path string) ([]program.Role, error) {
-	return userfile.Parse(path, opt.MaxFileBytes, parseRoles)
+	return userfile.Parse(path, opt.MaxFileBytes, ParseRoles)
 }
 
-func parseRoles(path, text string) (roles []program.Role, err error) {
+// ParseRoles reads the text of such a file.
+func ParseRoles(path, text string) (roles []program.Role, err error) {
 	lines := strings.Split(text, "\n")
 	for i := 0; i < len(lines); i++ {
 		line, number := strings.TrimLeft(lines[i], blanks), i+1

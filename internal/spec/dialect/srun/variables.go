@@ -5,6 +5,7 @@ import (
 	"strconv"
 	"strings"
 
+	"gorun/internal/scheduler"
 	"gorun/internal/spec/dialect"
 	opt "gorun/internal/spec/options"
 )
@@ -80,10 +81,8 @@ func isByHostfileVariable(s opt.Setting) bool { return s.Source.Name == hostfile
 // that has another launcher's flags.
 func cpuBindVariable(job *opt.JobDraft, line opt.Segments) []opt.Setting {
 	const name = "SLURM_CPU_BIND"
-	value := job.Getenv(name)
-	// Slurm itself sets the variable and its parts, to report a mask. A job inherits that from where it was submitted.
-	reported := job.Getenv(name+"_VERBOSE") + "," + job.Getenv(name+"_TYPE") + job.Getenv(name+"_LIST")
-	if value == "" || value == reported || !job.TakesSlurmVariables() || line.Has("cpu-bind") ||
+	value := scheduler.UsersCPUBind(job.Getenv)
+	if value == "" || !job.TakesSlurmVariables() || line.Has("cpu-bind") ||
 		line.Find(dialect.PlacesOtherwise(Name)) != nil || line.Find(opt.Spelled("ppn", "perhost")) != nil {
 		return nil
 	}

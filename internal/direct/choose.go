@@ -1,0 +1,149 @@
+// Package direct is the second way to start a job: the site's launcher starts each rank as a task of its own and serves
+// MPI, and gorun gives the rank its mask, variables and library as it starts.
+//
+// A line with srun's name goes to srun as it stands, and each node divides what Slurm gave it: see [OfLine]. Any other
+// line is planned as ever, and gorun writes a line for the launcher that puts the ranks on the plan's nodes: see
+// [Start.OfPlan]. Either way the result is a [Launch]. Package task is the part on the nodes.
+package direct
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"gorun/internal/direct/mpitype"
+	"gorun/internal/hostlist"
+	"gorun/internal/lists"
+	"gorun/internal/output"
+	"gorun/internal/phrase"
+	"gorun/internal/planner"
+	"gorun/internal/scheduler"
+	"gorun/internal/spec"
+	"gorun/internal/sys/environ"
+	"gorun/placement"
+)
+
+// A Start says who is to start a job's ranks.
+type Start struct {
+	// By names the site's launcher, or is empty for gorun's own start.
+	By      string
+	Because string
+	// OfPlan returns the launch for the job's plan. It is nil for gorun's own start.
+	OfPlan func(*planner.Layout) (*Launch, error)
+}
+
+// Past either size, gorun's own start takes seconds and hundreds of MiB on each node. docs/performance.md derives them.
+const mostNodes, mostRanks = 256, 32768
+
+// Choose decides who starts the ranks of a line that is not srun's own. It adds to the job's warnings what that costs.
+func Choose(job *spec.Spec, env []string) (Start, error) {
+	need := needOf(job)
+	start, obstacle := Start{Because: "nothing calls for a direct launch"}, error(nil)
+	switch {
+	case job.Direct.When == spec.DirectNever:
+		start.Because, obstacle = "--direct-launch never", errors.New("--direct-launch is never")
+	case need.reason != "":
+		if start, obstacle = bySiteLauncher(job, env, need); obstacle == nil {
+			return start, nil
+		}
+		start = Start{Because: fmt.Sprintf("%s, but %v", need.reason, obstacle)}
+	}
+	if need.binding {
+		return start, fmt.Errorf("%s, which takes a direct launch, but %w", need.reason, obstacle)
+	}
+	for _, flag := range job.Direct.Flags {
+		job.Warnings = append(job.Warnings, flag.Loss)
+	}
+	return start, nil
+}
+
+// A need is why a job should have a direct launch. If it is binding, the job cannot run in any other way.
+type need struct {
+	reason  string
+	binding bool
+}
+
+func needOf(job *spec.Spec) need {
+	flags := job.Direct.Flags
+	indispensable := slices.IndexFunc(flags, func(flag spec.SrunFlag) bool { return flag.Loss == "" })
+	switch {
+	case indispensable >= 0:
+		return need{"only srun can serve --" + flags[indispensable].Name, true}
+	case job.Direct.When == spec.DirectAlways:
+		return need{"the line has --direct-launch always", true}
+	case job.Direct.When == spec.DirectNever || !job.InBatchJob:
+		return need{}
+	case mpitype.NeedsCray(job.Programs):
+		return need{reason: "the program needs Cray's PMI"}
+	case flags != nil:
+		return need{reason: "only srun can serve --" + flags[0].Name}
+	}
+	ranks := lists.Sum(job.Request.Apps, func(app placement.App) int { return app.Ranks })
+	if ranks == 0 {
+		ranks = hostlist.TotalSlots(job.Hosts)
+	}
+	if job.Slurm != nil && (len(job.Hosts) > mostNodes || ranks > mostRanks) {
+		return need{reason: fmt.Sprintf("the job has more than %d nodes or %d ranks", mostNodes, mostRanks)}
+	}
+	return need{}
+}
+
+func bySiteLauncher(job *spec.Spec, env []string, need need) (Start, error) {
+	if flags := needingAgents(job); flags != nil {
+		return Start{}, fmt.Errorf("only gorun's own start can serve %s", phrase.List(flags))
+	}
+	srun := scheduler.Srun()
+	switch {
+	case job.Slurm == nil:
+		return Start{}, errors.New("the hosts are not those of a Slurm job around gorun")
+	case srun == "":
+		return Start{}, errors.New("srun is not in PATH")
+	}
+	mpi, err := chooseMPI(job, job.Direct.MPI, mpitype.Request{
+		Srun: srun, Environ: env, Launcher: string(job.Direct.Launcher.Dialect),
+	})
+	if err != nil {
+		return Start{}, err
+	}
+	if !mpi.Sure && !need.binding {
+		return Start{}, errors.New(mpi.Why)
+	}
+	return Start{By: "srun", Because: need.reason, OfPlan: func(layout *planner.Layout) (*Launch, error) {
+		return stepOfPlan(job, layout, srun, env, mpi)
+	}}, nil
+}
+
+// chooseMPI returns the user's --mpi, or else the one that the programs need.
+func chooseMPI(job *spec.Spec, given string, request mpitype.Request) (mpitype.Choice, error) {
+	if given != "" {
+		return mpitype.Choice{Type: given, Sure: true, Why: "the line says so"}, nil
+	}
+	request.Programs = job.Programs
+	return mpitype.Choose(request)
+}
+
+// needingAgents lists what a job asks for that takes gorun's agents between the ranks and the user.
+func needingAgents(job *spec.Spec) (flags []string) {
+	files := job.OutputFiles
+	for flag, asked := range map[string]bool{
+		"labels other than --label's":         job.Tag != output.NoTag && job.Tag != output.SlurmTag,
+		"--timestamp-output":                  job.Timestamp,
+		"--output-filename":                   job.OutputDir != "",
+		"hydra's patterns for output":         files.Stdout.Hydra || files.Stderr.Hydra,
+		"--print-all-exitcodes":               job.ListStatuses,
+		"--report-state-on-timeout":           job.ReportState,
+		"a size of MPI's universe":            job.UniverseSize > 0,
+		"--ssh " + strings.Join(job.SSH, " "): job.SSH != nil,
+	} {
+		if asked {
+			flags = append(flags, flag)
+		}
+	}
+	slices.Sort(flags)
+	return flags
+}
+
+func getenvOf(env []string) func(string) string {
+	return func(name string) string { return environ.Get(env, name) }
+}
