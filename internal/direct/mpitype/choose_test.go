@@ -46,7 +46,7 @@ func TestChoose(t *testing.T) {
 		{command: "./openmpi5", want: "pmix"},
 		{command: "./openmpi5", list: list2011, want: "pmix_v3"},
 		{command: "./cray", want: "cray_shasta"},
-		{command: "./openmpi5", list: withoutPMIx, wantRefuse: "plugin pmix, and `srun --mpi=list` has only none, pmi2"},
+		{command: "./openmpi5", list: withoutPMIx, wantRefuse: "pmix, and `srun --mpi=list` has only none, pmi2"},
 		{command: "./openmpi4", list: withoutPMIx, want: "pmi2", unsure: true},
 		{command: "./mpich", list: "exit 1", want: "pmi2", unsure: true},
 		{command: "./spawns", want: "pmi2", unsure: true, wantWarning: "MPI_Comm_spawn"},
@@ -65,7 +65,8 @@ func TestChoose(t *testing.T) {
 		{command: "./mpich", env: "SLURM_MPI_TYPE=pmix", unsure: true, wantWarning: "add --mpi=pmi2"},
 		{command: "./mpich", env: inStep + "SLURM_MPI_TYPE=none", unsure: true},
 		{command: "./mpich", env: inStep + "SLURM_MPI_TYPE=pmix", want: "pmi2"},
-		{command: "./mpich", env: inStep + "SLURM_MPI_TYPE=pmix", isSruns: true, unsure: true, wantWarning: "--mpi=pmi2"},
+		{command: "./mpich", env: inStep + "SLURM_MPI_TYPE=pmix", isSruns: true, unsure: true,
+			wantWarning: "add --mpi=pmi2"},
 
 		{command: "./mpich", isSruns: true, site: "none", want: "pmi2"},
 		{command: "./openmpi5", isSruns: true, site: "(null)", want: "pmix"},

@@ -71,31 +71,10 @@ func (s *survey) interpreter(path string, args []string, at place) bool {
 // shell follows a script's commands from top to bottom, through every branch. args starts with the value of $0. It
 // knows variables and cd, and no more of the language: a word that it misreads names no program.
 func (s *survey) shell(text string, args []string, at place) {
-	value := func(name string) string {
-		if number, err := strconv.Atoi(name); !s.step() {
-			return ""
-		} else if err == nil && 0 <= number && number < len(args) {
-			return args[number]
-		} else if (name == "@" || name == "*") && len(args) > 0 {
-			return strings.Join(args[1:], " ")
-		}
-		return environ.Get(at.env, name)
-	}
-	expand := func(word string) string {
-		word = os.Expand(word, value)
-		return word[:min(len(word), mostScript)]
-	}
 	hasRun, loops := false, 0 // hasRun says that an MPI program came earlier in this branch
 	for _, line := range commandsOf(text) {
 		hasRun = hasRun && line[0] != "else" && line[0] != "elif"
-		var words []string
-		for _, word := range line {
-			if isAssignment(word) && s.step() {
-				at.env = environ.Set(at.env, expand(word))
-			} else if len(words) > 0 || !slices.Contains(leadingWords, word) {
-				words = append(words, strings.Fields(expand(word))...)
-			}
-		}
+		words := s.expand(line, args, &at)
 		if len(words) == 0 {
 			continue
 		}
@@ -117,6 +96,31 @@ func (s *survey) shell(text string, args []string, at place) {
 			}
 		}
 	}
+}
+
+// expand returns the words that a shell would run for a command, and carries out the command's assignments.
+func (s *survey) expand(command, args []string, at *place) (words []string) {
+	value := func(name string) string {
+		switch number, err := strconv.Atoi(name); {
+		case !s.step():
+			return ""
+		case err == nil && 0 <= number && number < len(args):
+			return args[number]
+		case (name == "@" || name == "*") && len(args) > 0:
+			return strings.Join(args[1:], " ")
+		}
+		return environ.Get(at.env, name)
+	}
+	for _, word := range command {
+		expanded := os.Expand(word, value)
+		expanded = expanded[:min(len(expanded), mostScript)]
+		if isAssignment(word) && s.step() {
+			at.env = environ.Set(at.env, expanded)
+		} else if len(words) > 0 || !slices.Contains(leadingWords, word) {
+			words = append(words, strings.Fields(expanded)...)
+		}
+	}
+	return words
 }
 
 // commandsOf cuts a shell script into commands, and those into words. The end of a case's branch becomes an "else".
@@ -149,7 +153,7 @@ func (s *survey) python(path, text string, at place) {
 	}
 	prefixes := []string{filepath.Join(path, "../.."), filepath.Join(target, "../..")}
 	if _, err := os.Stat(filepath.Join(prefixes[0], "pyvenv.cfg")); err != nil {
-		prefixes = slices.Insert(prefixes, 0, filepath.Join(environ.Get(at.env, "HOME"), ".local"), prefixes[1]+"/local")
+		prefixes = slices.Insert(prefixes, 0, environ.Get(at.env, "HOME")+"/.local", prefixes[1]+"/local")
 	}
 	dirs := lists.Map(filepath.SplitList(environ.Get(at.env, "PYTHONPATH")), at.resolve)
 	for _, prefix := range prefixes {

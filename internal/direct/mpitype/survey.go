@@ -18,7 +18,7 @@ const (
 	// For each command, a survey looks up at most mostSteps programs, libraries and variables. If every launch has to
 	// wait for it, the limit is quickSteps.
 	mostSteps, quickSteps = 1000, 8
-	// mostCommands bounds the commands of a job that are read, and mostWords the words of one that are tried as programs.
+	// mostCommands bounds the commands of a job that are read, and mostWords the words that are read of each.
 	mostCommands, mostWords = 32, 32
 )
 
@@ -121,40 +121,45 @@ func (s *survey) command(words []string, at place) {
 	for i, word := range words[:min(len(words), mostWords)] {
 		if isAssignment(word) {
 			at.env = environ.Set(at.env, word)
+			continue
 		}
-		if isAssignment(word) || strings.HasPrefix(word, "-") {
+		if strings.HasPrefix(word, "-") {
 			continue
 		}
 		if isLauncher(word) || !s.step() { // what follows a launcher is that launcher's to serve
 			s.isOpaque = true
 			return
 		}
-		path, err := process.Find(word, at.env, at.dir)
-		if err != nil || wrapper.IsTool(path, nil) {
-			isWrapped = true // a missing program may be a wrapper that only the nodes have
-			s.isOpaque = s.isOpaque || err != nil && i == 0
-			continue
-		}
-		if s.interpreter(path, words[i+1:], at) {
+		switch path, err := process.Find(word, at.env, at.dir); {
+		case err != nil:
+			s.isOpaque = s.isOpaque || !isWrapped // it may be a wrapper that only the nodes have
+		case wrapper.IsTool(path, nil):
+		case s.interpreter(path, words[i+1:], at) || s.executable(path, words[i+1:], at, isWrapped):
 			return
+		default:
+			hasProgram = true
 		}
-		file := loader.Open(path)
-		if file == nil && s.script(path, words[i+1:], at) {
-			return
-		}
-		library := Unknown
-		if file != nil {
-			library = s.linkedTo(file, at)
-		}
-		s.note(library)
-		starts := file == nil || s.isQuick || startsPrograms(file)
-		if library != None && library != Unknown || !starts && !isWrapped && file.Needed != nil {
-			return
-		}
-		s.isOpaque = s.isOpaque || starts
-		isWrapped, hasProgram = true, true
+		isWrapped = true
 	}
 	s.isOpaque = s.isOpaque || !hasProgram
+}
+
+// executable looks at one file, and reports whether that settles its command. Behind a wrapper, a file without MPI does
+// not, since a word such as the second in `perf stat` names a program by chance.
+func (s *survey) executable(path string, args []string, at place, isWrapped bool) (settles bool) {
+	file := loader.Open(path)
+	if file == nil {
+		s.isOpaque = true
+		return s.script(path, args, at)
+	}
+	library := s.linkedTo(file, at)
+	s.note(library)
+	if library != None && library != Unknown {
+		return true
+	}
+	starts := s.isQuick || startsPrograms(file)
+	s.isOpaque = s.isOpaque || starts
+	return !starts && !isWrapped && file.Needed != nil // a static program does not show what it calls
 }
 
 func startsPrograms(executable *loader.Object) bool {

@@ -37,7 +37,8 @@ func (s site) write(name, text string) string {
 // link builds a file, which is a library if its name has ".so". It finds the files that it needs by its run path.
 func (s site) link(name, source string, needs ...string) {
 	s.t.Helper()
-	args := []string{"-xc", "-", "-o", s.write(name, ""), "-xnone", "-Wl,--no-as-needed,--unresolved-symbols=ignore-all"}
+	args := []string{"-xc", "-", "-o", s.write(name, ""), "-xnone",
+		"-Wl,--no-as-needed,--unresolved-symbols=ignore-all"}
 	if strings.Contains(name, ".so") {
 		args = append(args, "-shared", "-fPIC", "-Wl,-soname,"+filepath.Base(name))
 	} else {
@@ -123,7 +124,8 @@ func TestTheLibraryIsFoundBehindOtherThings(t *testing.T) {
 	s.link("plain", "")
 	s.link("profiler", "int execv(const char *, char *const *); int run() { return execv(0, 0); }")
 	s.write("gpu.sh", "#!/bin/bash\nexport GPU=$SLURM_LOCALID\nexec \"$@\"\n")
-	s.write("named.sh", "#!/usr/bin/env bash\n# not this; ./openmpi5\nAPP=../mpich\ncd lib && time ${APP} \\\n in >out\n")
+	s.write("named.sh",
+		"#!/usr/bin/env bash\n# not this; ./openmpi5\nAPP=../mpich\ncd lib && time ${APP} \\\n in >out\n")
 	s.write("launch.sh", "#!/bin/sh\nmpiexec -n 2 \"$@\"\n")
 	s.write("self.sh", "#!/bin/sh\nX=x$X$X$X\n./self.sh; ./self.sh\n")
 	s.write("other.pl", "#!/usr/bin/perl\n")
