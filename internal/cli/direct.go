@@ -68,6 +68,9 @@ func (l *launch) runDirectly(command *direct.Launch) error {
 	if err := l.reports.empty(nil); err != nil {
 		return err
 	}
-	end := command.Run(direct.User{Signals: l.subscribed().signals, Say: l.printer.Say, Concluded: l.reports.keep})
+	end := command.Run(direct.User{
+		Signals: l.subscribed().signals, SchedulerKills: schedulerKills(l.job), Say: l.printer.Say,
+		Concluded: l.reports.keep,
+	})
 	return l.report(end)
 }

@@ -5,23 +5,19 @@ import (
 	"fmt"
 	"log/slog"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"runtime"
 	"strings"
-	"syscall"
-
-	"golang.org/x/sys/unix"
 
 	"gorun/internal/direct/mpitype"
 	"gorun/internal/direct/task"
 	"gorun/internal/observe"
 	"gorun/internal/observe/summary"
 	"gorun/internal/planner"
+	"gorun/internal/scheduler"
 	"gorun/internal/spec"
 	"gorun/internal/spec/srunline"
 	"gorun/internal/sys/environ"
-	"gorun/internal/sys/exitcode"
 	"gorun/internal/sys/process"
 )
 
@@ -36,6 +32,9 @@ type Launch struct {
 	order *task.Order
 	// layout is nil if the launcher lays the job out.
 	layout *planner.Layout
+	// step is set if the launcher is srun and the line is not its own. The job then gets signals and gives its status
+	// as under gorun's own start, and not as under srun.
+	step *scheduler.Commands
 }
 
 // pathOnNodes returns where the tasks find gorun.
@@ -89,7 +88,8 @@ func (l *Launch) Exec(last func()) error {
 		return err
 	}
 	last()
-	return fmt.Errorf("cannot run %s: %w", l.Path, process.Exec(l.Path, append([]string{l.name()}, l.Args...), env, mask))
+	err = process.Exec(l.Path, append([]string{l.name()}, l.Args...), env, mask)
+	return fmt.Errorf("cannot run %s: %w", l.Path, err)
 }
 
 func (l *Launch) name() string { return filepath.Base(l.Path) }
@@ -97,6 +97,8 @@ func (l *Launch) name() string { return filepath.Base(l.Path) }
 // A User is how Run speaks to whoever started the job, and hears from them.
 type User struct {
 	Signals <-chan os.Signal
+	// SchedulerKills says that a scheduler will follow up a signal to end, so that gorun need not.
+	SchedulerKills bool
 	// Say must not block.
 	Say       func(message string)
 	Concluded func(observe.Name, observe.Conclusion) error
@@ -109,54 +111,14 @@ func (l *Launch) Run(user User) error {
 		return err
 	}
 	defer m.close()
-	child := exec.Command(l.Path, l.Args...)
-	child.Args[0], child.Stdin, child.Stdout, child.Stderr = l.name(), os.Stdin, os.Stdout, os.Stderr
-	if l.job.MergeStderr {
-		child.Stderr = os.Stdout
-	}
-	if child.Env, err = l.environ(m.watch); err != nil {
-		return err
-	}
-	runtime.LockOSThread() // the child gets its signal when the thread that forked it ends
-	defer runtime.UnlockOSThread()
-	child.SysProcAttr = &syscall.SysProcAttr{Pdeathsig: syscall.SIGTERM}
-	if err := child.Start(); err != nil {
-		return err
-	}
-	return m.run(child)
-}
-
-// passOn gives the launcher a signal that gorun got. The two are in one process group, so that the launcher can read the
-// terminal, and the terminal's own signals reach both.
-func passOn(child *exec.Cmd, sig os.Signal) {
-	fromKeyboard := sig == syscall.SIGINT || sig == syscall.SIGQUIT || sig == syscall.SIGTSTP
-	if !fromKeyboard || !hasTerminal() {
-		_ = child.Process.Signal(sig) // it may be exiting
-	}
-	if sig == syscall.SIGTSTP {
-		_ = syscall.Kill(os.Getpid(), syscall.SIGSTOP) // a process may always signal itself
-	}
-}
-
-// hasTerminal reports whether this process is in the foreground of a terminal.
-func hasTerminal() bool {
-	terminal, err := os.Open("/dev/tty")
+	env, err := l.environ(m.watch)
 	if err != nil {
-		return false
+		return err
 	}
-	defer terminal.Close()
-	owner, err := unix.IoctlGetInt(int(terminal.Fd()), unix.TIOCGPGRP)
-	return err == nil && int32(owner) == int32(unix.Getpgrp())
-}
-
-// endOf returns the launcher's exit status as an error without words, since the launcher has had its say.
-func endOf(child *exec.Cmd) error {
-	status, _ := child.ProcessState.Sys().(syscall.WaitStatus)
-	switch {
-	case status.Signaled():
-		return &exitcode.Error{Status: exitcode.SignalBase + int(status.Signal())}
-	case status.ExitStatus() != 0:
-		return &exitcode.Error{Status: status.ExitStatus()}
+	runtime.LockOSThread()
+	defer runtime.UnlockOSThread()
+	if m.child, err = l.start(env); err != nil {
+		return fmt.Errorf("cannot run %s: %w", l.Path, err)
 	}
-	return nil
+	return m.run()
 }

@@ -7,7 +7,7 @@ import (
 	"crypto/tls"
 	"encoding/gob"
 	"fmt"
-	"os/exec"
+	"net"
 	"slices"
 	"syscall"
 	"time"
@@ -18,8 +18,10 @@ import (
 	"gorun/internal/observe/stack/query"
 	"gorun/internal/observe/stack/unwind"
 	"gorun/internal/protocol"
+	"gorun/internal/scheduler"
 	"gorun/internal/settings"
 	"gorun/internal/sys/exitcode"
+	"gorun/internal/sys/signals"
 	"gorun/internal/transport/callback"
 	"gorun/placement"
 )
@@ -29,6 +31,7 @@ import (
 type monitor struct {
 	*Launch
 	User
+	child *child
 	// watch is nil unless the job is watched.
 	watch  *task.Watch
 	called chan *tls.Conn
@@ -43,6 +46,8 @@ type monitor struct {
 	begun, ended   time.Time
 	timeout, grace <-chan time.Time
 	timedOut       error
+	// ending says that the ranks have been asked to end.
+	ending bool
 }
 
 // A server is a node's, as gorun knows it.
@@ -69,7 +74,8 @@ func newMonitor(l *Launch, user User) (*monitor, error) {
 	for name := range l.job.Observers {
 		m.watch.Observers = append(m.watch.Observers, string(name))
 	}
-	listener, err := callback.Listen("", m.watch.Secret)
+	m.watch.Timeout = l.job.Timeout
+	listener, err := l.listen(m.watch.Secret)
 	if err != nil {
 		return nil, fmt.Errorf("cannot listen for the nodes' reports: %w", err)
 	}
@@ -85,12 +91,29 @@ func newMonitor(l *Launch, user User) (*monitor, error) {
 	return m, nil
 }
 
+// listen takes a port of those that the site keeps open for srun, if it has such a range.
+func (l *Launch) listen(secret string) (*callback.Listener, error) {
+	var first, last int
+	if l.name() == "srun" {
+		ports, _ := scheduler.Commands{Srun: l.Path, Environ: l.Env}.Setting("SrunPortRange") // srun will say what is wrong
+		_, _ = fmt.Sscanf(ports, "%d-%d", &first, &last)
+	}
+	for port := last; ; port-- {
+		socket, err := net.Listen("tcp", fmt.Sprint(":", port))
+		if err == nil {
+			return callback.ListenOn(socket, secret)
+		} else if port <= first {
+			return nil, err
+		}
+	}
+}
+
 // lastWords is how long the servers of a step that was killed have to report.
 const lastWords = 2 * time.Second
 
-func (m *monitor) run(child *exec.Cmd) error {
+func (m *monitor) run() error {
 	exited := make(chan error)
-	go func() { exited <- child.Wait() }()
+	go func() { exited <- m.child.Wait() }()
 	var inspections <-chan query.Request
 	if m.watch != nil {
 		var stop func()
@@ -108,11 +131,8 @@ func (m *monitor) run(child *exec.Cmd) error {
 		case <-givenUp:
 			over = true
 		case sig := <-m.Signals:
-			if sig == syscall.SIGTERM && m.job.StackTraces {
-				m.showStacksThen(func() { passOn(child, sig) })
-			} else {
-				passOn(child, sig)
-			}
+			number, _ := sig.(syscall.Signal)
+			m.onSignal(number)
 		case conn := <-m.called:
 			m.onCall(conn)
 		case h := <-m.heard:
@@ -120,14 +140,14 @@ func (m *monitor) run(child *exec.Cmd) error {
 		case <-m.timeout:
 			m.onTimeout()
 		case <-m.grace:
-			passOn(child, syscall.SIGTERM)
+			m.child.passOn(syscall.SIGTERM)
 		case request := <-inspections:
 			m.stacks.Take(m.calling(), unwind.Limit, func(snapshot stack.Snapshot) { request <- snapshot })
 		case <-m.stacks.Due():
 			m.stacks.EndRound()
 		}
 	}
-	return m.conclude(cmp.Or(m.timedOut, endOf(child)))
+	return m.conclude(cmp.Or(m.timedOut, m.child.end()))
 }
 
 func (m *monitor) begin() {
@@ -198,16 +218,47 @@ func (m *monitor) onReport(h heard) {
 func (m *monitor) onTimeout() {
 	m.timedOut = exitcode.Timeout(m.job.Timeout, m.running())
 	m.showStacksThen(func() {
-		grace := settings.DefaultGrace
-		if m.job.Grace != nil {
-			grace = *m.job.Grace
+		m.allowGrace()
+		for _, id := range m.calling() {
+			m.servers[id].send(protocol.Signal{Number: syscall.SIGTERM, Ends: true})
 		}
 		if m.calling() == nil {
-			grace = 0
+			m.deliver(syscall.SIGTERM)
 		}
-		m.grace = time.After(grace)
-		m.signalRanks(syscall.SIGTERM)
 	})
+}
+
+func (m *monitor) onSignal(sig syscall.Signal) {
+	again := m.ending && signals.Ends(sig)
+	m.ending = m.ending || signals.Ends(sig)
+	if m.step != nil && signals.Ends(sig) && !again && (!m.SchedulerKills || m.job.Grace != nil) {
+		m.allowGrace()
+	}
+	switch {
+	case m.step != nil && again && sig == syscall.SIGINT:
+		m.child.passOn(syscall.SIGTERM)
+	case sig == syscall.SIGTERM && m.job.StackTraces && !again:
+		m.showStacksThen(func() { m.deliver(sig) })
+	default:
+		m.deliver(sig)
+	}
+}
+
+// deliver takes a signal towards the ranks.
+func (m *monitor) deliver(sig syscall.Signal) {
+	isSruns := sig == syscall.SIGINT || sig == syscall.SIGTSTP || sig == syscall.SIGCONT
+	if m.step == nil || isSruns || !m.step.SignalStep(m.child.Process.Pid, int(sig)) {
+		m.child.passOn(sig)
+	}
+}
+
+// allowGrace sets the time at which the launcher is told to kill the ranks.
+func (m *monitor) allowGrace() {
+	grace := settings.DefaultGrace
+	if m.job.Grace != nil {
+		grace = *m.job.Grace
+	}
+	m.grace = time.After(grace)
 }
 
 func (m *monitor) running() (ranks []int) {
@@ -220,12 +271,6 @@ func (m *monitor) running() (ranks []int) {
 	}
 	slices.Sort(ranks)
 	return ranks
-}
-
-func (m *monitor) signalRanks(sig syscall.Signal) {
-	for _, id := range m.calling() {
-		m.servers[id].send(protocol.Signal{Number: sig, Ends: true})
-	}
 }
 
 func (m *monitor) showStacksThen(goOn func()) {

@@ -16,6 +16,7 @@ import (
 	"gorun/internal/output"
 	"gorun/internal/planner"
 	"gorun/internal/rank/slurmenv"
+	"gorun/internal/scheduler"
 	"gorun/internal/settings"
 	"gorun/internal/spec"
 	"gorun/internal/spec/srunline"
@@ -25,8 +26,11 @@ import (
 
 // stepOfPlan writes the line with which srun starts a plan's ranks on the plan's nodes. Each task gets all that the job
 // has on its node, as an agent would, and the node's server narrows that to the rank's part.
-func stepOfPlan(job *spec.Spec, layout *planner.Layout, srun string, env []string, mpi mpitype.Choice) (*Launch, error) {
+func stepOfPlan(
+	job *spec.Spec, layout *planner.Layout, srun string, env []string, mpi mpitype.Choice,
+) (*Launch, error) {
 	l := &Launch{Path: srun, Env: slurmenv.ForAgents(env, getenvOf(env), true), job: job, layout: layout}
+	l.step = &scheduler.Commands{Srun: srun, Environ: env}
 	gorun, err := pathOnNodes(job)
 	if err != nil {
 		return nil, err
@@ -54,7 +58,7 @@ func stepFlags(job *spec.Spec, mpi mpitype.Choice) []srunline.Flag {
 	with, set := srunline.With, srunline.Set
 	flags := []srunline.Flag{
 		set("whole"), set("overlap"), set("overcommit"), with("cpu-bind", "quiet,none"), with("export", "ALL"),
-		set("quit-on-interrupt"),
+		set("disable-status"), // one Ctrl-C is enough
 	}
 	switch {
 	case job.NoKill:

@@ -12,6 +12,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"gorun/internal/external/stub"
 	"gorun/internal/lists"
@@ -88,6 +89,8 @@ type Watch struct {
 	// Host is for a launcher that does not say where it was started.
 	Host, Port, Key, Secret string
 	Observers               []string
+	// Timeout is for a server that cannot reach gorun, and so must end its own ranks.
+	Timeout time.Duration
 }
 
 // Linux limits one variable to 128 KiB, and usually all of them together to 2 MiB.

@@ -65,7 +65,13 @@ func (s *server) watch() error {
 	w := &watcher{server: s, reports: queue.New[Report](), running: map[*task]observe.Task{}}
 	w.reports.Put(Report{Placed: s.placed()})
 	requests, delivered := make(chan Request), make(chan error, 1)
-	go func() { delivered <- w.callBack(requests) }()
+	go func() {
+		begun, err := time.Now(), w.callBack(requests)
+		if delivered <- err; err != nil && s.Watch.Timeout > 0 {
+			time.Sleep(s.Watch.Timeout - time.Since(begun))
+			requests <- Request{protocol.Signal{Number: syscall.SIGKILL}}
+		}
+	}()
 
 	// A rank reports its own crash, as it does in a job that is not watched.
 	observers := slices.DeleteFunc(slices.Clone(builtin.Observers), func(o observe.Observer) bool {

@@ -40,6 +40,20 @@ type Listener struct {
 
 // Listen opens a port on a host's address, or on all addresses if host is empty.
 func Listen(host, secret string) (*Listener, error) {
+	socket, err := net.Listen("tcp", net.JoinHostPort(host, "0"))
+	if err != nil {
+		return nil, err
+	}
+	return ListenOn(socket, secret)
+}
+
+// ListenOn is Listen for a TCP socket that is open already. It closes the socket if it fails.
+func ListenOn(socket net.Listener, secret string) (_ *Listener, err error) {
+	defer func() {
+		if err != nil {
+			socket.Close()
+		}
+	}()
 	if secret == "" {
 		return nil, errors.New("without a secret, anybody could call")
 	}
@@ -49,10 +63,6 @@ func Listen(host, secret string) (*Listener, error) {
 	}
 	blank := &x509.Certificate{}
 	certificate, err := x509.CreateCertificate(rand.Reader, blank, blank, public, private)
-	if err != nil {
-		return nil, err
-	}
-	socket, err := net.Listen("tcp", net.JoinHostPort(host, "0"))
 	if err != nil {
 		return nil, err
 	}
