@@ -121,9 +121,9 @@ func (s *survey) forSrunsLine(r Request) Choice {
 	var listErr error
 	var listing sync.WaitGroup
 	listing.Go(func() { installed, listErr = installedPlugins(r) })
-	site, err := sitesDefault(r)
+	site, err := r.slurm().Setting("MpiDefault")
 	listing.Wait()
-	if site != "" {
+	if !isNone(site) {
 		return s.keep(site, "the site's MpiDefault", r)
 	}
 	choice, missing := fromList(library, installed, listErr)

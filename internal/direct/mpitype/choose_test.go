@@ -72,7 +72,7 @@ func TestChoose(t *testing.T) {
 		{command: "./openmpi5", isSruns: true, site: "(null)", want: "pmix"},
 		{command: "./openmpi5", isSruns: true, site: "pmix_v4"},
 		{command: "./mpich", isSruns: true, site: "pmix", unsure: true, wantWarning: "MpiDefault is pmix"},
-		{command: "./mpich", isSruns: true, site: "fails", unsure: true, wantWarning: "`scontrol show config` failed"},
+		{command: "./mpich", isSruns: true, site: "fails", unsure: true, wantWarning: "scontrol show config: exit"},
 		{command: "./openmpi5", isSruns: true, list: withoutPMIx, unsure: true, wantWarning: "has only none, pmi2"},
 		{command: "./openmpi4", isSruns: true, list: withoutPMIx, unsure: true, wantWarning: "lacks the plugin"},
 		{command: "./twice.sh ./mpich", isSruns: true, unsure: true, wantWarning: "more than once"},
@@ -84,7 +84,7 @@ func TestChoose(t *testing.T) {
 		if c.list == "" {
 			c.list = list2205
 		}
-		slurm.write("scontrol", noteIt+"echo 'MpiDefault   = "+c.site+"'; [ '"+c.site+"' != fails ]")
+		slurm.write("scontrol", noteIt+"[ '"+c.site+"' != fails ] && echo 'MpiDefault   = "+c.site+"'")
 		r := Request{Srun: slurm.write("srun", noteIt+c.list), Environ: strings.Fields(c.env), Ranks: c.ranks,
 			SitesDefaultWins: c.isSruns, Launcher: c.launcher}
 		for command := range strings.SplitSeq(c.command, ":") {
