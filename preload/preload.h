@@ -269,6 +269,8 @@ struct trace {
     uintptr_t frames[2 * KEPT_FRAMES];
     /* Whether the thread is still at the crash that was recorded earlier, or in a handler for that crash. */
     bool repeats;
+    /* Whether the signal was raised within abort, or within the handler of another signal. */
+    bool has_cause;
 };
 
 /* The index in trace.frames of the frame with this number, counted from the innermost. The second half of the array is
@@ -281,9 +283,22 @@ void trace_crash(struct trace *trace, const struct trace *earlier, const siginfo
 
 /* ---- record.c ---- */
 
-/* Returns false for a path that is too long. */
-bool set_record_path(const char *path);
-/* Only one thread at a time may call this. `fatal` says that no handler of the program's will get the signal next. */
-void record_crash(const siginfo_t *info, ucontext_t *context, bool fatal);
+/* Returns false if nobody wants this process's crashes recorded. */
+bool start_records(void);
+/* Only one thread at a time may call this. `action` is what gets the signal next. It returns true if the process must
+ * now die: its other threads have then been sent the signal too, and must be kept waiting. */
+bool record_crash(const siginfo_t *info, ucontext_t *context, const struct sigaction *action);
+
+/* ---- reporter.c ---- */
+
+/* The longest that a process waits for its crash to be reported. internal/observe/crash needs less. */
+#define REPORT_SECONDS 10
+
+/* Returns false unless the rank is to report its own crash. */
+bool start_reporter(void);
+/* Reports whether a process has been waited for since start_reporter. */
+bool has_had_children(void);
+/* Sends the signal to the other threads, runs the reporter on what `write_record` writes, and waits for it. */
+void run_reporter(int number, void write_record(int fd));
 
 #endif

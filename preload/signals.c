@@ -1,6 +1,6 @@
 /* Two handlers that stand in for a signal's default action. Programs are not told of them, and may replace them.
  *
- * on_crash records a crash for the agent, and then lets the signal take the course that it would have taken anyway. It
+ * on_crash records or reports a crash, and then lets the signal take the course that it would have taken anyway. It
  * also runs once before a program's handler that only reports the crash (see has_last_words). Any other handler, like a
  * JVM's, may repair faults as a matter of routine, and is installed as it is. When such a handler gives up, it asks for
  * the default action, and so gets on_crash.
@@ -30,26 +30,54 @@ static struct {
 
 /* ---- Crashes ---- */
 
-/* The threads of a team often crash together, and the second must not end the process while the first is recording. The
- * wait is bounded, since after a fork the thread that holds the flag may not exist. */
-static void record_in_turn(const siginfo_t *info, ucontext_t *context, bool fatal) {
-    static atomic_flag busy = ATOMIC_FLAG_INIT;
+/* The pid of the process, while one of its threads is recording. After a fork it may be the parent's. */
+static _Atomic pid_t recording;
+
+/* The threads of a team often crash together, and the second must not end the process while the first is recording.
+ * The other threads of a process that reports its own crash wait here too, so a core shows this function's name. */
+__attribute__((noinline)) static bool wait_for_crashed_thread(void) {
     const struct timespec millisecond = {.tv_nsec = 1000000};
-    for (int waited = 0; atomic_flag_test_and_set(&busy); waited++) {
-        if (waited > 1000 * (UNWIND_SECONDS + 1)) return;
+    for (int waited = 0; atomic_exchange(&recording, getpid()) == getpid(); waited++) {
+        if (waited > 1000 * (UNWIND_SECONDS + REPORT_SECONDS + 1)) return false;
         nanosleep(&millisecond, NULL);
     }
-    record_crash(info, context, fatal);
-    atomic_flag_clear(&busy);
+    return true;
+}
+
+static void on_crash(int number, siginfo_t *info, void *context);
+static void install_ours(int number);
+
+/* Runs a program's one-shot handler. The kernel would put back the default action, and so on_crash would not learn
+ * that the handler has returned to the same fault. */
+static void run_one_shot(int number, siginfo_t *info, void *context) {
+    handler *theirs = __atomic_exchange_n(&signals[number].wanted.sa_sigaction, (void *)SIG_DFL, __ATOMIC_SEQ_CST);
+    install_ours(number);
+    if (theirs) {
+        theirs(number, info, context);
+    } else { /* another thread has used it up */
+        on_crash(number, info, context);
+    }
 }
 
 static void on_crash(int number, siginfo_t *info, void *context) {
     int saved = errno, cancellable;
     pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancellable);
-    bool fatal = signals[number].wanted.sa_handler == SIG_DFL;
-    record_in_turn(info, context, fatal);
+    bool has_turn = wait_for_crashed_thread();
+    struct sigaction action = signals[number].wanted;
+    if (has_turn && record_crash(info, context, &action)) {
+        /* No signal that has come in the meantime may get in first. The kernel's mask is shorter than a sigset_t. */
+        memcpy(&((ucontext_t *)context)->uc_sigmask, &(uint64_t){~(1ull << (number - 1))}, sizeof(uint64_t));
+        action.sa_handler = SIG_DFL;
+        has_turn = false; /* it is never given back */
+    }
+    bool fatal = action.sa_handler == SIG_DFL;
+    if (!fatal && action.sa_flags & SA_RESETHAND) {
+        action.sa_sigaction = run_one_shot;
+        action.sa_flags = (action.sa_flags & ~SA_RESETHAND) | SA_SIGINFO;
+    }
     signals[number].handled = true;
-    next.sigaction(number, &signals[number].wanted, NULL);
+    next.sigaction(number, &action, NULL);
+    if (has_turn) recording = 0;
     /* A fault recurs, with its address, when the handler returns. Any other signal must be sent again, and the kernel
      * too sends these signals for reasons other than a fault. */
     bool recurs = info->si_code > 0 && !(number == SIGBUS && info->si_code == BUS_MCEERR_AO);
@@ -92,16 +120,21 @@ static void hold_sigterm(int number, siginfo_t *info, void *context) {
 
 static bool is_watched(int number) { return number > 0 && number < NSIG && signals[number].ours; }
 
-/* Installs our handler in place of the present action, if that action is the default or only reports a crash. */
-static void stand_in(int number) {
-    struct sigaction present, ours = {.sa_sigaction = signals[number].ours, .sa_flags = SA_SIGINFO | SA_RESTART};
-    if (is_child_of_vfork() || next.sigaction(number, NULL, &present) != 0) return;
-    if (present.sa_sigaction == ours.sa_sigaction) return;
-    if (present.sa_handler != SIG_DFL && !has_last_words(number, &present)) return;
-    signals[number].wanted = present;
+static void install_ours(int number) {
+    struct sigaction ours = {.sa_sigaction = signals[number].ours, .sa_flags = SA_SIGINFO | SA_RESTART};
     ours.sa_flags |= number == SIGTERM ? SA_NODEFER : SA_ONSTACK;
     if (number != SIGTERM) sigfillset(&ours.sa_mask);
     next.sigaction(number, &ours, NULL);
+}
+
+/* Installs our handler in place of the present action, if that action is the default or only reports a crash. */
+static void stand_in(int number) {
+    struct sigaction present;
+    if (is_child_of_vfork() || next.sigaction(number, NULL, &present) != 0) return;
+    if (present.sa_sigaction == signals[number].ours) return;
+    if (present.sa_handler != SIG_DFL && !has_last_words(number, &present)) return;
+    signals[number].wanted = present;
+    install_ours(number);
 }
 
 EXPORT int sigaction(int number, const struct sigaction *action, struct sigaction *old) {
@@ -141,7 +174,6 @@ extern void __tsan_init(void) __attribute__((weak));
 /* Sanitizers and valgrind report crashes themselves, and manage the signals' stacks. */
 static bool is_under_tool(void) { return __asan_init || __msan_init || __tsan_init || is_under_valgrind(); }
 
-/* The rank's agent sets the variables that this reads. */
 void start_signals(void) {
     agent = atoi(value_of(environ, "GORUN_AGENT_PID"));
     /* The Yama security module lets only a process's ancestors trace it, and eu-stack, which reads the stacks, is a
@@ -149,8 +181,7 @@ void start_signals(void) {
     if (agent > 0) prctl(PR_SET_PTRACER, (unsigned long)agent, 0, 0, 0);
     if (agent > 0 && find_variable(environ, "GORUN_HOLD_SIGTERM")) watch(SIGTERM, hold_sigterm);
 
-    const char *path = value_of(environ, "GORUN_CRASH_FILE");
-    if (!*path || is_under_tool() || !set_record_path(path)) return;
+    if (is_under_tool() || !start_records()) return;
     give_main_a_signal_stack();
     static const int crashes[] = {SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGABRT};
     for (size_t i = 0; i < COUNT(crashes); i++) watch(crashes[i], on_crash);

@@ -24,6 +24,7 @@ static _Unwind_Reason_Code add_frame(struct _Unwind_Context *frame, void *unused
     uintptr_t address = _Unwind_GetIPInfo(frame, &interrupted), stack = _Unwind_GetCFA(frame);
     if (!address || time(NULL) > walk.deadline) return _URC_END_OF_STACK;
     if (interrupted && address == walk.earlier->frames[0] && stack == walk.earlier->stack) trace->repeats = true;
+    if ((interrupted && trace->stack) || _Unwind_GetRegionStart(frame) == (uintptr_t)abort) trace->has_cause = true;
     if (interrupted && walk.handlers > 0) {
         walk.handlers--;
         trace->depth = 0;
@@ -63,7 +64,7 @@ static void walk_safely(void) {
 }
 
 void trace_crash(struct trace *trace, const struct trace *earlier, const siginfo_t *info, ucontext_t *context) {
-    trace->depth = trace->stack = trace->repeats = 0;
+    trace->depth = trace->stack = trace->repeats = trace->has_cause = 0;
     walk.trace = trace;
     walk.earlier = earlier;
     /* A signal such as SIGSEGV that was sent, and not caused by a fault, usually comes from a program's handler that is

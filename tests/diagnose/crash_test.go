@@ -214,13 +214,18 @@ func TestACrashIsExplainedWithLess(t *testing.T) {
 	result.WantStderr("("+program+")", "core")
 }
 
-func TestACoreIsFound(t *testing.T) {
+func needCores(t *testing.T) {
+	t.Helper()
 	pattern, _ := os.ReadFile("/proc/sys/kernel/core_pattern")
 	var limit syscall.Rlimit
 	_ = syscall.Getrlimit(syscall.RLIMIT_CORE, &limit)
 	if strings.ContainsAny(string(pattern), "|@/") || limit.Max < 1<<30 {
 		t.Skip("this machine does not write cores to the working directory")
 	}
+}
+
+func TestACoreIsFound(t *testing.T) {
+	needCores(t)
 	for _, run := range []string{`exec "$0" fault`, `"$0" fault; exit $?`} {
 		dir := filepath.Join(t.TempDir(), "a [b]")
 		script := `mkdir "$1"; cd "$1"; ulimit -c $2; ` + run

@@ -63,7 +63,7 @@ func (e *examiner) explain(d death) ([]string, *record) {
 			process = "a process started by " + process
 		}
 		return []string{"out of memory: the kernel killed " + process, e.describeMemory(d)}, nil
-	case r != nil && (r.fatal || d.endedBy(r.signal)):
+	case r != nil && (r.fatal != 0 || d.endedBy(r.signal)):
 		lines := r.describe()
 		lines = append(lines, e.coreOf(d, r).describe())
 		if len(r.frames) == 0 {

@@ -28,6 +28,8 @@ type core struct {
 	// written and notWritten are both false unless the process was the agent's own child, because the kernel tells only
 	// the parent whether it wrote a core.
 	written, notWritten bool
+	// pending is set if the process has yet to die.
+	pending bool
 }
 
 func dumpsCore(sig syscall.Signal) bool {
@@ -37,18 +39,22 @@ func dumpsCore(sig syscall.Signal) bool {
 	}, sig)
 }
 
+func newCore(pid int, directory string, limit uint64) core {
+	return core{
+		pattern: kernelSetting("core_pattern"), addsPID: kernelSetting("core_uses_pid") == "1",
+		pid: pid, directory: directory, limit: limit,
+	}
+}
+
 // coreOf describes the core of the process in the record or, if the record is nil, of the rank's first process.
 func (e *examiner) coreOf(d death, r *record) core {
 	var inherited unix.Rlimit
 	_ = unix.Getrlimit(unix.RLIMIT_CORE, &inherited) // cannot fail
-	c := core{
-		pattern: kernelSetting("core_pattern"), addsPID: kernelSetting("core_uses_pid") == "1",
-		pid: d.pid, directory: d.directory, limit: inherited.Cur,
-		since: e.begun.Add(-time.Second), // files' times are coarse
-	}
+	c := newCore(d.pid, d.directory, inherited.Cur)
 	if r != nil {
 		c.pid, c.directory, c.limit = r.pid, r.directory, r.coreLimit
 	}
+	c.since = e.begun.Add(-time.Second) // files' times are coarse
 	if c.pid == d.pid {
 		c.written, c.notWritten = d.status.CoreDump(), !d.status.CoreDump()
 	}
@@ -67,10 +73,13 @@ func (c core) describe() string {
 	if !c.written && c.limit == 0 {
 		return "no core was written: `ulimit -c` is 0"
 	}
+	where := "the kernel's core_pattern is " + strconv.Quote(c.pattern) + ", from " + plain(c.directory)
+	if c.pending {
+		return "a core should follow: " + where
+	}
 	if path := c.find(); path != "" && !c.notWritten {
 		return "a core was written to " + plain(path)
 	}
-	where := "the kernel's core_pattern is " + strconv.Quote(c.pattern) + ", from " + plain(c.directory)
 	if c.written {
 		return "a core was written: " + where
 	}

@@ -28,8 +28,8 @@ type record struct {
 	// address is that of the fault, if hasAddress.
 	address    uint64
 	hasAddress bool
-	// fatal is false if the program's own handler may have recovered.
-	fatal        bool
+	// fatal is the signal that ends the process, or 0 if the program's own handler may have recovered.
+	fatal        syscall.Signal
 	stackPointer uint64
 	// frames are addresses in the code, innermost first. Zero stands for frames that were left out.
 	frames   []uint64
@@ -50,13 +50,13 @@ func readRecord(path string) *record {
 		return nil
 	}
 	defer file.Close()
-	text, _ := io.ReadAll(io.LimitReader(file, maxRecordBytes)) // a part is better than none
-	return parseRecord(string(text))
+	return parseRecord(file)
 }
 
-func parseRecord(text string) *record {
+func parseRecord(from io.Reader) *record {
+	text, _ := io.ReadAll(io.LimitReader(from, maxRecordBytes)) // a part is better than none
 	r := &record{}
-	for line := range strings.Lines(text) {
+	for line := range strings.Lines(string(text)) {
 		key, value, _ := strings.Cut(strings.TrimSuffix(line, "\n"), " ")
 		switch number := hex(value); key {
 		case "pid":
@@ -74,7 +74,7 @@ func parseRecord(text string) *record {
 		case "address":
 			r.address, r.hasAddress = number, true
 		case "fatal":
-			r.fatal = true
+			r.fatal = syscall.Signal(number)
 		case "stack":
 			r.stackPointer = number
 		case "frame":
