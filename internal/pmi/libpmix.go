@@ -1,17 +1,16 @@
 package pmi
 
 import (
-	"debug/elf"
 	"os"
 	"path/filepath"
 	"regexp"
 	"slices"
-	"strings"
 
 	"golang.org/x/sys/unix"
 
 	"gorun/internal/rank/program"
 	"gorun/internal/sys/environ"
+	"gorun/internal/sys/loader"
 	"gorun/internal/sys/process"
 	"gorun/internal/sys/procfs"
 )
@@ -61,30 +60,10 @@ func libpmixIn(dirs []string) string {
 
 // runPath returns the directories in which an ELF file has its libraries searched for. Other files have none.
 func runPath(path string) []string {
-	lists := dynamicStrings(path, elf.DT_RPATH, elf.DT_RUNPATH)
-	if lists == nil {
-		return nil
+	if file := loader.Open(path); file != nil {
+		return file.RunPath()
 	}
-	resolved, _ := filepath.EvalSymlinks(path)
-	origin := strings.NewReplacer("$ORIGIN", filepath.Dir(resolved), "${ORIGIN}", filepath.Dir(resolved))
-	return filepath.SplitList(origin.Replace(strings.Join(lists, ":")))
-}
-
-// dynamicStrings returns what an ELF file tells the dynamic loader under some tags.
-func dynamicStrings(path string, tags ...elf.DynTag) (all []string) {
-	if info, err := os.Stat(path); err != nil || !info.Mode().IsRegular() {
-		return nil
-	}
-	file, err := elf.Open(path)
-	if err != nil {
-		return nil
-	}
-	defer file.Close()
-	for _, tag := range tags {
-		values, _ := file.DynString(tag)
-		all = append(all, values...)
-	}
-	return all
+	return nil
 }
 
 // otherLibpmix returns the libpmix of one of a world's local processes, if that is of another

@@ -1,7 +1,6 @@
 package pmi
 
 import (
-	"debug/elf"
 	"log/slog"
 	"os"
 	"path/filepath"
@@ -13,6 +12,7 @@ import (
 	"gorun/internal/rank/program"
 	"gorun/internal/sys/cenv"
 	"gorun/internal/sys/environ"
+	"gorun/internal/sys/loader"
 	"gorun/internal/sys/process"
 )
 
@@ -76,7 +76,11 @@ func (n *Namespace) topologyXML(programs []program.Program) string {
 func namesOpenMPIProgram(p program.Program) bool {
 	return slices.ContainsFunc(p.Args[:min(len(p.Args), mostWords)], func(word string) bool {
 		path, err := process.Find(word, p.Env, p.Dir)
-		return err == nil && slices.ContainsFunc(dynamicStrings(path, elf.DT_NEEDED), isOpenMPILibrary)
+		if err != nil {
+			return false
+		}
+		file := loader.Open(path)
+		return file != nil && slices.ContainsFunc(file.Needed, isOpenMPILibrary)
 	})
 }
 
