@@ -3,6 +3,7 @@ package direct
 import (
 	"path/filepath"
 	"slices"
+	"strconv"
 	"strings"
 
 	"gorun/internal/direct/mpitype"
@@ -38,7 +39,9 @@ func OfLine(job *spec.Spec, env []string) (*Launch, error) {
 		return nil, err
 	}
 	given, _ := line[0].Lookup("mpi")
-	mpi, err := chooseMPI(job, given, mpitype.Request{Srun: l.Path, Environ: env, SitesDefaultWins: true})
+	mpi, err := chooseMPI(job, given, mpitype.Request{
+		Srun: l.Path, Environ: env, SitesDefaultWins: true, Ranks: ranksOf(line),
+	})
 	if err != nil {
 		return nil, err
 	}
@@ -76,6 +79,14 @@ func OfLine(job *spec.Spec, env []string) (*Launch, error) {
 	}
 	l.Args = line.Words()
 	return l, nil
+}
+
+// ranksOf returns the number of tasks that a line asks for, or 0 if it leaves that to Slurm.
+func ranksOf(line srunline.Line) (ranks int) {
+	if count, _ := line[0].Lookup("ntasks"); len(line) == 1 && !line.Has("het-group") {
+		ranks, _ = strconv.Atoi(count) // srun says what is wrong with it
+	}
+	return ranks
 }
 
 // startsRanks is false for a line that runs nothing, a shell for somebody to work in, or another launcher. Those would

@@ -7,7 +7,6 @@ import (
 	"path/filepath"
 	"slices"
 	"strconv"
-	"strings"
 
 	"gorun/internal/direct/mpitype"
 	"gorun/internal/direct/task"
@@ -93,7 +92,7 @@ func inputFlag(job *spec.Spec) srunline.Flag {
 func partsOfPlan(job *spec.Spec, plan *placement.Plan) (line srunline.Line, err error) {
 	hosts := lists.Map(plan.Ranks, func(rank placement.Rank) string { return plan.Nodes[rank.Node].Name })
 	if job.Slurm.Components == nil {
-		flags, err := distribute(hosts, job.Slurm.Nodes)
+		flags, err := distribute(hosts, job.Slurm)
 		return srunline.Line{{Flags: flags}}, err
 	}
 	for number, component := range job.Slurm.Components {
@@ -104,7 +103,7 @@ func partsOfPlan(job *spec.Spec, plan *placement.Plan) (line srunline.Line, err 
 		if count == 0 {
 			continue
 		}
-		flags, err := distribute(hosts[:count], component.Slurm.Nodes)
+		flags, err := distribute(hosts[:count], component.Slurm)
 		if err != nil {
 			return nil, err
 		}
@@ -116,41 +115,6 @@ func partsOfPlan(job *spec.Spec, plan *placement.Plan) (line srunline.Line, err 
 			"plan does not; give --direct-launch never")
 	}
 	return line, nil
-}
-
-// distribute returns the flags that start each rank on its host. Slurm copies a list of every rank's host to every
-// node, so the regular cases are said in short. They follow Slurm's own order of the job's nodes.
-func distribute(hosts, inSlurmsOrder []string) ([]srunline.Flag, error) {
-	used := map[string]bool{}
-	for _, host := range hosts {
-		used[host] = true
-	}
-	nodes := lists.Filter(inSlurmsOrder, func(node string) bool { return used[node] })
-	each := len(hosts) / len(nodes)
-	follows := func(nodeOf func(rank int) int) bool {
-		for rank, host := range hosts {
-			if host != nodes[nodeOf(rank)] {
-				return false
-			}
-		}
-		return true
-	}
-	flags := []srunline.Flag{
-		srunline.With("ntasks", strconv.Itoa(len(hosts))), srunline.With("nodes", strconv.Itoa(len(nodes))),
-	}
-	regular := func(distribution string) []srunline.Flag {
-		return append(flags, srunline.With("nodelist", hostlist.Fold(nodes)),
-			srunline.With("ntasks-per-node", strconv.Itoa(each)), srunline.With("distribution", distribution))
-	}
-	switch {
-	case len(hosts)%len(nodes) != 0:
-	case follows(func(rank int) int { return rank / each }):
-		return regular("block"), nil
-	case follows(func(rank int) int { return rank % len(nodes) }):
-		return regular("cyclic"), nil
-	}
-	file, err := unnamedFile(strings.Join(hosts, "\n") + "\n")
-	return append(flags[:1], srunline.With("nodelist", file), srunline.With("distribution", "arbitrary")), err
 }
 
 // orderOfPlan describes a plan to tasks whose launcher has the environment base.

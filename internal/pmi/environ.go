@@ -6,6 +6,7 @@ import (
 	"hash/fnv"
 	"strings"
 
+	"gorun/internal/rank/setup"
 	"gorun/internal/sys/environ"
 	"gorun/placement"
 )
@@ -52,21 +53,14 @@ func (s *Server) defaults(oversubscribed bool) []string {
 
 // identity tells the libraries, wrapper scripts and profilers which rank this is.
 func (n *Namespace) identity(rank placement.RankID) []string {
-	size, localRank, localSize := len(n.world.Members), n.localRanks[rank], len(n.localRanks)
-	variables := []string{
+	size := len(n.world.Members)
+	position := setup.Position{Rank: int(rank), Size: size, LocalRank: n.localRanks[rank], LocalSize: len(n.localRanks)}
+	variables := append(position.AsMpirunTells(),
 		fmt.Sprint("PMI_RANK=", rank),
 		fmt.Sprint("PMI_SIZE=", size),
-		fmt.Sprint("MPI_LOCALRANKID=", localRank),
-		fmt.Sprint("MPI_LOCALNRANKS=", localSize),
-		fmt.Sprint("OMPI_COMM_WORLD_RANK=", rank),
-		fmt.Sprint("OMPI_COMM_WORLD_SIZE=", size),
-		fmt.Sprint("OMPI_COMM_WORLD_LOCAL_RANK=", localRank),
-		fmt.Sprint("OMPI_COMM_WORLD_LOCAL_SIZE=", localSize),
-		fmt.Sprint("OMPI_COMM_WORLD_NODE_RANK=", localRank),
 		fmt.Sprint("OMPI_UNIVERSE_SIZE=", cmp.Or(n.world.Universe, size)),
-		"OMPI_MCA_schizo=ompi",            // or Open MPI 4 ignores PMIx, and each rank is a world of its own
-		"OMPI_MCA_orte_bound_at_launch=1", // or Open MPI 4 may bind the rank anew
-	}
+		"OMPI_MCA_schizo=ompi", // or Open MPI 4 ignores PMIx, and each rank is a world of its own
+	)
 	if n.world.First > 0 {
 		variables = append(variables, "PMI_SPAWNED=1")
 	}

@@ -13,7 +13,6 @@ import (
 	"time"
 
 	"gorun/internal/hostlist"
-	"gorun/internal/lists"
 )
 
 // Slurm is what only Slurm says of a job.
@@ -26,8 +25,8 @@ type Slurm struct {
 	cpusOfSlot int
 	// OneThreadPerCore is set by --hint=nomultithread. A CPU is otherwise a hardware thread.
 	OneThreadPerCore bool
-	// Nodes are the job's, in the order in which Slurm gives them ranks.
-	Nodes []string
+	// Nodes are the job's, in the order in which Slurm gives them ranks. Their slots are their CPUs, if those are known.
+	Nodes []hostlist.Entry
 	// Here names the node that this process is on, if Slurm started it.
 	Here string
 	// InStep says that srun started this process, which may thus have just a part of its node.
@@ -76,9 +75,12 @@ func readSlurm(getenv func(string) string, ask func(job string) (request, bool))
 		OneThreadPerCore: getenv("SLURM_THREADS_PER_CORE") == "1" || getenv("SLURM_HINT") == "nomultithread",
 		Here:             getenv("SLURMD_NODENAME"), InStep: InStep(getenv),
 	}
-	s.Nodes = lists.Map(nodes, func(node hostlist.Entry) string { return node.Name })
 	if s.cpus, err = perNode("SLURM_JOB_CPUS_PER_NODE", getenv, len(nodes)); err != nil {
 		return nil, err
+	}
+	s.Nodes = slices.Clone(nodes)
+	for i, cpus := range s.cpus {
+		s.Nodes[i].Slots = cpus
 	}
 	var tasks []int
 	if s.InStep && getenv("SLURM_JOB_CPUS_PER_NODE") != "" || getenv("SLURM_TASKS_PER_NODE") == "" {

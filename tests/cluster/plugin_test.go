@@ -83,9 +83,8 @@ func TestPlugin(t *testing.T) {
 func testPluginWithMPI(t *testing.T, j job) {
 	for mpicc, mpi := range map[string]string{"mpicc.openmpi": "pmix", "mpicc.mpich": "pmi2"} {
 		run := func(args ...string) harness.Result {
-			// Slurm's PMIx plugin needs a directory of each node's own.
 			return j.srun(t, append([]string{"--mpi=" + mpi}, args...)...).
-				Env("SLURM_PMIX_TMPDIR=/run", "OMPI_MCA_btl=^ofi", "OMPI_MCA_mpi_yield_when_idle=1").Run()
+				Env("OMPI_MCA_btl=^ofi", "OMPI_MCA_mpi_yield_when_idle=1").Run()
 		}
 		hello := harness.Hello(t, mpicc)
 		want := run(sharing("--gorun=off", harness.Binary(t), "exec", hello)...).WantStatus(0).Masks()

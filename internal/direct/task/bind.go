@@ -53,7 +53,7 @@ func (s *server) followPlan() error {
 		t.rank.RankBinding, t.rank.GPUVendor = layout.Ranks[t.LocalRank], runs[0].GPUVendor
 		t.rank.Job.CPUs, t.spare = layout.Allowed, layout.Spare
 		t.rank.Position = t.Position
-		t.program.Env = environ.Set(t.program.Env, slurmenv.CPUCounts(t.program, t.rank)...)
+		t.program.Env = environ.Set(t.program.Env, append(t.AsMpirunTells(), slurmenv.CPUCounts(t.program, t.rank)...)...)
 	}
 	return nil
 }

@@ -41,6 +41,20 @@ func (b RankBinding) Apply(env []string, vendor placement.GPUVendor) []string {
 // A Position is a rank's number in its MPI world and on its node.
 type Position struct{ Rank, Size, LocalRank, LocalSize int }
 
+// AsMpirunTells returns the variables in which mpirun and hydra tell wrapper scripts and profilers the position.
+func (p Position) AsMpirunTells() []string {
+	return []string{
+		fmt.Sprint("MPI_LOCALRANKID=", p.LocalRank),
+		fmt.Sprint("MPI_LOCALNRANKS=", p.LocalSize),
+		fmt.Sprint("OMPI_COMM_WORLD_RANK=", p.Rank),
+		fmt.Sprint("OMPI_COMM_WORLD_SIZE=", p.Size),
+		fmt.Sprint("OMPI_COMM_WORLD_LOCAL_RANK=", p.LocalRank),
+		fmt.Sprint("OMPI_COMM_WORLD_LOCAL_SIZE=", p.LocalSize),
+		fmt.Sprint("OMPI_COMM_WORLD_NODE_RANK=", p.LocalRank),
+		"OMPI_MCA_orte_bound_at_launch=1", // or Open MPI 4 may bind the rank anew
+	}
+}
+
 // Origin says who started a rank.
 type Origin uint8
 
