@@ -48,6 +48,7 @@ func TestUnderSlurm(t *testing.T) {
 				"sh", "-c", `GORUN_RANK=$SLURM_PROCID GORUN_SIZE=4 exec "$0"`, probe).
 				Env("GORUN_PROLOG=on").Run().WantStatus(0).WantMessages(0).WantMasks(quarters)
 		})
+		t.Run("direct launch", func(t *testing.T) { testDirectLaunch(t, s, probe) })
 		t.Run("plugin", func(t *testing.T) { testPlugin(t, s, plugin, probe) })
 	})
 }
