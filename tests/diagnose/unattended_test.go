@@ -67,6 +67,16 @@ func TestAnUnattendedRankReportsOnceBehindAWrapper(t *testing.T) {
 	}
 }
 
+// All of this program's code is in a library with the name of an MPI.
+func TestAnUnattendedRankReportsNoAbortInMPI(t *testing.T) {
+	dir := t.TempDir()
+	library := harness.CopyFile(t, compileCrash(t, "-shared", "-fPIC"), filepath.Join(dir, "libmpi.so"))
+	program := filepath.Join(dir, "program")
+	harness.Command(t, "gcc", "-o", program, library).Run().WantStatus(0)
+	unattended(t, program, "abort").Run().WantStatus(aborted).WantMessages(0)
+	unattended(t, program, "fault").Run().WantStatus(segfaulted).WantMessages(1)
+}
+
 func TestAGorunWithinAnUnattendedRankReportsInItsOwnWay(t *testing.T) {
 	faultCase.run(t, unattended(t, harness.Binary(t), "-np", "1"), compileCrash(t)).
 		WantStderr("gorun: rank 0 on " + harness.Hostname() + " was killed by SIGSEGV")
