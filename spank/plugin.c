@@ -2,12 +2,14 @@
  * answer. No hook ever returns an error, for which Slurm could drain the node. */
 #include <dlfcn.h>
 #include <limits.h>
+#include <link.h>
 #include <stdatomic.h>
 #include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include <slurm/spank.h>
@@ -27,6 +29,11 @@ static int timeout_seconds = 5;
 static char *choice;
 /* Shared by the step's tasks on this node, so that only one of them reports a failure. */
 static atomic_flag *reported;
+/* The root directory before any plugin has changed it. */
+static struct stat node_root;
+static bool has_others_option;
+
+static bool starts_with(const char *text, const char *prefix) { return strncmp(text, prefix, strlen(prefix)) == 0; }
 
 static int choose(int, const char *, int);
 
@@ -62,6 +69,17 @@ static bool configure(const char *argument) {
     return true;
 }
 
+/* Slurm removes the variables for a step's options as soon as all plugins are initialized. */
+static bool finds_others_option(spank_t spank) {
+    static const char prefix[] = "_SLURM_SPANK_OPTION_";
+    char **env;
+    if (spank_get_item(spank, S_JOB_ENV, &env) != ESPANK_SUCCESS) return false;
+    for (; env && *env; env++) {
+        if (starts_with(*env, prefix) && !starts_with(*env + strlen(prefix), "gorun_gorun=")) return true;
+    }
+    return false;
+}
+
 int slurm_spank_init(spank_t spank, int argc, char *argv[]) {
     for (int i = 0; i < argc; i++) {
         if (!configure(argv[i]) && spank_context() == S_CTX_LOCAL) {
@@ -73,6 +91,8 @@ int slurm_spank_init(spank_t spank, int argc, char *argv[]) {
     if (spank_context() == S_CTX_REMOTE) {
         void *shared = mmap(NULL, sizeof *reported, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
         reported = shared == MAP_FAILED ? NULL : shared;
+        (void)stat("/", &node_root);
+        has_others_option = finds_others_option(spank);
     }
     return ESPANK_SUCCESS;
 }
@@ -104,9 +124,30 @@ static void find_gorun(char path[static PATH_MAX]) {
     snprintf(path, PATH_MAX, "%.*s/bin/gorun", PATH_MAX - (int)sizeof "/bin/gorun", prefix);
 }
 
+/* Reports whether a plugin such as pyxis has moved this task into a container. */
+static bool has_new_root(void) {
+    struct stat root;
+    return stat("/", &root) == 0 && (root.st_dev != node_root.st_dev || root.st_ino != node_root.st_ino);
+}
+
+/* Reports whether another plugin will act on the task after this one. Slurm loads and calls them in the same order. */
+static bool is_followed(void) {
+    Dl_info self;
+    struct link_map *own;
+    if (!dladdr1(&option, &self, (void **)&own, RTLD_DL_LINKMAP)) return false;
+    for (const struct link_map *later = own->l_next; later; later = later->l_next) {
+        void *plugin = dlopen(later->l_name, RTLD_LAZY | RTLD_NOLOAD);
+        if (plugin && dlsym(plugin, "slurm_spank_task_init")) return true;
+    }
+    return false;
+}
+
 static void set_variables(spank_t spank, const struct answer *answer) {
+    /* A task that is yet to move into a container would not find gorun's library there. */
+    bool may_move = has_others_option && is_followed();
     FOR_EACH_RECORD(record, answer) {
         char *equals = strchr(record, '=');
+        if (may_move && starts_with(record + 1, "LD_PRELOAD=")) continue;
         if (*record == RECORD_UNSET) spank_unsetenv(spank, record + 1);
         if (*record != RECORD_SET || !equals) continue;
         *equals = '\0';
@@ -131,7 +172,7 @@ static void warn(spank_t spank, const struct answer *answer, const char *gorun, 
     char node[HOST_NAME_MAX + 1] = "this node", said[512] = "";
     spank_getenv(spank, "SLURMD_NODENAME", node, sizeof node);
     if (pread(answer->messages, said, sizeof said - 1, 0) > 0) said[strcspn(said, "\n")] = '\0';
-    const char *words = strncmp(said, "gorun: ", strlen("gorun: ")) == 0 ? said + strlen("gorun: ") : said;
+    const char *words = starts_with(said, "gorun: ") ? said + strlen("gorun: ") : said;
     dprintf(STDERR_FILENO, "gorun: warning: tasks on %s run as Slurm placed them, because %s %s%s%s\n", node, gorun,
             failure, *words ? ": " : "", words);
 }
@@ -165,6 +206,7 @@ int slurm_spank_task_init(spank_t spank, int plugin_argc, char *plugin_argv[]) {
     }
     char gorun[PATH_MAX], sibling_wait[32];
     find_gorun(gorun);
+    if (!choice && has_new_root() && access(gorun, X_OK) != 0) return ESPANK_SUCCESS; /* few containers have gorun */
     snprintf(sibling_wait, sizeof sibling_wait, "%d.%d", timeout_seconds / 2, timeout_seconds % 2 * 5);
     char *flags = choice && strcmp(choice, "on") != 0 ? choice : "";
     char *const start[] = {gorun, "--gorun-role=spank", sibling_wait, flags};
