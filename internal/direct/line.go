@@ -46,17 +46,19 @@ func OfLine(job *spec.Spec, env []string) (*Launch, error) {
 		return nil, err
 	}
 	l.useMPI(&line[0], mpi)
+	if bare, err := l.runsBare(line, gorun); err != nil {
+		return nil, err
+	} else if bare {
+		return l, l.bareLine(line, gorun)
+	}
 
-	request := job.Request
-	l.order = &task.Order{Division: &task.Division{
-		Select: request.Select, CoreKind: request.CoreKind, Unit: request.Apps[0].Policy.Unit,
-	}}
+	l.order = divisionOf(job)
 	for i := range line {
 		part, p := &line[i], job.Programs[i]
 		p.Args, p.Roles = nil, nil // each task has them
 		described := task.NewProgram(p, l.Env)
 		described.OpenMP, described.Binding = job.OpenMP[i] != nil, bindingOf(*part, env)
-		described.Overlaps = part.Has("overlap") || environ.Has(env, "SLURM_OVERLAP")
+		described.Overlaps = overlaps(*part, env)
 		l.order.Programs = append(l.order.Programs, described)
 		if !asksForBinding(*part, env) {
 			l.order.ReportBindings = widen(part, env) || l.order.ReportBindings
@@ -79,6 +81,17 @@ func OfLine(job *spec.Spec, env []string) (*Launch, error) {
 	}
 	l.Args = line.Words()
 	return l, nil
+}
+
+func divisionOf(job *spec.Spec) *task.Order {
+	request := job.Request
+	return &task.Order{Division: &task.Division{
+		Select: request.Select, CoreKind: request.CoreKind, Unit: request.Apps[0].Policy.Unit,
+	}}
+}
+
+func overlaps(part srunline.Part, env []string) bool {
+	return part.Has("overlap") || environ.Has(env, "SLURM_OVERLAP")
 }
 
 // ranksOf returns the number of tasks that a line asks for, or 0 if it leaves that to Slurm.

@@ -41,12 +41,19 @@ func stepOfPlan(
 	for i := range line {
 		line[i].Flags = slices.Concat(line[i].Flags, stepFlags(job, mpi),
 			lists.Map(job.Direct.Flags, func(flag spec.SrunFlag) srunline.Flag { return flag.Flag }))
+	}
+	line[0].Flags = append(line[0].Flags, inputFlag(job))
+	l.useMPI(&line[0], mpi)
+	if bare, err := l.runsBare(line[:1], gorun); err != nil { // all parts have the user's flags
+		return nil, err
+	} else if bare {
+		return l, l.barePlan(line)
+	}
+	for i := range line {
 		line[i].Command = job.Programs[0].Args
 		keepName(&line[i], env)
 		line[i].Command = task.Command(gorun, i)
 	}
-	line[0].Flags = append(line[0].Flags, inputFlag(job))
-	l.useMPI(&line[0], mpi)
 	l.Args = line.Words()
 	l.order, err = orderOfPlan(layout, l.Env)
 	return l, err

@@ -9,6 +9,7 @@ import (
 
 	"gorun/internal/lazy"
 	"gorun/internal/phrase"
+	"gorun/placement/cpuset"
 )
 
 // braced matches {name} and its escaped form {{name}}. It also matches ${name} and %q{name}, which belong to a shell
@@ -19,6 +20,13 @@ var braced = lazy.Regexp(`\{\{[A-Za-z][\w-]*\}\}|(\$|%q)?\{[A-Za-z][\w-]*\}`)
 func CheckWrap(wrap []string) error {
 	_, err := expand(wrap, Target{}, nil)
 	return err
+}
+
+// ForAllRanks returns a wrap's words, and whether they are the same for every rank.
+func ForAllRanks(wrap []string) (words []string, same bool) {
+	words, _ = expand(wrap, Target{}, nil) // CheckWrap has seen it
+	other, _ := expand(wrap, Target{ID: 1, LocalRank: 1, Host: "other", Mask: cpuset.Of[cpuset.CPU](0)}, nil)
+	return words, slices.Equal(words, other)
 }
 
 func expand(wrap []string, rank Target, env []string) (words []string, err error) {
