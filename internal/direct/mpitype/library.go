@@ -52,10 +52,11 @@ var plugins = map[Library]struct{ serve, mayServe []string }{
 // bySoname has the usual owner of a file's name, for a library that only the nodes have, or only a container.
 var bySoname = map[string]Library{"libmpi.so.40": OpenMPI4, "libmpi.so.12": MPICH, "libmpich.so.12": MPICH}
 
-// isRuntime knows the compilers' and the C library's own files, none of which brings MPI into a program.
+// isRuntime knows the libraries of the compilers and the system, none of which brings MPI into a program.
 func isRuntime(name string) bool {
 	return environ.StartsWith(name, "ld-", "ld64.", "libc.", "libm.", "libmvec.", "libdl.", "librt.", "libpthread.",
-		"libutil.", "libgcc_s.", "libstdc++.", "libgfortran.", "libquadmath.", "libgomp.", "libomp.", "libiomp5.")
+		"libutil.", "libgcc_s.", "libstdc++.", "libgfortran.", "libquadmath.", "libgomp.", "libomp.", "libiomp5.",
+		"libselinux.")
 }
 
 // isMPI knows the file that holds MPI's C functions. The libraries for other languages lead to it.

@@ -9,6 +9,7 @@ import (
 
 	"gorun/internal/lazy"
 	"gorun/internal/lists"
+	"gorun/internal/rank/wrapper"
 	"gorun/internal/sys/environ"
 	"gorun/internal/sys/loader"
 	"gorun/internal/sys/userfile"
@@ -49,7 +50,6 @@ func (s *survey) interpreter(path string, args []string, at place) bool {
 	if !isShell(path) && !isPython(path) {
 		return false
 	}
-	s.isOpaque = true
 	for i, arg := range args[:min(len(args), mostWords)] {
 		text, rest := "", args[i:]
 		if !strings.HasPrefix(arg, "-") {
@@ -62,9 +62,10 @@ func (s *survey) interpreter(path string, args []string, at place) bool {
 			break
 		} else if text != "" {
 			s.shell(text, rest, at)
-			break
+			return true
 		}
 	}
+	s.isOpaque = true
 	return true
 }
 
@@ -74,20 +75,22 @@ func (s *survey) shell(text string, args []string, at place) {
 	hasRun, loops := false, 0 // hasRun says that an MPI program came earlier in this branch
 	for _, line := range commandsOf(text) {
 		hasRun = hasRun && line[0] != "else" && line[0] != "elif"
+		if slices.Contains([]string{"for", "while", "until"}, line[0]) {
+			loops++
+		}
 		words := s.expand(line, args, &at)
 		if len(words) == 0 {
 			continue
 		}
 		switch had := len(s.found); words[0] {
-		case "for", "while", "until":
-			loops++
 		case "done":
 			loops--
 		case "cd":
 			at.dir = at.resolve(words[len(words)-1])
 		case ".", "source", "module", "ml", "conda", "spack":
-			s.doubt = "a script changes the environment with `" + words[0] + "`"
-		case "[", "[[", "test", "echo", "printf", "set", "unset", "local", "ulimit", "fi", "case", "esac":
+			s.isOpaque, s.doubt = true, "a script changes the environment with `"+words[0]+"`"
+		case "[", "[[", "test", "echo", "printf", "read", "set", "unset", "shift", "local", "ulimit", "umask", "wait",
+			"exit", "return", ":", "for", "fi", "case", "esac", "}":
 		default:
 			s.command(words, at)
 			if len(s.found) > had {
@@ -116,7 +119,11 @@ func (s *survey) expand(command, args []string, at *place) (words []string) {
 		expanded = expanded[:min(len(expanded), mostScript)]
 		if isAssignment(word) && s.step() {
 			at.env = environ.Set(at.env, expanded)
+			s.isOpaque = s.isOpaque || strings.Contains(word, "$(") || strings.Contains(word, "`")
 		} else if len(words) > 0 || !slices.Contains(leadingWords, word) {
+			// A variable that names the program may have another value on the nodes, or in another branch.
+			mayBeProgram := len(words) == 0 || wrapper.IsTool(words[0], nil)
+			s.isOpaque = s.isOpaque || mayBeProgram && word != "$$" && strings.ContainsAny(word, "$`")
 			words = append(words, strings.Fields(expanded)...)
 		}
 	}
@@ -126,7 +133,8 @@ func (s *survey) expand(command, args []string, at *place) (words []string) {
 // commandsOf cuts a shell script into commands, and those into words. The end of a case's branch becomes an "else".
 func commandsOf(text string) (commands [][]string) {
 	text = comments().ReplaceAllString(text, "")
-	cut := strings.NewReplacer("\\\n", " ", `"`, "", "'", "", ";;", "\nelse\n", ";", "\n", "&", "\n", "|", "\n")
+	cut := strings.NewReplacer("\\\n", " ", `"`, "", "'", "", ">&", ">", "&>", ">",
+		";;", "\nelse\n", ";", "\n", "&", "\n", "|", "\n")
 	for line := range strings.Lines(cut.Replace(text)) {
 		if words := strings.Fields(line); len(words) > 0 {
 			commands = append(commands, words)
@@ -138,7 +146,9 @@ func commandsOf(text string) (commands [][]string) {
 var comments = lazy.Regexp(`(?m)(^|[ \t])#.*`)
 
 // leadingWords may stand before a command in a shell script.
-var leadingWords = []string{"exec", "eval", "export", "time", "if", "elif", "then", "else", "do", "!", "{", "("}
+var leadingWords = []string{
+	"exec", "eval", "export", "time", "if", "elif", "then", "else", "while", "until", "do", "!", "{", "(",
+}
 
 // python looks for mpi4py if a program's text names it. The text of the modules that it imports is not read.
 func (s *survey) python(path, text string, at place) {

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"gorun/internal/external/nested"
 	"gorun/internal/lists"
 	"gorun/internal/rank/program"
 	"gorun/internal/rank/wrapper"
@@ -109,15 +110,10 @@ func isAssignment(word string) bool {
 	return hasValue && !strings.ContainsAny(name, "-/ ")
 }
 
-func isLauncher(word string) bool {
-	name := filepath.Base(word)
-	return environ.StartsWith(name, "mpirun", "mpiexec") || slices.Contains([]string{"srun", "gorun"}, name)
-}
-
 // command looks at a command's first program. If that can start another, it tries every later word as a program, which
 // needs no table of the wrappers' options.
 func (s *survey) command(words []string, at place) {
-	isWrapped, hasProgram := false, false
+	isWrapped, hasProgram, hasUnfound := false, false, false
 	for i, word := range words[:min(len(words), mostWords)] {
 		if isAssignment(word) {
 			at.env = environ.Set(at.env, word)
@@ -126,13 +122,13 @@ func (s *survey) command(words []string, at place) {
 		if strings.HasPrefix(word, "-") {
 			continue
 		}
-		if isLauncher(word) || !s.step() { // what follows a launcher is that launcher's to serve
+		if nested.IsLauncher(words[i:i+1]) || !s.step() { // what follows a launcher is that launcher's to serve
 			s.isOpaque = true
 			return
 		}
 		switch path, err := process.Find(word, at.env, at.dir); {
 		case err != nil:
-			s.isOpaque = s.isOpaque || !isWrapped // it may be a wrapper that only the nodes have
+			s.isOpaque, hasUnfound = s.isOpaque || !isWrapped, true // it may be a wrapper that only the nodes have
 		case wrapper.IsTool(path, nil):
 		case s.interpreter(path, words[i+1:], at) || s.executable(path, words[i+1:], at, isWrapped):
 			return
@@ -141,7 +137,7 @@ func (s *survey) command(words []string, at place) {
 		}
 		isWrapped = true
 	}
-	s.isOpaque = s.isOpaque || !hasProgram
+	s.isOpaque = s.isOpaque || !hasProgram && (hasUnfound || len(words) > mostWords)
 }
 
 // executable looks at one file, and reports whether that settles its command. Behind a wrapper, a file without MPI does

@@ -138,7 +138,7 @@ func TestTheLibraryIsFoundBehindOtherThings(t *testing.T) {
 			"./mpich ./openmpi5", "./gpu.sh ./mpich", "./named.sh", "bash -e named.sh", "sh -ec ./mpich",
 			"./other.pl ./mpich"},
 		Cray: {"./craysolves", "env A=1 ./cray", "./gpu.sh ./cray"},
-		None: {"./plain", "env A=1 ./plain", "./plain in out"},
+		None: {"./plain", "env", "ls", "env A=1 ./plain", "./plain in out"},
 		Unknown: {"./loads", "./profiler ./plain", "nowhere", "env nowhere", "bash", "./gpu.sh ./plain", "./other.pl",
 			"mpiexec ./mpich", "./launch.sh ./mpich", "./self.sh", "./damaged", "./pipe", "sh pipe"},
 	} {
@@ -147,6 +147,20 @@ func TestTheLibraryIsFoundBehindOtherThings(t *testing.T) {
 		}
 	}
 	s.want(None, "./plain ./mpich")
+	for script, want := range map[string]Library{
+		"A=1; echo $A $(hostname) >&2; ./plain $A | cat; exit 3": None,
+		"for i in 1 2; do taskset -cp $$; sleep $i; done":        None,
+		"if [ $A ]; then P=./mpich; else P=./plain; fi; nice $P": Unknown,
+		"$LATER":                    Unknown,
+		"A=$(./mpich)":              Unknown,
+		". ./others; ./plain":       Unknown,
+		"while ./mpich; do :; done": MPICH,
+	} {
+		s.write("job.sh", script)
+		if got := Of(s.programs("sh job.sh")); got != want {
+			t.Errorf("%s uses %q, want %q", script, got, want)
+		}
+	}
 
 	roles := s.programs("./plain")
 	roles[0].Roles = []program.Role{{Ranks: []program.Range{{}}, Words: []program.Word{"./plain"}},
