@@ -26,6 +26,8 @@ type Launch struct {
 	DisplayMap, DoNotLaunch bool
 	// Warnings are always shown, and Advice only in a plan or a summary.
 	Warnings, Advice []string
+	// ForPALS has, for each program, the words that Cray's mpiexec gets if it starts the ranks.
+	ForPALS [][]string
 }
 
 // JobDraft is the part of a job in the making that gorun's own options and every dialect share.
