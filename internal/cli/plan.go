@@ -18,8 +18,10 @@ import (
 
 // plan shows where a job would go.
 func (s System) plan(planner *cluster.Planner, job *spec.Spec) error {
-	if _, err := s.chooseStart(job); err != nil && job.Topology == "" && job.Direct.Launcher.Dialect != "srun" {
-		return err
+	if !job.Direct.Forecast {
+		if _, err := s.chooseStart(job); err != nil && job.Topology == "" {
+			return err
+		}
 	}
 	layout, err := planner.Preview(job)
 	if err != nil {

@@ -65,8 +65,6 @@ type coordinator struct {
 	// desertion blames the first rank that exited with 0 inside MPI, if the others have until desertionDue to exit.
 	desertion    error
 	desertionDue <-chan time.Time
-	// badExits counts the ranks whose failure the job has outlived under settings.KeepHighest.
-	badExits int
 }
 
 // tally counts the job's nodes, and those of which each thing has been heard.

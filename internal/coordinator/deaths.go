@@ -60,24 +60,11 @@ func (c *coordinator) awaitOthers(exit protocol.Exited, failure *exitcode.Error)
 	case life.mpi == outside:
 		c.ranks.leftBeforeInit(failure)
 	}
-	c.outcome.addStatus(exit.Code, c.job.BadExits)
+	c.outcome.addStatus(exit.Code)
 	if exit.Crashed { // behind a wrapper
 		c.explain(exit, failure)
-	} else if c.job.BadExits == settings.KeepHighest {
-		c.tellOfBadExit(failure)
 	}
 	return true
-}
-
-// tellOfBadExit names only the first few ranks, since all the ranks of a large job may fail alike.
-func (c *coordinator) tellOfBadExit(failure error) {
-	const most = 10
-	switch c.badExits++; {
-	case c.badExits <= most:
-		c.user.Say(failure.Error())
-	case c.badExits == most+1:
-		c.user.Say("more ranks have failed; --print-all-exitcodes lists every rank's status")
-	}
 }
 
 // onDesertionDue ends a job whose other ranks have outlasted one that exited without calling MPI_Finalize.

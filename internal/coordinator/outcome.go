@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"errors"
 
-	"gorun/internal/settings"
 	"gorun/internal/sys/exitcode"
 )
 
@@ -24,7 +23,7 @@ type outcome struct {
 	// Under --no-kill, the ranks that the job has gone on without, and the first survivor that exited badly.
 	deaths                      int
 	firstDeath, survivorFailure error
-	// statuses is what Job.BadExits makes of the statuses of the ranks that exited in good order.
+	// statuses is, under settings.CombineBits, the OR of the statuses of the ranks that exited in good order.
 	statuses int
 }
 
@@ -73,13 +72,7 @@ func (o *outcome) tolerate(cause error, ranks int) {
 func (o *outcome) tolerateExit(cause error) { o.survivorFailure = cmp.Or(o.survivorFailure, cause) }
 
 // addStatus records the same of a job that awaits all its ranks.
-func (o *outcome) addStatus(status int, rule settings.ExitRule) {
-	if rule == settings.KeepHighest {
-		o.statuses = max(o.statuses, status)
-	} else {
-		o.statuses |= status
-	}
-}
+func (o *outcome) addStatus(status int) { o.statuses |= status }
 
 // blames reports whether err is the cause.
 func (o *outcome) blames(err error) bool { return errors.Is(o.cause, err) }

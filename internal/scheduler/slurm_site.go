@@ -20,7 +20,7 @@ func SrunWorks(srun string, env []string) bool {
 	if srun == "" {
 		return false
 	}
-	if getenv("SLURM_JOB_ID") != "" || SlurmConfigured(getenv, srun) || SlurmAuthenticates() {
+	if getenv("SLURM_JOB_ID") != "" || SlurmConfigured(getenv, srun) || slurmAuthenticates() {
 		return true
 	}
 	file, err := elf.Open(srun)
@@ -41,9 +41,9 @@ func SlurmConfigured(getenv func(string) string, srun string) bool {
 	return getenv("SLURM_CONF_SERVER") != "" || slices.ContainsFunc(dirs, hasConfiguration)
 }
 
-// SlurmAuthenticates reports whether one of the daemons runs by which Slurm knows its users. That is the only local
+// slurmAuthenticates reports whether one of the daemons runs by which Slurm knows its users. That is the only local
 // sign of a cluster whose configuration is in an unusual place, or is found through the DNS.
-func SlurmAuthenticates() bool {
+func slurmAuthenticates() bool {
 	return exists("/run/munge/munge.socket.2") || exists("/run/slurm/sack.socket")
 }
 

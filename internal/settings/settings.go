@@ -50,5 +50,4 @@ type ExitRule uint8
 const (
 	EndJob      ExitRule = iota // the job ends, with that rank's status
 	CombineBits                 // hydra's: the job goes on in silence, and its status is the bitwise OR of the ranks'
-	KeepHighest                 // srun's: the job goes on, and its status is the highest of the ranks'
 )

@@ -137,7 +137,7 @@ func (b *builder) followSlurm() {
 				app.Ranks = min(app.Ranks, slurm.Tasks)
 			}
 		}
-		layout.Threads = max(layout.Threads, slurm.CPUsPerTask)
+		layout.Threads = max(layout.Threads, cmp.Or(p.CPUsPerTask, slurm.CPUsPerTask))
 		layout.SplitCores = !slurm.OneThreadPerCore
 		app.Policy.Layout = layout
 	}

@@ -33,6 +33,8 @@ type builder struct {
 	defaultHostfile []string // the path, if there is one
 	startMethod     startMethod
 	sshArgs         []string
+	// handsOver says which flags go to srun.
+	handsOver []opt.Handover
 }
 
 // A programBuilder is the same for one program.
@@ -85,6 +87,7 @@ func Build(line CommandLine, environ []string) (*Spec, error) {
 	if segments, err = b.complete(segments, site); err != nil {
 		return nil, err
 	}
+	b.startDirect(line, segments)
 	for _, segment := range segments {
 		if err := checkArgs(b.Mode, segment.Args, len(segments)); err != nil {
 			return nil, err
@@ -105,7 +108,10 @@ func Build(line CommandLine, environ []string) (*Spec, error) {
 	if err != nil {
 		return nil, err
 	}
-	b.spec.Grants, b.spec.Direct.Launcher = b.grants(), line.Launcher
+	b.spec.Grants = b.grants()
+	if line.forecast { // Slurm keeps its steps apart, and knows of no leases
+		b.spec.Leasing = LeaseOff
+	}
 	if b.spec.Verbose {
 		b.spec.Verdicts, b.spec.Origins = b.verdicts(), b.origins(segments)
 	}
@@ -146,10 +152,7 @@ func (b *builder) readSegment(segment opt.Segment) (err error) {
 			return fmt.Errorf("%s %s", s.Spelling, reason)
 		}
 		switch {
-		case s.ForSrun:
-			b.passToSrun(s)
-		case s.Name == "mpi":
-			b.spec.Direct.MPI = s.Values[0]
+		case b.handsToSrun(s):
 		case s.Misses:
 			b.Warn("%s has no effect: %s", s.Spelling, s.NoEffect)
 		case s.NoEffect != "":

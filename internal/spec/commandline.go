@@ -6,6 +6,8 @@ import (
 
 	"github.com/kballard/go-shellquote"
 
+	"gorun/internal/lists"
+	"gorun/internal/spec/dialect/srun"
 	opt "gorun/internal/spec/options"
 	"gorun/internal/spec/srunline"
 	"gorun/internal/spec/standin"
@@ -18,7 +20,11 @@ type CommandLine struct {
 	opt.Segments
 	// Srun is set if srun itself is to run the line. The Segments then have only gorun's own flags.
 	Srun srunline.Line
-	// srun, if set, finds the srun that may be given flags that gorun cannot serve.
+	// forecast says that srun would run the line, which gorun is only to plan. leftToSrun names the flags that the
+	// Segments then lack, because gorun cannot tell what they would do.
+	forecast   bool
+	leftToSrun []string
+	// srun is set inside a Slurm job, and finds the srun that may be given flags that gorun cannot serve.
 	srun  func() srunline.Srun
 	files opt.Files
 	// appFile holds the use of --app, if Scan has replaced it with the programs of its file.
@@ -56,6 +62,14 @@ func (c CommandLine) Words() []string {
 		meaning := c.scanner().meanings[s.Name]
 		return meaning != "" && Options[meaning] != s.Option
 	}
+	if c.Launcher.Dialect == srun.Name {
+		c.Segments = c.Clone()
+		for _, segment := range c.Segments {
+			copy(segment.Settings, lists.Map(segment.Settings, spellForSrun))
+		}
+		means := isBefore
+		isBefore = func(s opt.Setting) bool { return means(s) || !srunHas(s) && !c.isGorunsAfterSrun(s.Spelling) }
+	}
 	if c.Launcher.Name != "" {
 		words = append(appendFlags(words, c.Find(isBefore)), c.Launcher.Name)
 	}
@@ -74,10 +88,6 @@ func (c CommandLine) Words() []string {
 
 func appendFlags(words []string, settings []opt.Setting) []string {
 	for _, s := range settings {
-		if s.ForSrun {
-			words = append(words, s.Values...)
-			continue
-		}
 		if !s.Typed() {
 			s.Spelling = Flag(s.Name)
 		}

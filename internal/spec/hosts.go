@@ -143,6 +143,13 @@ func (b *builder) offerHosts(p *programBuilder) (err error) {
 	if p.Hostfile == nil && b.Allocation != nil && b.withinAllocation(p) {
 		p.Hostfile = b.allocatedHosts(p)
 	}
+	if b.spec.Direct.Forecast && unnamed() && p.LeastNodes > 1 { // srun would ask Slurm for nodes
+		if b.spec.Topology == "" {
+			return errors.New("the nodes are yet to be chosen; plan inside a Slurm job, or give --topology")
+		}
+		p.Hostfile, err = hostlist.ParseList(fmt.Sprintf("node[1-%d]", p.LeastNodes))
+		return err
+	}
 	if b.defaultHostfile != nil && unnamed() && b.Rankfile == nil {
 		if p.Hostfile, err = opt.ReadOnce(b.Files, b.defaultHostfile[0], hostlist.ReadFile); err != nil {
 			return fmt.Errorf("the default hostfile: %w", err)

@@ -11,6 +11,7 @@ import (
 	"gorun/internal/scheduler"
 	"gorun/internal/spec/dialect"
 	"gorun/internal/spec/dialect/known"
+	"gorun/internal/spec/dialect/srun"
 	opt "gorun/internal/spec/options"
 	"gorun/internal/spec/srunline"
 	"gorun/internal/spec/standin"
@@ -62,13 +63,8 @@ func ScanTyped(mode Mode, link string, args, environ []string) (CommandLine, err
 
 // scanNamed is scan for a line that names its launcher.
 func (c CommandLine) scanNamed(own []opt.Setting, args, environ []string) (CommandLine, error) {
-	if c.srunWouldRun(environ) {
-		if line, err := c.scanForSrun(own, args, environ); err != nil || !line.keepsOwnStart() {
-			return line, err
-		}
-	}
-	if c.Launcher.Dialect == "srun" {
-		c.srun = func() srunline.Srun { return srunline.Srun{Path: c.Launcher.Path, Environ: environ} }
+	if c.Launcher.Dialect == srun.Name {
+		return c.scanSrunsLine(own, args, environ)
 	}
 	return c.scan(own, args)
 }
@@ -137,9 +133,6 @@ func (sc scanner) flags(args []string) (settings []opt.Setting, rest []string, e
 
 // setting reads the first of some arguments, which is a flag, and its values.
 func (sc scanner) setting(args []string) (_ opt.Setting, rest []string, err error) {
-	if setting, rest, found := sc.forSrun(args); found {
-		return setting, rest, nil
-	}
 	setting, err := sc.flag(sc.inFull(args[0], args[1:]))
 	if err != nil {
 		return setting, nil, err
@@ -170,6 +163,9 @@ func (sc scanner) flag(word string) (opt.Setting, error) {
 	spelling, value, hasValue := strings.Cut(word, "=")
 	name := strings.TrimPrefix(spelling[1:], "-")
 	option, err := sc.option(name, spelling)
+	if option == nil && err == nil && spelling == "--"+name {
+		option = sc.ofPlugin(name)
+	}
 	switch {
 	case err != nil:
 		return opt.Setting{}, err

@@ -37,9 +37,7 @@ func (p *programBuilder) addLaunchOptions(t opt.Table) {
 
 	t.In(opt.Remote, Run, Plan)(directLaunch+" auto|always|never",
 		"have srun or Cray's mpiexec start the ranks and serve MPI; by default, where gorun's own start would not do",
-		opt.OneOf(&spec.Direct.When, map[string]DirectLaunch{
-			"auto": DirectAuto, "always": DirectAlways, "never": DirectNever,
-		}))
+		opt.OneOf(&spec.Direct.When, directLaunches))
 
 	add = t.In(opt.Environment, opt.StartsNoProgram)
 	add("x,set-env NAME[=VALUE]", "set a variable for the ranks; they get all of gorun's environment anyway",

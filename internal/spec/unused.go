@@ -22,7 +22,7 @@ func ForeignFlags() (groups []dialect.Unused) {
 			all = append(all, lists.Filter(d.Traits().Unused, treatedSo)...)
 		}
 	}
-	reason := func(group dialect.Unused) string { return string(group.Treatment) + group.Reason }
+	reason := func(group dialect.Unused) string { return fmt.Sprint(group.Treatment, group.Handover, group.Reason) }
 	for _, alike := range lists.GroupBy(all, reason) {
 		joined := alike[0]
 		joined.Flags = strings.Join(lists.Map(alike, func(group dialect.Unused) string { return group.Flags }), " ")
@@ -42,7 +42,7 @@ func (sc scanner) option(name, spelling string) (*opt.Option, error) {
 		for _, group := range d.Traits().Unused {
 			switch option := group.Option(name); {
 			case option == nil:
-			case group.Treatment == dialect.Refused:
+			case group.Treatment == dialect.Refused && (group.Handover != opt.NeedsSrun || sc.srun == nil):
 				return nil, fmt.Errorf("%s is not supported: %s", spelling, group.Reason)
 			default:
 				return option, nil

@@ -9,6 +9,7 @@ import (
 	"strings"
 	"testing"
 
+	"gorun/internal/spec/srunline"
 	"gorun/tests/internal/harness"
 )
 
@@ -48,7 +49,7 @@ func TestLinesForSrunGetItsHosts(t *testing.T) {
 	}
 }
 
-// TestUnderSrunsName has a link named srun first in PATH, so gorun must look past it for the srun that starts agents.
+// TestUnderSrunsName has a link named srun first in PATH, so gorun must look past it for the real one.
 func TestUnderSrunsName(t *testing.T) {
 	c := harness.NewCluster(t, "CPUS=2")
 	link := harness.Symlink(t, harness.Binary(t), "srun")
@@ -56,31 +57,42 @@ func TestUnderSrunsName(t *testing.T) {
 	shell := func(t *testing.T, script string) harness.Result {
 		return c.On("head", harness.Command(t, "sh", "-c", script).Env(path)).Run()
 	}
-	wantLines := func(t *testing.T, result harness.Result, want ...string) {
-		t.Helper()
-		if got := slices.Sorted(strings.Lines(result.WantStatus(0).Stdout)); !slices.Equal(got, want) {
-			t.Errorf("got %q, want %q\n%s", got, want, result.Stderr)
-		}
-	}
-	for _, launcher := range []string{"srun", "gorun srun"} {
-		t.Run(launcher+" on a login node offers an allocation", func(t *testing.T) {
-			refusal := shell(t, launcher+` -N2 --ntasks=3 -p all -t 5 -K1 sh -c 'echo $GORUN_RANK $(hostname)'`).
-				WantStatus(125)
-			reason, offer, _ := strings.Cut(refusal.Stderr, "\n")
-			if !strings.Contains(reason, "get an allocation first") || refusal.Stdout != "" {
-				t.Fatalf("got %q and %q", refusal.Stdout, refusal.Stderr)
-			}
-			wantLines(t, shell(t, strings.TrimPrefix(offer, "gorun:")), "0 n1\n", "1 n1\n", "2 n2\n")
-		})
-	}
+	const report = ` sh -c 'echo $GORUN_RANK $(hostname)'`
+	t.Run("a login node asks Slurm for nodes", func(t *testing.T) {
+		shell(t, "srun -Q -N2 --ntasks=3 -p all -t 5 -K1"+report).WantStatus(0).WantLines("0 n1", "1 n1", "2 n2")
+	})
+	t.Run("gorun's own start keeps off a login node", func(t *testing.T) {
+		shell(t, "srun --direct-launch never -n1"+report).WantStatus(125).WantMessages(1).
+			WantStderr("get an allocation first")
+	})
+	t.Run("gorun's own start in a job", func(t *testing.T) {
+		shell(t, "salloc -Q -N2 srun --direct-launch never -lu --dist cyclic"+report).WantStatus(0).WantMessages(0).
+			WantLines("0: 0 n1", "1: 1 n2")
+	})
 	t.Run("a login node can plan", func(t *testing.T) {
-		shell(t, "gorun plan srun -n1 true && srun --test-only -n1 true").WantStatus(0).WantMessages(0)
+		shell(t, "gorun plan -q srun -n1 -p all --pty true").WantStatus(0).WantMessages(0)
 	})
-	t.Run("with no configuration, the job runs here", func(t *testing.T) {
-		wantLines(t, shell(t, "SLURM_CONF=/nonexistent srun hostname").WantMessages(0), "head\n")
+	t.Run("flags that are passed on", func(t *testing.T) {
+		const line = `gorun --direct-launch always -n 2 -J chosen --wait 9 --propagate=STACK --msg-timeout 20 ` +
+			`--compress sh -c 'squeue -hs -o %j | grep -x chosen'`
+		shell(t, "salloc -Q -N2 "+line).WantStatus(0).WantMessages(0).WantLines("chosen", "chosen")
 	})
-	t.Run("input variables", func(t *testing.T) {
-		const script = "salloc -Q -N2 env SLURM_LABELIO=1 SLURM_WORKING_DIR=/etc srun pwd"
-		wantLines(t, shell(t, script).WantMessages(0), "0: /etc\n", "1: /etc\n")
+	t.Run("srun agrees on which flags need a value", func(t *testing.T) {
+		const script = `for name; do echo "$name" $(srun --$name 2>&1 | head -1); done`
+		names := srunline.BuiltIn()
+		run := harness.Command(t, "sh", append([]string{"-c", script, "sh"}, names...)...).Env("LC_ALL=C")
+		compared := 0
+		for said := range strings.Lines(c.On("head", run).Run().WantStatus(0).Stdout) {
+			if strings.Contains(said, "unrecognized option") || strings.Contains(said, "is ambiguous") {
+				continue // it is another release's
+			}
+			needsValue := srunline.ArityOf(strings.Fields(said)[0]) == srunline.Required
+			if compared++; needsValue != strings.Contains(said, "requires an argument") {
+				t.Errorf("the table is wrong about %s", said)
+			}
+		}
+		if compared < 100 {
+			t.Errorf("srun knows only %d of the flags", compared)
+		}
 	})
 }

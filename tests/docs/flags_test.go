@@ -9,6 +9,7 @@ import (
 
 	"gorun/internal/spec"
 	"gorun/internal/spec/dialect"
+	opt "gorun/internal/spec/options"
 	"gorun/tests/internal/harness"
 )
 
@@ -43,8 +44,9 @@ func flagTable() string {
 		}
 	}
 	for _, group := range spec.ForeignFlags() {
-		fmt.Fprintf(&table, "| %s | %s | %s | |\n", code(group.Names(), spec.Flag), group.Treatment,
-			escape.Replace(group.Reason))
+		handover := map[opt.Handover]string{opt.PassedOn: ", or passed on", opt.NeedsSrun: ", or direct"}
+		fmt.Fprintf(&table, "| %s | %s%s | %s | |\n", code(group.Names(), spec.Flag), group.Treatment,
+			handover[group.Handover], escape.Replace(group.Reason))
 	}
 	return table.String()
 }

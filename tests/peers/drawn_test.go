@@ -36,6 +36,9 @@ func TestDrawnLines(t *testing.T) {
 			}
 			slurmConf := sync.OnceValue(func() string { return s.slurmConf(t) })
 			for _, l := range chosen {
+				if cmp.Or(l.only, s) != s {
+					continue
+				}
 				t.Run(l.name, func(t *testing.T) {
 					r := runner{t: t, gorun: gorun, probe: probe, env: l.environment(t), slurmConf: slurmConf}
 					(&trial{runner: r, launcher: l, setting: s}).run()
@@ -88,10 +91,10 @@ func (tr *trial) hasEnough(lines int) bool {
 func (tr *trial) try(number int) {
 	l := drawLine(tr.launcher, tr.setting, *seedFlag, number)
 	name := fmt.Sprintf("-launcher %s -setting %s -seed %d -line %d", l.launcher, l.setting, *seedFlag, number)
-	c, err := tr.compare(l)
+	c, err := tr.compare(l, tr.launcher.inItsPlace)
 	// Some real launchers trip now and then over ranks that exit at once. A fault of gorun's gets no second try.
 	if c.theirs.ending.wentWrong() && !c.ours.ending.wentWrong() {
-		c, err = tr.compare(l)
+		c, err = tr.compare(l, tr.launcher.inItsPlace)
 	}
 	if err != nil {
 		tr.unallocated++
@@ -112,7 +115,7 @@ func (tr *trial) try(number int) {
 // judge counts a line, and says why it passes. It returns "" if it does not.
 func (tr *trial) judge(c comparison) string {
 	switch {
-	case c.agrees() && c.ours.ending == refused:
+	case c.agrees() && c.ours.ending != ran:
 		tr.bothRefused++
 		return "refused by both"
 	case c.agrees():

@@ -20,6 +20,10 @@ type launcher struct {
 	// env holds the variables without which the launcher does not work in the settings.
 	env  []string
 	draw func(*draw)
+	// inItsPlace, if set, are the words that gorun is given in place of the command.
+	inItsPlace []string
+	// only, if set, is the one setting for the launcher's lines.
+	only setting
 	// page is the file of docs/reference whose table "Where gorun differs" explains the differences.
 	page        string
 	differences []difference
@@ -33,7 +37,7 @@ type difference struct {
 	applies func(comparison) bool
 }
 
-var launchers = []launcher{openMPI4, openMPI5, hydra4, hydra5, intel, srun}
+var launchers = []launcher{openMPI4, openMPI5, hydra4, hydra5, intel, srun, srunsPolicy}
 
 // environment returns the launcher's variables, PATH among them.
 func (l launcher) environment(t *testing.T) []string {

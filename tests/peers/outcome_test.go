@@ -21,6 +21,8 @@ const (
 	// failed means that the launcher reported an error after some rank had run, or succeeded with none.
 	failed ending = "failed"
 	hung   ending = "hung"
+	// pending means that srun was still waiting for CPUs, as it does for ever if the job has too few.
+	pending ending = "pending"
 )
 
 func (e ending) wentWrong() bool { return e == failed || e == hung }
@@ -62,6 +64,8 @@ func readOutcome(status int, stdout, stderr string, withMasks bool) outcome {
 		return cmp.Or(a.number-b.number, a.program-b.program, cmp.Compare(a.host, b.host), cmp.Compare(a.cpus, b.cpus))
 	})
 	switch {
+	case status == timedOut && o.ranks == nil && strings.Contains(stderr, "Cancelled pending job step"):
+		o.ending = pending
 	case status == timedOut || status == killed:
 		o.ending = hung
 	case status == 0 && o.ranks != nil:

@@ -5,6 +5,7 @@ package peers
 import (
 	"fmt"
 	"os"
+	"slices"
 	"strings"
 	"syscall"
 	"testing"
@@ -35,15 +36,19 @@ func buildProbe(t *testing.T) string {
 }
 
 // compare returns an error if Slurm refuses the line's allocation.
-func (r runner) compare(l line) (comparison, error) {
+func (r runner) compare(l line, inLaunchersPlace []string) (comparison, error) {
 	dir := harness.ShortTempDir(r.t)
 	r.must(os.Symlink(r.probe, dir+"/probe"))
 	for name, text := range l.files {
 		harness.WriteFile(r.t, dir, name, text)
 	}
 	timeout := []string{"timeout", "--kill-after=5", fmt.Sprint(limitFlag.Seconds())}
+	underGorun := l
+	if inLaunchersPlace != nil {
+		underGorun.words = slices.Concat(inLaunchersPlace, l.words[1:])
+	}
 	script := harness.WriteFile(r.t, dir, "script",
-		fmt.Sprintf(bothLaunchers, l.command(timeout...), l.command(append(timeout, r.gorun)...)))
+		fmt.Sprintf(bothLaunchers, l.command(timeout...), underGorun.command(append(timeout, r.gorun)...)))
 
 	// A FIFO tells of the script's end at once, where "sbatch --wait" would poll.
 	r.must(syscall.Mkfifo(dir+"/statuses", 0o600))

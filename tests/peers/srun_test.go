@@ -11,47 +11,17 @@ import (
 	"strings"
 )
 
-var srun = launcher{name: "srun", command: "srun", draw: drawSrun, page: "srun.md", differences: srunDifferences}
+var (
+	// srun has no differences, since the real one lays out the ranks of both runs.
+	srun = launcher{name: "srun", command: "srun", draw: drawSrun, page: "srun.md"}
+	// srunsPolicy is gorun's own placement by srun's rules.
+	srunsPolicy = launcher{
+		name: "srun-policy", command: "srun", inItsPlace: []string{"--dialect", "srun"}, only: machine,
+		draw: func(d *draw) { drawSrunBinding(d); d.program() }, page: "srun.md", differences: srunDifferences,
+	}
+)
 
 var srunDifferences = []difference{
-	{row: "`-N` and a count of tasks per node, without `-n`", applies: func(c comparison) bool {
-		nodes, each := c.srunCount("N", "nodes"), c.srunCount("", "ntasks-per-node")
-		each = cmp.Or(each, srunCount(c.allocation, "", "ntasks-per-node"))
-		return c.srunCount("n", "ntasks") == 0 && nodes*each > 0 && len(c.theirs.ranks) != nodes*each &&
-			(len(c.ours.ranks) == nodes*each || c.gorunRefuses(fmt.Sprint("cannot place ", nodes*each)) ||
-				c.srunSays("setting nnodes to") && c.gorunRefuses("--nodes asks for"))
-	}},
-	{row: "`-N` and `-c`, without a number of tasks", applies: func(c comparison) bool {
-		counted := c.srunCount("n", "ntasks")+srunCount(c.allocation, "n", "ntasks") > 0
-		nodes := c.srunCount("N", "nodes")
-		return !counted && c.srunCPUs() > 0 && nodes > 0 && nodes < srunCount(c.allocation, "N", "nodes") &&
-			c.ours.ending == ran && (c.srunSays("More processors requested", "Cancelled pending job step") ||
-			len(c.theirs.ranks) > len(c.ours.ranks))
-	}},
-	{row: "`-x` or `-r` without `-N`; a `-w` longer than `-N`", applies: func(c comparison) bool {
-		return c.srunCount("N", "nodes") == 0 && c.ours.ending == ran && c.theirs.ending == refused &&
-			c.srunSays("Only allocated", "--relative and SLURM_JOB_NUM_NODES")
-	}},
-	{row: "more ranks on a node than it has CPUs for", applies: func(c comparison) bool {
-		asksMore := c.srunCount("", "ntasks-per-node") > 1 || c.srunCPUs() > 1
-		return asksMore && c.theirs.ending == ran && c.hasUnevenJob() &&
-			(len(c.ours.ranks) == len(c.theirs.ranks) || c.gorunRefuses("cannot place"))
-	}},
-	{row: "`-m ...,pack` with more ranks than the nodes of `-N` hold", applies: func(c comparison) bool {
-		hosts := map[string]bool{}
-		for _, r := range c.theirs.ranks {
-			hosts[r.host] = true
-		}
-		nodes := c.srunCount("N", "nodes")
-		outgrown := len(hosts) > nodes || c.theirs.ending == ran && c.gorunRefuses("hwthreads: there are CPUs for")
-		return c.srunHas(",pack") && nodes > 0 && outgrown && c.gorunRefuses("cannot place")
-	}},
-	{row: "more CPUs than the job has", applies: func(c comparison) bool {
-		warned := strings.Contains(c.ours.messages, "CPUs asked for each rank")
-		permitted := slices.Contains(c.words, "-s") || c.srunHas("arbitrary", "HOSTFILE") || warned
-		return c.theirs.ranks == nil && c.srunSays("More processors requested", "Cancelled pending job step") &&
-			(permitted && c.ours.ending == ran || c.gorunRefuses("cannot place"))
-	}},
 	{row: "`--cpus-per-task` with a binding", applies: func(c comparison) bool {
 		if !c.binds || c.srunCPUs() == 0 || c.ours.ending != ran {
 			return false
@@ -97,13 +67,6 @@ func containsAny(text string, parts []string) bool {
 	return slices.ContainsFunc(parts, func(part string) bool { return strings.Contains(text, part) })
 }
 
-// hasUnevenJob reports whether the job has all the CPUs of some nodes, and only a part of others.
-func (c comparison) hasUnevenJob() bool {
-	tasks := srunCount(c.allocation, "n", "ntasks")
-	nodes := cmp.Or(srunCount(c.allocation, "N", "nodes"), (tasks+clusterCPUs-1)/clusterCPUs)
-	return tasks > nodes && tasks < nodes*clusterCPUs && !slices.Contains(c.allocation, "--exclusive")
-}
-
 // coresOf counts the cores of the emulated machine that are in some rank's mask.
 func coresOf(o outcome) int {
 	cores := map[int]bool{}
@@ -143,7 +106,7 @@ func drawSrun(d *draw) {
 	if d.chance(30) {
 		flag := pick(d, "-l", "-u", "-K", "-K1", "--kill-on-bad-exit=1", "--mpi=pmi2", "-s", "--overlap", "-J step",
 			"-t 5", "--mem=5", "-p all", "-q normal", "-d singleton", "--wait=60", "-Q", "-v", "--export=ALL",
-			"--propagate=STACK", "-D .", "-T 4", "-E")
+			"--propagate=STACK", "-D .", "-T 4", "-E", "-lu", "-uJstep", "--job-n step", "--unbuf", "--nice", "-k")
 		d.words = append(d.words, strings.Fields(flag)...)
 	}
 	d.program()

@@ -115,7 +115,8 @@ func TestOtherSpellingsAskForTheSameJob(t *testing.T) {
 			"--tag-output --output-filename d --report-bindings --timeout 90 p"},
 		{"", "--runtime-options get-stack-traces,report-state-on-timeout=true p",
 			"--get-stack-traces --report-state-on-timeout p"},
-		{"", "-t 1-2:03 -K1 --kill-on-bad-exit --mpi=pmix -J name -u --overlap p", "--timeout 93780 --lease off p"},
+		{"", "-t 1-2:03 -K1 --kill-on-bad-exit --mpi=pmix -J name -u --overlap p",
+			"--timeout 93780 --lease off --mpi pmix p"},
 		{"", "--app apps --wdir /", "--wdir / -np 1 one : -np 2 two : -np 3 three"},
 	} {
 		t.Run(c.environ+" "+c.flags, func(t *testing.T) {

@@ -170,5 +170,5 @@ func TestASuggestionKeepsTheName(t *testing.T) {
 	harness.Gorun(t, "mpirun.openmpi", "-np", "9999", "true").Run().WantStatus(125).
 		WantStderr("this would work: gorun mpirun.openmpi -np ")
 	harness.Gorun(t, "plan", "-x", "A=1", "srun", "-n", "9999").Run().WantStatus(125).
-		WantStderr("this would work: gorun plan --set-env A=1 srun -np ")
+		WantStderr("this would work: gorun plan srun --ntasks ", "--set-env A=1")
 }

@@ -11,19 +11,17 @@ import (
 	"gorun/tests/internal/harness"
 )
 
-func TestUnderSrunsNameTheOtherTasksOutliveOneThatFails(t *testing.T) {
+// withoutSlurm hides any cluster's srun from gorun.
+func withoutSlurm(t *testing.T, args ...string) *harness.Cmd {
+	return harness.Gorun(t, args...).Env("PATH="+t.TempDir(), "SLURM_CONF=/nonexistent")
+}
+
+func TestWithoutSlurmALineForSrunRunsHere(t *testing.T) {
 	t.Parallel()
-	// Rank 1 goes on only once gorun has collected rank 0.
-	const script = `cd "$TMPDIR"; if [ "$GORUN_RANK" = 0 ]; then echo $$ >new; mv new pid; exit 2; fi
-		until [ -e pid ] && ! kill -0 "$(cat pid)" 2>/dev/null; do sleep 0.01; done; sleep 0.2; echo done; exit 1`
-	farm := func(flags ...string) harness.Result {
-		return harness.Gorun(t, append([]string{"srun", "-n", "2", "-O"}, flags...)...).Then("sh", "-c", script).
-			Env("TMPDIR=" + t.TempDir()).Run()
-	}
-	farm().WantStatus(2).WantMessages(2).WantStderr("rank 0", "status 2", "rank 1", "status 1").WantLines("done")
-	farm("-K").WantStatus(2).WantMessages(1)
-	farm("--wait", "5").WantStatus(2).WantMessages(1)
-	harness.Gorun(t, "srun", "-n", "20", "-O", "false").Run().WantStatus(1).WantMessages(11).WantStderr("more ranks")
+	withoutSlurm(t, "srun", "-lOn2", "--job", "7", "true").Run().WantStatus(125).WantStderr("unknown flag --job")
+	withoutSlurm(t, "srun", "--pty", "true").Run().WantStatus(125).WantStderr("--pty", "only Slurm")
+	withoutSlurm(t, "srun", "-lOn2", "--job-n", "x", "/bin/sh", "-c", "echo $GORUN_SIZE").Run().WantStatus(0).
+		WantLines("0: 2", "1: 2")
 }
 
 func TestReportPID(t *testing.T) {

@@ -21,23 +21,31 @@ const (
 type Unused struct {
 	Treatment Treatment
 	// Flags holds names, separated by spaces. A name that ends in "=" takes a value, and one that ends in "=?" takes
-	// one only after an equals sign. Refused flags need no such mark, since their values are never read.
+	// one only after an equals sign. Flags that are always refused need no such mark.
 	Flags string
 	// Reason says why the flags change nothing, or what to do instead.
 	Reason string
+	// Handover says when the real srun gets the flags, in place of the Treatment.
+	Handover opt.Handover
 }
 
 // Accept returns a group of flags that gorun ignores in silence.
-func Accept(flags, reason string) Unused { return Unused{Accepted, flags, reason} }
+func Accept(flags, reason string) Unused { return Unused{Accepted, flags, reason, opt.NotForSrun} }
 
 // AdviseOf returns a group of flags that a job does as well without. Only a plan or a summary mentions them.
-func AdviseOf(flags, reason string) Unused { return Unused{Advised, flags, reason} }
+func AdviseOf(flags, reason string) Unused { return Unused{Advised, flags, reason, opt.NotForSrun} }
 
 // WarnOf returns a group of flags that gorun ignores with a warning, since the job lacks what they ask for.
-func WarnOf(flags, reason string) Unused { return Unused{Warned, flags, reason} }
+func WarnOf(flags, reason string) Unused { return Unused{Warned, flags, reason, opt.NotForSrun} }
 
 // Refuse returns a group of flags with which gorun starts nothing.
-func Refuse(flags, reason string) Unused { return Unused{Refused, flags, reason} }
+func Refuse(flags, reason string) Unused { return Unused{Refused, flags, reason, opt.NotForSrun} }
+
+// And returns the group with a Handover.
+func (u Unused) And(handover opt.Handover) Unused {
+	u.Handover = handover
+	return u
+}
 
 // Names returns the group's flags, without dashes or marks.
 func (u Unused) Names() []string {
@@ -51,11 +59,11 @@ func (u Unused) Option(name string) *opt.Option {
 		if known != name {
 			continue
 		}
-		option := &opt.Option{Name: name, OptionalValue: mark == "?"}
+		option := &opt.Option{Name: name, OptionalValue: mark == "?", Handover: u.Handover}
 		if takesValue && !option.OptionalValue {
 			option.Value = "VALUE"
 		}
-		if u.Treatment != Accepted {
+		if u.Treatment == Advised || u.Treatment == Warned {
 			option.NoEffect, option.Misses = u.Reason, u.Treatment == Warned
 		}
 		return option

@@ -29,8 +29,7 @@ type Option struct {
 	// NoEffect, if set, is why the option is ignored. That is a warning if the job Misses the effect, and else advice.
 	NoEffect string
 	Misses   bool
-	// ForSrun marks a flag that only the real srun can serve. A setting's values are then the words for srun.
-	ForSrun bool
+	Handover Handover
 	// Set writes to the ProgramDraft that the Table was made for. It is nil for options such as --help.
 	Set Setter
 
@@ -38,6 +37,16 @@ type Option struct {
 	overrides Overrides
 	exports   Exports
 }
+
+// A Handover says when a flag that gorun does not act on goes to the real srun, on a line without srun's name.
+type Handover uint8
+
+// The handovers.
+const (
+	NotForSrun Handover = iota
+	PassedOn            // if the user asks for a direct launch
+	NeedsSrun           // inside a Slurm job, where the flag itself calls for a direct launch
+)
 
 // A DialectName is a value of --dialect.
 type DialectName string

@@ -3,13 +3,11 @@
 package srunline
 
 import (
-	"context"
-	"os/exec"
+	"cmp"
 	"slices"
 	"strings"
-	"time"
 
-	"gorun/internal/sys/environ"
+	"gorun/internal/scheduler"
 )
 
 // A Flag is one of srun's flags, with its value.
@@ -20,6 +18,8 @@ type Flag struct {
 	Words []string
 	// OfPlugin says that Slurm itself has no such flag.
 	OfPlugin bool
+	// Unknown says that nothing tells whether a value follows the flag. srun, if there is one, would refuse it.
+	Unknown bool
 }
 
 // With returns the flag --name=value.
@@ -83,7 +83,7 @@ func (l Line) Words() (words []string) {
 // IsFlag reports whether a word that precedes the command is a flag, or the "--" that ends the flags.
 func IsFlag(word string) bool { return len(word) > 1 && word[0] == '-' }
 
-// An Srun is the installed program, which alone knows the flags of the site's plugins.
+// An Srun is the installed program, which alone knows the flags of the site's plugins. With no Path, it knows none.
 type Srun struct {
 	Path    string
 	Environ []string
@@ -101,13 +101,13 @@ func (s Srun) Read(args []string) (flags []Flag, rest []string) {
 	}
 	if long, isLong := strings.CutPrefix(word, "--"); isLong {
 		name, value, hasValue := strings.Cut(long, "=")
-		flag, arity := Flag{Name: name, Value: value, Words: []string{word}}, known().arities[name]
+		flag, arity := Flag{Name: name, Value: value, Words: []string{word}}, ArityOf(name)
 		if arity == Unrecognized {
-			if flag.Name = inFull(name); flag.Name == "" {
-				flag.Name, flag.OfPlugin = name, true
-			}
-			if !hasValue {
-				arity = s.Ask(name)
+			full := InFull(name)
+			flag.Name, flag.OfPlugin = cmp.Or(full, name), full == ""
+			if !hasValue { // a plugin's flag may look like an abbreviation
+				arity = cmp.Or(s.Ask(name), ArityOf(full))
+				flag.Unknown = arity == Unrecognized
 			}
 		}
 		if arity == Required && !hasValue {
@@ -116,15 +116,15 @@ func (s Srun) Read(args []string) (flags []Flag, rest []string) {
 		return []Flag{flag}, rest
 	}
 	for i := 1; i < len(word); i++ {
-		name := known().letters[word[i]]
-		switch arity := known().arities[name]; {
+		name := OfLetter(word[i : i+1])
+		switch arity := ArityOf(name); {
 		case arity == Switch:
 			flags = append(flags, Flag{Name: name, Words: []string{"-" + word[i:i+1]}})
 		case arity == Required && i+1 == len(word):
 			flag := takeValue(Flag{Name: name, Words: []string{"-" + word[i:]}})
 			return append(flags, flag), rest
 		case arity == Unrecognized:
-			return []Flag{{Words: []string{word}}}, rest
+			return []Flag{{Words: []string{word}, Unknown: true}}, rest
 		default:
 			return append(flags, Flag{Name: name, Value: word[i+1:], Words: []string{"-" + word[i:]}}), rest
 		}
@@ -135,12 +135,11 @@ func (s Srun) Read(args []string) (flags []Flag, rest []string) {
 // Ask learns from srun's complaint about a lone flag whether srun knows it, and whether a value must follow.
 // Without a command, srun starts nothing.
 func (s Srun) Ask(name string) Arity {
-	ctx, cancel := context.WithTimeout(context.Background(), 30*time.Second)
-	defer cancel()
-	command := exec.CommandContext(ctx, s.Path, "--"+name)
-	command.Env, command.WaitDelay = environ.Set(s.Environ, "LC_ALL=C"), time.Second
-	complaint, _ := command.CombinedOutput() // it always fails
-	switch said := string(complaint); {
+	if s.Path == "" {
+		return Unrecognized
+	}
+	said, _ := scheduler.Commands{Srun: s.Path, Environ: s.Environ}.Ask(s.Path, "--"+name) // it always fails
+	switch {
 	case strings.Contains(said, "requires an argument"):
 		return Required
 	case strings.Contains(said, "No command given"):

@@ -1,6 +1,8 @@
 package srunline
 
 import (
+	"maps"
+	"slices"
 	"strings"
 	"sync"
 )
@@ -40,15 +42,15 @@ var builtIn = map[Arity]string{
 
 type table struct {
 	arities map[string]Arity
-	letters map[byte]string
+	letters map[string]string
 }
 
 var known = sync.OnceValue(func() table {
-	t := table{map[string]Arity{}, map[byte]string{}}
+	t := table{map[string]Arity{}, map[string]string{}}
 	for arity, flags := range builtIn {
 		for name := range strings.FieldsSeq(flags) {
 			if letter, long, hasLetter := strings.Cut(name, ","); hasLetter {
-				name, t.letters[letter[0]] = long, long
+				name, t.letters[letter] = long, long
 			}
 			t.arities[name] = arity
 		}
@@ -56,11 +58,23 @@ var known = sync.OnceValue(func() table {
 	return t
 })
 
-// IsBuiltIn reports whether Slurm itself has a flag of exactly that long name.
-func IsBuiltIn(name string) bool { return known().arities[name] != Unrecognized }
+// BuiltIn returns the long names of Slurm's own flags.
+func BuiltIn() []string { return slices.Sorted(maps.Keys(known().arities)) }
 
-// inFull returns the one flag of Slurm's that starts with an abbreviation, or "".
-func inFull(abbreviation string) (full string) {
+// ArityOf returns the arity of Slurm's own flag of exactly that long name.
+func ArityOf(name string) Arity { return known().arities[name] }
+
+// IsBuiltIn reports whether there is such a flag.
+func IsBuiltIn(name string) bool { return ArityOf(name) != Unrecognized }
+
+// OfLetter returns the long name of a flag of one letter, or "".
+func OfLetter(letter string) string { return known().letters[letter] }
+
+// InFull returns the flag of Slurm's that has a name, or the only one that starts with it, or "".
+func InFull(abbreviation string) (full string) {
+	if IsBuiltIn(abbreviation) {
+		return abbreviation
+	}
 	for name := range known().arities {
 		if !strings.HasPrefix(name, abbreviation) {
 			continue

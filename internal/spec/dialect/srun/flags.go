@@ -2,11 +2,10 @@ package srun
 
 import (
 	"errors"
-	"slices"
 	"strings"
 	"time"
 
-	"gorun/internal/settings"
+	"gorun/internal/scheduler"
 	"gorun/internal/spec/dialect"
 	opt "gorun/internal/spec/options"
 	"gorun/placement"
@@ -66,7 +65,7 @@ func (f *flags) AddOptions(t opt.Table) {
 	add("exact,exclusive", "place by srun's rules, which take only the CPUs asked for, and --lease wait",
 		f.Means("lease", "wait"), Name).OptionalValue = true
 	add("overlap", "--lease off", f.Means("lease", "off")).OptionalValue = true
-	add("kill-on-bad-exit,K", "a rank that fails ends the job, even under srun's name; =0 is --no-kill",
+	add("kill-on-bad-exit,K", "a rank that fails ends the job, as by default; =0 is --no-kill",
 		f.setKillOnBadExit).OptionalValue = true
 }
 
@@ -85,15 +84,15 @@ func (f *flags) Settle() error {
 	if !f.decision.ByName(Name) {
 		return nil
 	}
-	limitsWait := func(s opt.Setting) bool { return opt.Named("wait", "W")(s) && s.Values[0] != "0" }
-	endsEarly := f.Uses("kill-on-bad-exit") || slices.ContainsFunc(f.Programs[0].Segment.Settings, limitsWait)
-	if !endsEarly { // the tasks of a farm must outlive one that fails
-		f.BadExits = settings.KeepHighest
-	}
 	if f.InSlurmJob() {
 		return f.checkNamedHosts()
 	}
-	return f.checkAllocated()
+	hasSlurm := scheduler.SlurmConfigured(f.Getenv, f.LauncherPath) || scheduler.SrunWorks(f.LauncherPath, f.Environ)
+	if hasSlurm && f.Mode == opt.Run && !f.DoNotLaunch && !scheduler.InJob(f.Environ) { // this may be a login node
+		return errors.New("only Slurm's own srun can ask for nodes, and gorun would run the job on this host; " +
+			"get an allocation first")
+	}
+	return nil
 }
 
 func (f *flags) checkJobID(values ...string) error {

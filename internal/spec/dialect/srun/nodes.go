@@ -103,7 +103,7 @@ func (s *step) settle(app *placement.App) {
 
 	s.warnOfShortfalls(chosen, app.Policy.Layout)
 	fit := func(perNode int) bool { return hostlist.TotalSlots(s.withSlots(chosen, perNode)) >= s.ranks }
-	if !fit(0) && !s.hasOwnCPUCount() {
+	if !fit(0) && !countsOwnCPUs(s.ProgramDraft) {
 		s.cpusPerRank = 1
 		if layout, ok := app.Policy.Layout.(placement.SlurmLayout); ok {
 			layout.HWThreads = 0
@@ -168,16 +168,17 @@ func (s *step) withSlots(nodes []hostlist.Entry, perNode int) []hostlist.Entry {
 	})
 }
 
-// hasOwnCPUCount reports whether the CPUs per task were asked for this step, and not only for the job.
-func (s *step) hasOwnCPUCount() bool {
+// countsOwnCPUs reports whether the CPUs per task were asked for this step, and not only for the job.
+func countsOwnCPUs(p *opt.ProgramDraft) bool {
 	own := func(setting opt.Setting) bool {
 		return setting.Name == "cpus-per-task" && setting.Source.Kind != opt.Allocation
 	}
-	return slices.ContainsFunc(s.Segment.Settings, own) || s.Getenv("SRUN_CPUS_PER_TASK") != ""
+	return slices.ContainsFunc(p.Segment.Settings, own) || p.Getenv("SRUN_CPUS_PER_TASK") != ""
 }
 
 // countsByCPUs reports whether a step with no count gets as many ranks as its CPUs hold. The releases of Slurm in which
 // srun inherits the job's CPUs per task are those that record them in SLURM_TRES_PER_TASK.
 func (s *step) countsByCPUs() bool {
-	return s.hasOwnCPUCount() || strings.Contains(s.GetenvIn(s.Segment.Component)("SLURM_TRES_PER_TASK"), "cpu")
+	tres := s.GetenvIn(s.Segment.Component)("SLURM_TRES_PER_TASK")
+	return countsOwnCPUs(s.ProgramDraft) || strings.Contains(tres, "cpu")
 }

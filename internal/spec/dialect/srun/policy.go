@@ -14,7 +14,12 @@ import (
 
 func (f *flags) Place(policy *placement.Policy) bool {
 	if f.decision.ByName(Name) && !slices.ContainsFunc(f.Programs, choosesCPUs) {
-		return false
+		if !slices.ContainsFunc(f.Programs, countsOwnCPUs) {
+			return false
+		}
+		// Slurm cuts such a step down to the hardware threads that are asked for, which a direct launch then divides.
+		policy.Layout, policy.Unit = placement.Balanced{Threads: f.CPUsPerTask}, placement.HWThread
+		return true
 	}
 	if f.cpuBind.none {
 		f.Unbound, f.UnboundThreads = true, f.CPUsPerTask
@@ -54,11 +59,11 @@ func (f *flags) Place(policy *placement.Policy) bool {
 	return true
 }
 
-// choosesCPUs reports whether a program's own flags and variables say anything about the CPUs within a node.
+// choosesCPUs reports whether a program's own flags and variables ask for a binding, or for an order within a node.
 func choosesCPUs(p *opt.ProgramDraft) bool {
 	return slices.ContainsFunc(p.Segment.Settings, func(s opt.Setting) bool {
 		switch {
-		case s.Source.Kind == opt.Allocation || s.Name == "overcommit":
+		case s.Source.Kind == opt.Allocation || s.Name == "overcommit" || s.Name == "cpus-per-task":
 			return false
 		case s.Name == "distribution":
 			return strings.Contains(s.Values[0], ":")

@@ -23,35 +23,45 @@ var traits = dialect.Traits{
 		IgnoresParameters: opt.RankCount | opt.Oversubscription | opt.CPUChoice,
 	},
 	Joins: joins,
-	Meanings: map[string]string{
-		"b": "begin", "d": "dependency", "H": "hold", "I": "immediate", "q": "qos", "s": "oversubscribe",
-		"T": "msg-timeout", "threads": "msg-timeout", "x": "exclude", "Z": "no-allocate",
-		"vv": "verbose", "vvv": "verbose", "vvvv": "verbose", "dist": "distribution", "output": "stdout-file",
-		"profile": "acctg-freq", "ntasks-per-tres": "ntasks-per-gpu", "test-only": "do-not-launch", "usage": "help",
+	Meanings: map[string]string{ // package srunline has spelled the flags out
+		"output": "stdout-file", "profile": "acctg-freq", "threads": "msg-timeout",
+		"ntasks-per-tres": "ntasks-per-gpu", "test-only": "do-not-launch", "usage": "help",
 	},
+	// Of the flags that are not handed on, some are only for a new allocation. The others, such as --mem and
+	// --constraint, could keep a step from having all that the job has on the plan's nodes.
 	Unused: []dialect.Unused{
-		dialect.Accept("mpi=", dialect.AllPMIsOffered),
-		dialect.Accept("slurmd-debug=", dialect.TracesLauncher),
-		dialect.Accept("msg-timeout= treewidth= compress=? resv-ports=?", dialect.TunesDaemons),
+		dialect.Accept("mpi=", dialect.AllPMIsOffered).And(opt.PassedOn),
+		dialect.Accept("slurmd-debug=", dialect.TracesLauncher).And(opt.PassedOn),
+		dialect.Accept("msg-timeout= treewidth= compress=? resv-ports=?", dialect.TunesDaemons).And(opt.PassedOn),
 		dialect.Accept("whole E preserve-env X disable-status quit-on-interrupt", dialect.IsDefault),
-		dialect.Accept("J= job-name= comment=", "gorun keeps no record of jobs"),
-		dialect.AdviseOf("wait= W=", "the job ends as soon as a rank fails, or when all have exited"),
-		dialect.AdviseOf("propagate=?", dialect.LimitsInherited),
-		dialect.WarnOf("accel-bind=", "use --gpu-bind closest"),
+		dialect.Accept("J= job-name=", keepsNoRecord).And(opt.PassedOn),
+		dialect.Accept("comment=", keepsNoRecord),
+		dialect.AdviseOf("wait= W=", "the job ends as soon as a rank fails, or when all have exited").And(opt.PassedOn),
+		dialect.AdviseOf("propagate=?", dialect.LimitsInherited).And(opt.PassedOn),
+		dialect.AdviseOf("acctg-freq=", forAllocation).And(opt.PassedOn),
 		dialect.AdviseOf("mem= mem-per-cpu= mem-per-gpu= p= partition= A= account= qos= C= constraint= reservation= "+
 			"sockets-per-node= cores-per-socket= B= extra-node-info= mincpus= tmp= L= licenses= M= clusters= "+
 			"switches= contiguous spread-job use-min-nodes time-min= begin= deadline= dependency= prefer= wckey= "+
-			"mail-type= mail-user= signal= gres-flags= acctg-freq= mcs-label= nice=? immediate=? hold priority= "+
+			"mail-type= mail-user= signal= gres-flags= mcs-label= nice=? immediate=? hold priority= "+
 			"cluster= cluster-constraint= reboot delay-boot= bb= bbf= extra= segment= x11=?", forAllocation),
-		dialect.WarnOf("cpu-freq= gpu-freq= network=", "gorun's steps do not ask for it; give it to sbatch"),
+		dialect.WarnOf("accel-bind=", useSrun+", or --gpu-bind closest").And(opt.NeedsSrun),
+		dialect.WarnOf("cpu-freq= gpu-freq= network=", useSrun).And(opt.NeedsSrun),
 		dialect.Refuse("no-allocate", dialect.NameHosts),
-		dialect.Refuse("bcast", dialect.CopiesNoFiles),
-		dialect.Refuse("container container-image container-mounts container-name container-workdir container-env",
-			"gorun starts no container; put the runtime before the program, as in --wrap 'apptainer exec IMAGE'"),
-		dialect.Refuse("pty", dialect.WrapDebugger),
-		dialect.Refuse("task-prolog task-epilog prolog epilog", "put a script before the program with --wrap"),
+		dialect.Refuse("bcast=? bcast-exclude= send-libs=?", useSrun+", or copy the files first").And(opt.NeedsSrun),
+		dialect.Refuse("container= container-id= container-image= container-mounts= container-name= "+
+			"container-workdir= container-env=",
+			useSrun+", or put the runtime before the program, as in --wrap 'apptainer exec IMAGE'").And(opt.NeedsSrun),
+		dialect.Refuse("pty=?", useSrun+", or "+dialect.WrapDebugger).And(opt.NeedsSrun),
+		dialect.Refuse("task-prolog= task-epilog= prolog= epilog=",
+			useSrun+", or put a script before the program with --wrap").And(opt.NeedsSrun),
 	},
 }
+
+const (
+	forAllocation = "gorun asks the scheduler for nothing; give it to sbatch or salloc"
+	keepsNoRecord = "gorun keeps no record of jobs"
+	useSrun       = "only Slurm can serve it; use `gorun srun` on a cluster"
+)
 
 // Traits returns srun's.
 func (Dialect) Traits() *dialect.Traits { return &traits }
@@ -60,7 +70,7 @@ func joins(letter byte, text string) bool {
 	if letter == 'o' || letter == 'e' { // any word would do for a file, so a misspelt flag would send the output astray
 		return strings.ContainsAny(text, "./%")
 	}
-	return strings.IndexByte("ACDFGJLMNdmpqtwx", letter) >= 0
+	return strings.IndexByte("ACDFGJLMNmptwx", letter) >= 0
 }
 
 // NewFlags returns blank flags.

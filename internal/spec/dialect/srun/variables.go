@@ -17,7 +17,7 @@ func (Dialect) Complete(job *opt.JobDraft, line opt.Segments, d dialect.Decision
 		return line, nil
 	}
 	if d.ByName(Name) {
-		line = withInputVariables(job, line)
+		line = withHostfileVariable(job, line)
 	}
 	own := d.Placement.Dialect == Name || d.ByName(Name)
 	// A SLURM_CPU_BIND that only asks for a report is no claim on the line, and holds under other rules too.
@@ -38,34 +38,24 @@ func (Dialect) Complete(job *opt.JobDraft, line opt.Segments, d dialect.Decision
 	return line, nil
 }
 
-// inputVariables stand for flags under srun's name only, since other lines would not expect to be changed by them.
-// Of two for one option, the later wins.
-var inputVariables = []struct{ name, option string }{
-	{"SLURM_LABELIO", "label"}, {"SLURM_UNBUFFEREDIO", "unbuffered"}, {"SLURM_OVERLAP", "overlap"},
-	{"SLURM_KILL_BAD_EXIT", "kill-on-bad-exit"}, {"SRUN_EXPORT_ENV", "export"},
-	{"SLURM_REMOTE_CWD", "wdir"}, {"SLURM_WORKING_DIR", "wdir"},
-	{"SLURM_STDINMODE", "input"}, {"SLURM_STDOUTMODE", "stdout-file"}, {"SLURM_STDERRMODE", "stderr-file"},
-	{"SRUN_INPUT", "input"}, {"SRUN_OUTPUT", "stdout-file"}, {"SRUN_ERROR", "stderr-file"},
+// warnOfAllocationFlags warns of the flags that cost nothing only because an allocation has answered them.
+func warnOfAllocationFlags(job *opt.JobDraft, line opt.Segments) {
+	if job.Allocation != nil {
+		return
+	}
+	for _, s := range line.Find(func(s opt.Setting) bool { return s.NoEffect == forAllocation }) {
+		job.Warn("%s has no effect: %s", s.Spelling, s.NoEffect)
+	}
 }
 
-func withInputVariables(job *opt.JobDraft, line opt.Segments) opt.Segments {
-	if !job.TakesSlurmVariables() {
-		return line
-	}
-	var settings []opt.Setting
-	for _, v := range inputVariables {
-		if value := job.Getenv(v.name); value != "" && !line.Has(v.option) {
-			s := job.Index[v.option].FromVariable(opt.Variable, v.name, value)
-			s.Values = []string{value} // the value of -K is optional, and a switch ignores it
-			settings = append(settings, s)
-		}
-	}
-	line = line.WithWeaker(settings...)
+// withHostfileVariable is for srun's name only, since other lines would not expect to be changed by the variable.
+func withHostfileVariable(job *opt.JobDraft, line opt.Segments) opt.Segments {
 	answers := func(s opt.Setting) bool {
 		return s.About(opt.HostList) || s.Name == "distribution" && strings.HasPrefix(s.Values[0], "arbitrary")
 	}
-	if job.Getenv(hostfileVariable) != "" && line.Find(answers) == nil {
+	if job.Getenv(hostfileVariable) != "" && job.TakesSlurmVariables() && line.Find(answers) == nil {
 		arbitrary := job.Index["distribution"].FromVariable(opt.Variable, hostfileVariable, "arbitrary")
+		line = line.Clone()
 		line[0].Settings = append(line[0].Settings, arbitrary)
 	}
 	return line
