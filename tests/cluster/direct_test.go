@@ -37,8 +37,8 @@ func inJob(t *testing.T, c harness.Cluster, flags, script string) *harness.Cmd {
 // wantAlike runs a line under two launchers in one job, and compares what they print, in any order.
 func wantAlike(t *testing.T, c harness.Cluster, job, first, second, line string) {
 	t.Helper()
-	script := fmt.Sprintf(`run() { { "$@" %s; echo status $?; } | sort; }; run %s; echo ---; run %s`, line, first, second)
-	result := inJob(t, c, job, script).Run().WantStatus(0)
+	const script = `run() { { "$@" %s; echo status $?; } | sort; }; run %s; echo ---; run %s`
+	result := inJob(t, c, job, fmt.Sprintf(script, line, first, second)).Run().WantStatus(0)
 	if one, other, _ := strings.Cut(result.Stdout, "---\n"); one != other || strings.Count(one, "\n") < 2 {
 		t.Errorf("%s and then %s printed\n%s", first, second, result)
 	}
@@ -151,7 +151,8 @@ func testToolsOfADirectLaunch(t *testing.T, c harness.Cluster) {
 				return inJob(t, c, twoNodes, "$gorun "+flags+" "+start+command).Run()
 			}
 			run("--wrap 'env A={rank}:{cpus}'", "printenv A").WantStatus(0).WantLines("0:0", "1:1", "2:0-1")
-			run("--timeout 1", "sleep 999").WantStatus(124).WantStderr("nanosleep", "ranks 0-2", "3 ranks still running")
+			run("--timeout 1", "sleep 999").WantStatus(124).
+				WantStderr("nanosleep", "ranks 0-2", "3 ranks still running")
 
 			const stray = `sh -c 'test $GORUN_RANK = 1 && exec taskset -c 0 sleep 1; sleep 1'`
 			report := filepath.Join(t.TempDir(), "report")
@@ -172,9 +173,9 @@ func testToolsOfADirectLaunch(t *testing.T, c harness.Cluster) {
 		})
 	}
 	t.Run("a node that cannot call back", func(t *testing.T) {
-		c.Shell(t, "head", "echo SrunPortRange=50000-50019 >>$SLURM_CONF; nft add table inet t; nft add chain inet t in "+
-			"'{ type filter hook input priority 0; }'; nft add rule inet t in ip saddr 10.77.0.2 tcp dport 50019 "+
-			"reject with tcp reset; scontrol reconfigure")
+		c.Shell(t, "head", `echo SrunPortRange=50000-50019 >>$SLURM_CONF; scontrol reconfigure
+			nft add table inet t; nft add chain inet t in '{ type filter hook input priority 0; }'
+			nft add rule inet t in ip saddr 10.77.0.2 tcp dport 50019 reject with tcp reset`)
 		inJob(t, c, "", "$gorun --verify --summary srun -w n[1-2] sleep 1").Run().WantStatus(0).
 			WantStderr("what was seen on n2 is lost", "rank 1 not observed", "rank 0 in place")
 	})
