@@ -26,6 +26,8 @@ import (
 // CSCS's container engine choose an image.
 var imageWords = []string{"container", "image", "singularity", "uenv", "environment"}
 
+var imageVariables = strings.Fields("SLURM_CONTAINER= SRUN_CONTAINER PYXIS_CONTAINER_ SLURM_SINGULARITY_CONTAINER=")
+
 // movesTasks recognises a flag that may change the tasks' root.
 func movesTasks(flag srunline.Flag) bool {
 	return flag.OfPlugin && flag.Name != "gorun" || strings.HasPrefix(flag.Name, "container")
@@ -35,7 +37,7 @@ func movesTasks(flag srunline.Flag) bool {
 func variableMovesTasks(variable string) bool {
 	_, option, isOption := strings.Cut(environ.Name(variable), "_SLURM_SPANK_OPTION_")
 	return isOption && option != "gorun_gorun" || !strings.HasSuffix(variable, "=") &&
-		environ.StartsWith(variable, "SRUN_CONTAINER", "PYXIS_CONTAINER_", "SLURM_SINGULARITY_CONTAINER=")
+		environ.StartsWith(variable, imageVariables...)
 }
 
 func (l *Launch) broadcasts(part srunline.Part) bool {
@@ -117,7 +119,8 @@ func bareCommand(p program.Program) []string {
 
 // bind replaces a part's --cpu-bind, which srun would otherwise combine with the new one, and adds flags.
 func (l *Launch) bind(part *srunline.Part, value string, flags ...srunline.Flag) {
-	part.Flags = append(slices.Concat(without(part.Flags, "cpu-bind", "cpu_bind"), flags), srunline.With("cpu-bind", value))
+	part.Flags = slices.Concat(without(part.Flags, "cpu-bind", "cpu_bind"), flags)
+	part.Flags = append(part.Flags, srunline.With("cpu-bind", value))
 	if scheduler.UsersCPUBind(getenvOf(l.Env)) == "" { // it reports an outer task's mask
 		l.Env = environ.WithoutPrefixes(l.Env, "SLURM_CPU_BIND")
 	}

@@ -94,7 +94,7 @@ func (l *Launch) bindRanks(part *srunline.Part, ranks []placement.Rank) error {
 		return nil
 	}
 	if !l.isBalanced() {
-		return errors.New("Slurm takes one list of masks for all nodes, and this plan's nodes need different ones; " +
+		return errors.New("srun takes one list of masks for all nodes, and this plan's nodes need different ones; " +
 			"leave the placement to the balanced policy, or ask for whole nodes of one kind")
 	}
 	if l.job.Slurm.OneThreadPerCore { // -c then counts cores
@@ -107,7 +107,9 @@ func (l *Launch) bindRanks(part *srunline.Part, ranks []placement.Rank) error {
 	}
 	order, _ := part.Lookup("distribution")
 	words := strings.Split(order, ",")
-	words[0] += ":block"
+	if words[0] == "block" || words[0] == "cyclic" { // srun takes no order within a node after the others
+		words[0] += ":block"
+	}
 	l.bind(part, "threads", srunline.With("cpus-per-task", strconv.Itoa(share)),
 		srunline.With("distribution", strings.Join(words, ",")))
 	return nil
@@ -172,20 +174,26 @@ func (l *Launch) rolesOfPlan(equalShares bool) (roles []*role, err error) {
 				}
 			}
 			p.Env = setup.BindingOf(rank, omp.Settings{NumThreads: threads}).Apply(p.Env, vendor)
-			for _, change := range environ.Changes(l.Env, p.Env) {
-				switch name := change.Name; {
-				case environ.StartsWith(name, "SLURM", "SRUN_", "GORUN_") && !slices.Contains(p.Keep, name):
-				case change.To == nil:
-					r.unset = append(r.unset, name)
-				default:
-					r.set = append(r.set, name+"="+*change.To)
-				}
-			}
+			r.set, r.unset = l.changesFor(p)
 			known[key], roles = r, append(roles, r)
 		}
 		r.ranks, r.fillsMask = append(r.ranks, i), r.fillsMask && threads == strconv.Itoa(rank.Mask.Len())
 	}
 	return roles, nil
+}
+
+// changesFor leaves out Slurm's and gorun's own variables, which would steer srun, unless the user has set them.
+func (l *Launch) changesFor(p program.Program) (set, unset []string) {
+	for _, change := range environ.Changes(l.Env, p.Env) {
+		switch name := change.Name; {
+		case environ.StartsWith(name, "SLURM", "SRUN_", "GORUN_") && !slices.Contains(p.Keep, name):
+		case change.To == nil:
+			unset = append(unset, name)
+		default:
+			set = append(set, name+"="+*change.To)
+		}
+	}
+	return set, unset
 }
 
 // envProgram is the only way to give the tasks of one step different variables or directories. An image may lack it.

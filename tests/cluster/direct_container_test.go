@@ -125,6 +125,9 @@ func testContainerWithPlan(t *testing.T, s containerSite) {
 		},
 		// The nodes need different masks, so the ranks get equal shares.
 		"-np 3 --container-image=ROOT /report": {"0 cpus=0 threads=1", "1 cpus=1 threads=1", "2 cpus=0 threads=1"},
+		"-np 3 -H n2:1,n1:2 --container-image=ROOT /report SLURMD_NODENAME": {
+			"0 cpus=0 threads=1 n2", "1 cpus=0 threads=1 n1", "2 cpus=1 threads=1 n1",
+		},
 	} {
 		s.gorun(t, line).WantStatus(0).WantLines(want...)
 	}
