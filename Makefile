@@ -146,7 +146,8 @@ lint: lint-packages generate
 		$(MPICC) -O2 -fopenmp $(C_WARNINGS) $$(pkg-config --cflags pmix) -c -o /dev/null $$program || exit; \
 	done
 	shellcheck .ci/run examples/compare-launchers examples/task-prolog scripts/* tests/tools/* \
-		tests/testdata/ssh tests/testdata/starter tests/testdata/likwid-perfctr $(BUILD)/generated/gorun.bash
+		tests/testdata/ssh tests/testdata/starter tests/testdata/likwid-perfctr tests/testdata/cray/mpiexec \
+		$(BUILD)/generated/gorun.bash
 	build/tools/golangci-lint run
 	build/tools/golangci-lint run --build-tags conda $(call suites,$(CONDA_SUITES) internal)
 

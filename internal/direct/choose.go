@@ -52,16 +52,25 @@ func Choose(job *spec.Spec, env []string) (Start, error) {
 	if need.binding {
 		return start, fmt.Errorf("%s, which takes a direct launch, but %w", need.reason, obstacle)
 	}
-	for _, flag := range job.Direct.Flags {
-		job.Warnings = append(job.Warnings, flag.Loss)
+	job.Warnings = append(job.Warnings, losses(job)...)
+	if need.loss != "" {
+		job.Warnings = append(job.Warnings, fmt.Sprintf("%s: %s, which takes a direct launch, but %v",
+			need.loss, need.reason, obstacle))
 	}
 	return start, nil
+}
+
+// losses returns the warnings for a job that srun does not start.
+func losses(job *spec.Spec) []string {
+	return lists.Map(job.Direct.Flags, func(flag spec.SrunFlag) string { return flag.Loss })
 }
 
 // A need is why a job should have a direct launch. If it is binding, the job cannot run in any other way.
 type need struct {
 	reason  string
 	binding bool
+	// loss, if set, is what the job risks under gorun's own start.
+	loss string
 }
 
 func needOf(job *spec.Spec) need {
@@ -69,13 +78,13 @@ func needOf(job *spec.Spec) need {
 	indispensable := slices.IndexFunc(flags, func(flag spec.SrunFlag) bool { return flag.Loss == "" })
 	switch {
 	case indispensable >= 0:
-		return need{"only srun can serve --" + flags[indispensable].Name, true}
+		return need{reason: "only srun can serve --" + flags[indispensable].Name, binding: true}
 	case job.Direct.When == spec.DirectAlways:
-		return need{"the line has --direct-launch always", true}
+		return need{reason: "the line has --direct-launch always", binding: true}
+	case mpitype.NeedsCray(job.Programs): // not binding: Cray's compilers also link it to programs that never call it
+		return need{reason: "the program needs Cray's PMI", loss: "each rank may fail or run as a world of one"}
 	case job.Direct.When == spec.DirectNever || !job.InBatchJob:
 		return need{}
-	case mpitype.NeedsCray(job.Programs):
-		return need{reason: "the program needs Cray's PMI"}
 	case flags != nil:
 		return need{reason: "only srun can serve --" + flags[0].Name}
 	}
@@ -93,10 +102,14 @@ func bySiteLauncher(job *spec.Spec, env []string, need need) (Start, error) {
 	if flags := needingAgents(job); flags != nil {
 		return Start{}, fmt.Errorf("only gorun's own start can serve %s", phrase.List(flags))
 	}
+	if mpiexec, found := findPALS(job, env); found {
+		return byPALS(job, mpiexec, env, need)
+	}
 	srun := scheduler.Srun()
 	switch {
 	case job.Slurm == nil:
-		return Start{}, errors.New("the hosts are not those of a Slurm job around gorun")
+		return Start{}, errors.New("the hosts are not those of a Slurm job around gorun, " +
+			"and neither the line nor a batch job has Cray's mpiexec")
 	case srun == "":
 		return Start{}, errors.New("srun is not in PATH")
 	}

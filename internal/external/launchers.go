@@ -107,13 +107,25 @@ func fluxShare(env environment) int {
 // Find returns this process's task. A process that no launcher started is the only rank of its job.
 func Find(environ []string) (Task, error) { return find(environ, os.Getppid(), readProcess) }
 
-// FindDirect is Find for a process that srun or PALS has started itself, whatever launchers are further out.
-func FindDirect(env []string) (Task, error) {
-	name := "PALS"
-	if scheduler.InStep(environment(env).get) {
-		name = "srun"
+// UnderSrun is Find for a process that srun has started itself, whatever launchers are further out.
+func UnderSrun(env []string) (Task, error) { return named("srun").task(env, "") }
+
+// UnderPALS is the same for Cray's mpiexec. The caller knows the job's size, and how many ranks a rank's node should
+// have, which counts only if PALS does not say.
+func UnderPALS(env []string, size int, localSize func(rank int) int) (Task, error) {
+	pals := named("PALS")
+	rank, err := number(pals.rank, environment(env).get(pals.rank), 0, size-1)
+	if err != nil {
+		return Task{}, err
 	}
-	return launchers[slices.IndexFunc(launchers, func(l launcher) bool { return l.name == name })].task(env, "")
+	pals.count = func(env environment) int { return cmp.Or(palsShare(env), localSize(rank)) }
+	task, err := pals.task(env, "")
+	task.Size = size
+	return task, err
+}
+
+func named(name string) launcher {
+	return launchers[slices.IndexFunc(launchers, func(l launcher) bool { return l.name == name })]
 }
 
 func find(env environment, parent int, read func(pid int) (process, error)) (Task, error) {

@@ -39,18 +39,14 @@ func (s *server) discover() <-chan error {
 
 // followPlan looks up each task in gorun's plan.
 func (s *server) followPlan() error {
-	runs, end := s.Plan.Runs, s.Plan.Runs[0].Ranks
 	for _, t := range s.tasks { // launchers number a node's tasks in the order of their ranks
-		for t.Rank >= end && len(runs) > 1 {
-			runs = runs[1:]
-			end += runs[0].Ranks
-		}
-		layout := s.Plan.Layouts[runs[0].Layout]
-		if t.Rank >= end || t.LocalSize != len(layout.Ranks) {
+		run := s.Plan.runOf(t.Rank)
+		layout := s.Plan.Layouts[run.Layout]
+		if run.Ranks == 0 || t.LocalSize != len(layout.Ranks) {
 			return fmt.Errorf("%s did not start rank %d where the plan has it", t.Launcher, t.Rank)
 		}
-		s.adopt(t, s.Programs[runs[0].App])
-		t.rank.RankBinding, t.rank.GPUVendor = layout.Ranks[t.LocalRank], runs[0].GPUVendor
+		s.adopt(t, s.Programs[run.App])
+		t.rank.RankBinding, t.rank.GPUVendor = layout.Ranks[t.LocalRank], run.GPUVendor
 		t.rank.Job.CPUs, t.spare = layout.Allowed, layout.Spare
 		t.rank.Position = t.Position
 		t.program.Env = environ.Set(t.program.Env, append(t.AsMpirunTells(), slurmenv.CPUCounts(t.program, t.rank)...)...)

@@ -58,6 +58,18 @@ type Plan struct {
 	Layouts []protocol.NodeLayout
 	// Runs cover all the ranks, in order.
 	Runs []Run
+	// ByPALS says that Cray's mpiexec starts the tasks, and not srun.
+	ByPALS bool
+}
+
+// runOf returns the run that has a rank. If there is none, it has no Ranks.
+func (p *Plan) runOf(rank int) Run {
+	for _, run := range p.Runs {
+		if rank -= run.Ranks; rank < 0 {
+			return run
+		}
+	}
+	return Run{}
 }
 
 // A Run is some consecutive ranks that have the same program, on nodes of the same layout.

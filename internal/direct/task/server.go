@@ -13,6 +13,7 @@ import (
 
 	"gorun/internal/external"
 	"gorun/internal/external/stub"
+	"gorun/internal/lists"
 	"gorun/internal/observe/crash"
 	"gorun/internal/rank/preload"
 	"gorun/internal/rank/program"
@@ -118,14 +119,14 @@ func (s *server) gather(listener *net.UnixListener) (failure error) {
 			continue
 		}
 		t := &task{conn: conn, pid: pid}
-		failure = cmp.Or(failure, t.read())
+		failure = cmp.Or(failure, s.read(t))
 		s.tasks, expected = append(s.tasks, t), max(expected, t.LocalSize)
 	}
 	slices.SortFunc(s.tasks, func(a, b *task) int { return a.LocalRank - b.LocalRank })
 	return failure
 }
 
-func (t *task) read() error {
+func (s *server) read(t *task) error {
 	words := strings.Split(procfs.Text(procfs.Path(t.pid, "cmdline")), "\x00")
 	if len(words) > 3 {
 		t.command = words[3 : len(words)-1]
@@ -134,8 +135,17 @@ func (t *task) read() error {
 	var failures [3]error
 	t.dir, failures[0] = os.Readlink(procfs.Path(t.pid, "cwd"))
 	t.mask, failures[1] = process.Mask(t.pid)
-	t.Task, failures[2] = external.FindDirect(t.env)
+	t.Task, failures[2] = s.identify(t.env)
 	return cmp.Or(failures[:]...)
+}
+
+// identify says which rank a task is. PALS may leave out both sizes, which the plan then gives.
+func (s *server) identify(env []string) (external.Task, error) {
+	if s.Order == nil || s.Plan == nil || !s.Plan.ByPALS {
+		return external.UnderSrun(env)
+	}
+	size := lists.Sum(s.Plan.Runs, func(run Run) int { return run.Ranks })
+	return external.UnderPALS(env, size, func(rank int) int { return len(s.Plan.Layouts[s.Plan.runOf(rank).Layout].Ranks) })
 }
 
 // place works out every task's answer, all but its environment and verdict.

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"strconv"
 	"strings"
 
 	"gorun/internal/spec/dialect"
@@ -108,7 +109,23 @@ func (f *flags) Settle() error {
 	if f.unbound {
 		f.Unbound, f.UnboundThreads = true, f.depth
 	}
+	f.keepForMpiexec()
 	return nil
+}
+
+// keepForMpiexec notes the program's words for a direct launch. All but the depth, which ranks read in PALS_DEPTH, hold
+// for the whole job, and mpiexec takes those only before the first program.
+func (f *flags) keepForMpiexec() {
+	var own []string
+	if f.depth > 0 {
+		own = []string{"--depth", strconv.Itoa(f.depth)}
+	}
+	f.ForPALS = append(f.ForPALS, own)
+	for _, s := range f.Segment.Settings {
+		if forMpiexec.Option(s.Name) != nil || limits.Option(s.Name) != nil {
+			f.ForPALS[0] = slices.Concat(f.ForPALS[0], []string{"--" + strings.TrimLeft(s.Spelling, "-")}, s.Values)
+		}
+	}
 }
 
 func (f *flags) Place(policy *placement.Policy) bool {

@@ -2,7 +2,10 @@
 package pals
 
 import (
+	"strings"
+
 	"gorun/internal/hostlist"
+	"gorun/internal/lists"
 	"gorun/internal/spec/dialect"
 	"gorun/internal/spec/dialect/srun"
 	opt "gorun/internal/spec/options"
@@ -29,12 +32,19 @@ var traits = dialect.Traits{
 		"env": "genv", "envlist": "genvlist", "envall": "genvall", "envnone": "genvnone",
 	},
 	Unused: []dialect.Unused{
-		dialect.Accept("no-vni single-node-vni no-transfer pmi= line-buffer no-line-buffer abort-on-failure shared "+
-			"sstartup no-sstartup", "they ask of Cray's mpiexec what gorun does anyway, or has no need of"),
-		dialect.AdviseOf("rlimits=", dialect.LimitsInherited),
-		dialect.Refuse("transfer", dialect.CopiesNoFiles),
+		forMpiexec, limits, dialect.Refuse("transfer", dialect.CopiesNoFiles),
 	},
 }
+
+// These flags reach Cray's mpiexec if that starts the ranks.
+var (
+	forMpiexec = dialect.Accept("no-vni single-node-vni no-transfer pmi= line-buffer no-line-buffer abort-on-failure "+
+		"shared sstartup no-sstartup", "they ask of Cray's mpiexec what gorun does anyway, or has no need of")
+	limits = dialect.AdviseOf("rlimits=", dialect.LimitsInherited)
+)
+
+// IsAboutOwnStart recognises the advice that is untrue of ranks that Cray's mpiexec starts.
+func IsAboutOwnStart(advice string) bool { return strings.HasSuffix(advice, limits.Reason) }
 
 // Traits returns PALS's.
 func (Dialect) Traits() *dialect.Traits { return &traits }
@@ -111,9 +121,15 @@ func (Dialect) NewFlags(p *opt.ProgramDraft, _ dialect.Decision) dialect.Flags {
 }
 
 // CountRanks starts a rank for each line of the node file, if nothing gives a count. Without such a file, a line
-// that has the launcher's name gets one rank on each host.
+// that has the launcher's name gets one rank on each host. On such a line, -ppn counts the ranks of all programs.
 func (Dialect) CountRanks(job *opt.JobDraft, hosts []hostlist.Entry, d dialect.Decision) {
 	app := &job.Request.Apps[0]
+	perNode := func(app placement.App) int { return app.Policy.PerNode }
+	if d.ByName(Name) && len(job.Request.Apps) > 1 && perNode(*app) > 0 && lists.AllSame(job.Request.Apps, perNode) {
+		for i := range hosts {
+			hosts[i].MaxSlots = perNode(*app)
+		}
+	}
 	if d.Counting != Name || !job.LacksCount(app) {
 		return
 	}
