@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"os"
 	"slices"
-	"strings"
 	"syscall"
 
 	"github.com/kballard/go-shellquote"
@@ -88,8 +87,8 @@ func (s System) prepareTask(r externalRank) (wrapper.Launch, error) {
 		return wrapper.Launch{}, fmt.Errorf("the Slurm plugin cannot put %s before the program; `srun %s` can",
 			program.Wrap[0], spec.Exec)
 	}
-	if library, _ := preload.Library(); !program.NoPreload && strings.HasPrefix(library, "/proc/") {
-		program.NoPreload = true // a path under /proc would vanish when this process exits
+	if !program.NoPreload && preload.EndsWithProcess() {
+		program.NoPreload = true
 		if r.Position.Rank == 0 {
 			s.warn("the Slurm plugin cannot preload a library whose path has a blank, a colon or a $")
 		}

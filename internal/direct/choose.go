@@ -79,12 +79,14 @@ func needOf(job *spec.Spec) need {
 	switch {
 	case indispensable >= 0:
 		return need{reason: "only srun can serve --" + flags[indispensable].Name, binding: true}
-	case job.Direct.When == spec.DirectAlways:
+	case job.Direct.When == spec.DirectAlways && !job.Direct.BySite:
 		return need{reason: "the line has --direct-launch always", binding: true}
 	case mpitype.NeedsCray(job.Programs): // not binding: Cray's compilers also link it to programs that never call it
 		return need{reason: "the program needs Cray's PMI", loss: "each rank may fail or run as a world of one"}
 	case job.Direct.When == spec.DirectNever || !job.InBatchJob:
 		return need{}
+	case job.Direct.When == spec.DirectAlways:
+		return need{reason: "the site's defaults ask for a direct launch"}
 	case flags != nil:
 		return need{reason: "only srun can serve --" + flags[0].Name}
 	}
@@ -113,8 +115,8 @@ func bySiteLauncher(job *spec.Spec, env []string, need need) (Start, error) {
 	case srun == "":
 		return Start{}, errors.New("srun is not in PATH")
 	}
-	mpi, err := chooseMPI(job, job.Direct.MPI, mpitype.Request{
-		Srun: srun, Environ: env, Launcher: string(job.Direct.Launcher.Dialect),
+	mpi, err := chooseMPI(job.Direct.MPI, mpitype.Request{
+		Programs: job.Programs, Srun: srun, Environ: env, Launcher: string(job.Direct.Launcher.Dialect),
 	})
 	if err != nil {
 		return Start{}, err
@@ -128,11 +130,10 @@ func bySiteLauncher(job *spec.Spec, env []string, need need) (Start, error) {
 }
 
 // chooseMPI returns the user's --mpi, or else the one that the programs need.
-func chooseMPI(job *spec.Spec, given string, request mpitype.Request) (mpitype.Choice, error) {
+func chooseMPI(given string, request mpitype.Request) (mpitype.Choice, error) {
 	if given != "" {
 		return mpitype.Choice{Type: given, Sure: true, Why: "the line says so"}, nil
 	}
-	request.Programs = job.Programs
 	return mpitype.Choose(request)
 }
 

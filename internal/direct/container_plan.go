@@ -73,23 +73,26 @@ func maskList(nodes [][]cpuset.CPUs) string {
 	}), ",")
 }
 
+func masksByNode(ranks []placement.Rank) (masks [][]cpuset.CPUs) {
+	for _, node := range lists.GroupBy(ranks, func(r placement.Rank) placement.NodeID { return r.Node }) {
+		masks = append(masks, lists.Map(node, func(r placement.Rank) cpuset.CPUs { return r.Mask }))
+	}
+	return masks
+}
+
 func (l *Launch) bindRanks(part *srunline.Part, ranks []placement.Rank) error {
 	if slices.ContainsFunc(ranks, func(r placement.Rank) bool { return r.Memory.Policy != placement.InheritMemory }) {
 		return errors.New("leave out the flag that binds memory, or use numactl in the container")
 	}
-	var masks [][]cpuset.CPUs
 	share, unbound := math.MaxInt, true
-	for _, node := range lists.GroupBy(ranks, func(r placement.Rank) placement.NodeID { return r.Node }) {
-		masks = append(masks, lists.Map(node, func(r placement.Rank) cpuset.CPUs { return r.Mask }))
-		for _, rank := range node {
-			share = min(share, rank.Mask.Len())
-			unbound = unbound && rank.Mask == l.layout.Plan.Nodes[rank.Node].Allowed
-		}
+	for _, rank := range ranks {
+		share = min(share, rank.Mask.Len())
+		unbound = unbound && rank.Mask == l.layout.Plan.Nodes[rank.Node].Allowed
 	}
 	if unbound { // the line already gives each task all of its node
 		return nil
 	}
-	if list := maskList(masks); list != "" {
+	if list := maskList(masksByNode(ranks)); list != "" {
 		l.bind(part, list)
 		return nil
 	}

@@ -28,7 +28,7 @@ func distribute(hosts []string, job *scheduler.Slurm) ([]srunline.Flag, error) {
 	if name := distributionOf(hosts, nodes, most, job.OneThreadPerCore); name != "" {
 		names := lists.Map(nodes, func(node hostlist.Entry) string { return node.Name })
 		return append(flags, with("nodes", strconv.Itoa(len(nodes))), with("nodelist", hostlist.Fold(names)),
-			with("ntasks-per-node", strconv.Itoa(most)), with("distribution", name)), nil
+			with("distribution", name)), nil
 	}
 	file, err := unnamedFile(strings.Join(hosts, "\n") + "\n")
 	return append(flags, with("nodelist", file), with("distribution", "arbitrary")), err
@@ -61,8 +61,8 @@ func distributionOf(hosts []string, nodes []hostlist.Entry, most int, inexact bo
 		return "block,nopack"
 	case gives(dealt):
 		return "cyclic"
-	case gives(packed[:len(hosts)]):
-		return "block,pack"
+	case gives(packed[:len(hosts)]): // Slurm 22.05 drops an --ntasks-per-node that not every node reaches
+		return "plane=" + strconv.Itoa(most)
 	}
 	return ""
 }

@@ -17,7 +17,7 @@ func TestOnlyAMapThatSlurmWouldMakeGoesWithoutAList(t *testing.T) {
 	}{
 		{"aabbcc", [3]int{8, 8, 8}, false, "block,nopack"},
 		{"aaabbcc", [3]int{8, 8, 8}, false, "block,nopack"},
-		{"aaabbbc", [3]int{8, 8, 8}, false, "block,pack"},
+		{"aaabbbc", [3]int{8, 8, 8}, false, "plane=3"},
 		{"abcabca", [3]int{8, 8, 8}, false, "cyclic"},
 		{"aaaabbc", [3]int{4, 2, 1}, false, "block,nopack"},
 		{"aaaabbc", [3]int{4, 2, 1}, true, ""},

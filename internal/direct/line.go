@@ -39,8 +39,9 @@ func OfLine(job *spec.Spec, env []string) (*Launch, error) {
 		return nil, err
 	}
 	given, _ := line[0].Lookup("mpi")
-	mpi, err := chooseMPI(job, given, mpitype.Request{
-		Srun: l.Path, Environ: env, SitesDefaultWins: true, Ranks: ranksOf(line),
+	mpi, err := chooseMPI(given, mpitype.Request{
+		Programs: inTheirDirectories(job.Programs, line), Srun: l.Path, Environ: env, SitesDefaultWins: true,
+		Ranks: ranksOf(line),
 	})
 	if err != nil {
 		return nil, err
@@ -59,10 +60,10 @@ func OfLine(job *spec.Spec, env []string) (*Launch, error) {
 		described := task.NewProgram(p, l.Env)
 		described.OpenMP, described.Binding = job.OpenMP[i] != nil, bindingOf(*part, env)
 		described.Overlaps = overlaps(*part, env)
-		l.order.Programs = append(l.order.Programs, described)
-		if !asksForBinding(*part, env) {
+		if described.OneMask = !asksForBinding(*part, env); described.OneMask {
 			l.order.ReportBindings = widen(part, env) || l.order.ReportBindings
 		}
+		l.order.Programs = append(l.order.Programs, described)
 		if len(part.Command) == 0 { // it has the next part's
 			continue
 		}
@@ -81,6 +82,15 @@ func OfLine(job *spec.Spec, env []string) (*Launch, error) {
 	}
 	l.Args = line.Words()
 	return l, nil
+}
+
+// inTheirDirectories returns a line's programs with the working directories that srun will give them.
+func inTheirDirectories(programs []program.Program, line srunline.Line) []program.Program {
+	programs = slices.Clone(programs)
+	for i, part := range line {
+		programs[i].Dir, _ = part.Lookup("chdir")
+	}
+	return programs
 }
 
 func divisionOf(job *spec.Spec) *task.Order {

@@ -49,6 +49,7 @@ func stepOfPlan(
 	} else if bare {
 		return l, l.barePlan(line)
 	}
+	l.showMasksToSlurm(line)
 	for i := range line {
 		line[i].Command = job.Programs[0].Args
 		keepName(&line[i], env)
@@ -57,6 +58,22 @@ func stepOfPlan(
 	l.Args = line.Words()
 	l.order, err = orderOfPlan(layout, l.Env)
 	return l, err
+}
+
+// showMasksToSlurm has Slurm bind the tasks as planned, if the line has a flag that goes by Slurm's own binding.
+func (l *Launch) showMasksToSlurm(line srunline.Line) {
+	if !line.Has("cpu-freq", "accel-bind") {
+		return
+	}
+	list := maskList(masksByNode(l.layout.Plan.Ranks))
+	if list == "" {
+		l.Warnings = append(l.Warnings, "--cpu-freq and --accel-bind may miss some ranks, since Slurm takes one list "+
+			"of masks for all nodes, and this plan's nodes need different ones")
+		return
+	}
+	for i := range line {
+		l.bind(&line[i], list)
+	}
 }
 
 // stepFlags are the same for every component of the step.

@@ -106,6 +106,8 @@ func testBothStartsFollowOnePlan(t *testing.T, c harness.Cluster) {
 	for _, test := range []struct{ job, line string }{
 		{"-N3 -n5", placedAs},
 		{"-N3 -n6", "-np 5 --map-by node " + placedAs},
+		{"-N3 -n6", "-np 7 --map-by ppr:3:node --oversubscribe " + placedAs},
+		{"-N3 -n6", "-np 4 --map-by ppr:2:node " + placedAs},
 		{"-N3 -n6", "-np 5 --map-by core " + placedAs},
 		{twoNodes, "-np 2 --map-by ppr:1:node:pe=1 --cpu-set 1 " + placedAs},
 		{twoNodes, "--rankfile " + rankfile + " " + placedAs},

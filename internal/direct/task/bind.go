@@ -66,6 +66,11 @@ func (s *server) divide() (err error) {
 		arrivals[t.LocalRank], job.OpenMP[t.LocalRank] = t.wishes(p, &job.Advice)
 		job.Programs[t.LocalRank] = t.program
 	}
+	for i := range arrivals { // a task that a slow prolog holds up must still find its part free
+		if arrivals[i].Mask.Empty() && p.OneMask {
+			arrivals[i] = arrivals[s.tasks[0].LocalRank]
+		}
+	}
 	d := s.Division
 	request := placement.Request{Select: d.Select, CoreKind: d.CoreKind, Apps: []placement.App{{
 		Policy: placement.Policy{Unit: d.Unit, Layout: placement.Balanced{SplitCores: true}},

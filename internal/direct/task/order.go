@@ -48,9 +48,10 @@ type Program struct {
 	program.Program
 	// Set and Unset turn the launcher's environment into the program's.
 	Set, Unset []string
-	// The rest is for a Division. Overlaps says that other steps may have the same CPUs.
-	Binding          Binding
-	OpenMP, Overlaps bool
+	// The rest is for a Division. Overlaps says that other steps may have the same CPUs, and OneMask that
+	// all the tasks of a node have.
+	Binding                   Binding
+	OpenMP, Overlaps, OneMask bool
 }
 
 // A Plan is gorun's plan for a job, in a form whose size does not grow with the number of nodes that are alike.

@@ -159,14 +159,18 @@ func (s *server) place() error {
 	}
 	var warnings []string
 	for _, t := range s.tasks {
+		if !t.program.NoPreload && preload.EndsWithProcess() {
+			t.program.NoPreload = true
+			warnings = append(warnings, "a direct launch cannot preload a library whose path has a blank, a colon or a $")
+		}
 		if err := s.prepare(t); err != nil {
 			return fmt.Errorf("rank %d on %s %w", t.Rank, s.host, err)
 		}
-		if warning := t.launch.Warning; warning != "" && !slices.Contains(warnings, warning) {
-			warnings = append(warnings, warning)
+		if t.launch.Warning != "" {
+			warnings = append(warnings, t.launch.Warning)
 		}
 	}
-	s.tell("warning: ", warnings)
+	s.tell("warning: ", lists.Unique(warnings))
 	return nil
 }
 

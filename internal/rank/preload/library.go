@@ -29,6 +29,12 @@ var Library = sync.OnceValues(func() (string, error) {
 	return "", fmt.Errorf("there is no %s beside %s (`make` builds it)", FileName, self)
 })
 
+// EndsWithProcess reports whether the path from Library holds only for as long as this process lives.
+func EndsWithProcess() bool {
+	path, _ := Library()
+	return strings.HasPrefix(path, "/proc/")
+}
+
 // plainPath avoids the characters that LD_PRELOAD has no way to quote, by naming the directory through a descriptor in
 // /proc. The descriptor stays open in this process, even if the process execs the rank's program.
 func plainPath(path string) (string, error) {
