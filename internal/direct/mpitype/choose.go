@@ -59,6 +59,9 @@ func Choose(r Request) (Choice, error) {
 	switch {
 	case named != "" && (r.SitesDefaultWins || !isInherited || library == Unknown || library.mayUse(named)):
 		choice = s.keep(named, "SLURM_MPI_TYPE", r)
+		if !r.SitesDefaultWins { // a line that gorun writes says all that it relies on
+			choice.Type = named
+		}
 	case library == Unknown && r.SitesDefaultWins:
 		return Choice{Why: uses}, nil
 	case library == Unknown:

@@ -61,9 +61,9 @@ func TestChoose(t *testing.T) {
 		{command: "sh", launcher: "pals", list: withoutPMIx, unsure: true},
 		{command: "sh", isSruns: true, unsure: true, asksNothing: true},
 
-		{command: "./mpich", env: "SLURM_MPI_TYPE=pmi2", asksNothing: true},
-		{command: "./mpich", env: "SLURM_MPI_TYPE=pmix", unsure: true, wantWarning: "add --mpi=pmi2"},
-		{command: "./mpich", env: inStep + "SLURM_MPI_TYPE=none", unsure: true},
+		{command: "./mpich", env: "SLURM_MPI_TYPE=pmi2", want: "pmi2", asksNothing: true},
+		{command: "./mpich", env: "SLURM_MPI_TYPE=pmix", want: "pmix", unsure: true, wantWarning: "add --mpi=pmi2"},
+		{command: "./mpich", env: inStep + "SLURM_MPI_TYPE=none", want: "none", unsure: true},
 		{command: "./mpich", env: inStep + "SLURM_MPI_TYPE=pmix", want: "pmi2"},
 		{command: "./mpich", env: inStep + "SLURM_MPI_TYPE=pmix", isSruns: true, unsure: true,
 			wantWarning: "add --mpi=pmi2"},
