@@ -25,7 +25,7 @@ type Slurm struct {
 	cpusOfSlot int
 	// OneThreadPerCore is set by --hint=nomultithread. A CPU is otherwise a hardware thread.
 	OneThreadPerCore bool
-	// Nodes are the job's, in the order in which Slurm gives them ranks. Their slots are their CPUs, if those are known.
+	// Nodes are the job's, in the order in which Slurm gives them ranks. Their slots are their CPUs, if known.
 	Nodes []hostlist.Entry
 	// Here names the node that this process is on, if Slurm started it.
 	Here string

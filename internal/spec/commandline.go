@@ -20,10 +20,9 @@ type CommandLine struct {
 	opt.Segments
 	// Srun is set if srun itself is to run the line. The Segments then have only gorun's own flags.
 	Srun srunline.Line
-	// forecast says that srun would run the line, which gorun is only to plan. leftToSrun names the flags that the
-	// Segments then lack, because gorun cannot tell what they would do.
-	forecast   bool
-	leftToSrun []string
+	// forecast says that srun would run the line, which gorun is only to plan. The Segments then lack the unread flags.
+	forecast bool
+	unread   srunline.Line
 	// srun is set inside a Slurm job, and finds the srun that may be given flags that gorun cannot serve.
 	srun  func() srunline.Srun
 	files opt.Files
@@ -78,6 +77,9 @@ func (c CommandLine) Words() []string {
 			words = append(words, ":")
 		}
 		words = appendFlags(words, segment.Settings)
+		if i < len(c.unread) {
+			words = append(words, c.unread[i:i+1].Words()...)
+		}
 		if len(segment.Args) > 0 && couldBeMisread(segment.Args[0], len(words) == 1) {
 			words = append(words, "--")
 		}

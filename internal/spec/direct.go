@@ -6,7 +6,6 @@ import (
 	"slices"
 	"strings"
 
-	"gorun/internal/phrase"
 	opt "gorun/internal/spec/options"
 	"gorun/internal/spec/srunline"
 	"gorun/internal/spec/standin"
@@ -67,9 +66,7 @@ func (b *builder) startDirect(c CommandLine, line opt.Segments) {
 			b.handsOver = append(b.handsOver, opt.PassedOn)
 		}
 	}
-	if c.leftToSrun != nil {
-		b.Advise("the plan takes no account of %s", phrase.List(c.leftToSrun))
-	}
+	b.adviseOfUnread(c.unread)
 }
 
 // askedLaunch returns the strongest --direct-launch of a line. A bad value is refused when the line is read.
@@ -82,7 +79,7 @@ func askedLaunch(line opt.Segments) (when DirectLaunch, source opt.Source) {
 
 // ofPlugin returns an option for a long flag that one of the site's plugins adds to srun, or nil.
 func (sc scanner) ofPlugin(name string) *opt.Option {
-	if sc.srun == nil || srunline.InFull(name) != "" {
+	if sc.srun == nil || name == "" || srunline.InFull(name) != "" {
 		return nil
 	}
 	switch sc.srun().Ask(name) {

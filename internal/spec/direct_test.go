@@ -22,7 +22,8 @@ func atSite(t *testing.T, files map[string]string) func(mode Mode, environ, line
 	dir := t.TempDir()
 	t.Chdir(dir)
 	t.Setenv("PATH", dir)
-	files["srun"] = "#!/bin/sh\ncase $1 in --image) echo requires an argument;; --writable) echo No command given;; esac"
+	files["srun"] = "#!/bin/sh\n" +
+		"case $1 in --image) echo requires an argument;; --writable) echo No command given;; esac"
 	for name, text := range files {
 		if err := os.WriteFile(filepath.Join(dir, name), []byte(text), 0o700); err != nil {
 			t.Fatal(err)

@@ -17,6 +17,7 @@ func FuzzFlags(f *testing.F) {
 		"-np 2 -H a:2,b[1-2] --map-by ppr:1:core -x A=b one : -n4 -env B=c two",
 		"-N 1-2 -c2 --cpu-bind=cores -m block:cyclic --timeout 1:30 -- -program",
 		"-hosts a,b -ppn 2 -genv A b --mca btl self --wrap=env program", "--", ":", "-", "--=",
+		"srun -lun2 --dist cyclic --= : -c2 program",
 	} {
 		f.Add(strings.ReplaceAll(seed, " ", "\n"))
 	}
@@ -27,7 +28,7 @@ func FuzzFlags(f *testing.F) {
 		}
 		t.Chdir(empty)
 		for _, mode := range []Mode{Run, Plan, Exec, Env} {
-			line, err := Scan(mode, strings.Split(text, "\n"))
+			line, err := ScanTyped(mode, "", strings.Split(text, "\n"), nil)
 			var job *Spec
 			if err == nil {
 				job, err = Build(line, nil)

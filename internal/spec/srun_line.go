@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"gorun/internal/lists"
+	"gorun/internal/phrase"
 	"gorun/internal/scheduler"
 	opt "gorun/internal/spec/options"
 	"gorun/internal/spec/srunline"
@@ -126,7 +127,7 @@ func (c CommandLine) keepsOwnStart(environ []string) bool {
 // imitate turns srun's flags into settings, and leaves nothing for srun to run.
 func (c CommandLine) imitate(inJob bool) (CommandLine, error) {
 	parts, sc := c.Srun, c.scanner()
-	c.Srun = nil
+	c.Srun, c.unread = nil, make(srunline.Line, len(parts))
 	for i, part := range slices.Backward(parts) {
 		segment := &c.Segments[i]
 		if len(part.Command) == 0 && i+1 < len(parts) {
@@ -136,12 +137,10 @@ func (c CommandLine) imitate(inJob bool) (CommandLine, error) {
 			if flag.Unknown {
 				return c, fmt.Errorf("unknown flag %.60s; gorun's own flags go before srun's name", flag.Words[0])
 			}
-			name := cmp.Or(sc.meanings[flag.Name], flag.Name)
-			switch {
-			case c.forecast && slices.Contains(notInPlans, name):
-				continue
-			case c.forecast && (Options[name] == nil || flag.OfPlugin || !inJob && slices.Contains(amongNodes, name)):
-				c.leftToSrun = append(c.leftToSrun, "--"+flag.Name)
+			choosesAmongNodes := flag.Name == "exclude" || flag.Name == "relative"
+			known := Options[cmp.Or(sc.meanings[flag.Name], flag.Name)] != nil && !flag.OfPlugin
+			if c.forecast && (!known || slices.Contains(notInPlans, flag.Name) || choosesAmongNodes && !inJob) {
+				c.unread[i].Flags = append(c.unread[i].Flags, flag)
 				continue
 			}
 			setting, err := sc.ofSrun(flag)
@@ -154,18 +153,29 @@ func (c CommandLine) imitate(inJob bool) (CommandLine, error) {
 	return c, nil
 }
 
-// A forecast passes over the flags that are notInPlans, whose values gorun may be unable to serve. Outside a job, it
-// has no nodes for those that choose amongNodes.
-var (
-	notInPlans = strings.Fields("input stdout-file error open-mode label time jobid kill-on-bad-exit no-kill chdir " +
-		"job-name comment mpi wait")
-	amongNodes = []string{"exclude", "relative"}
-)
+// notInPlans are flags of srun's that have no bearing on a plan, and whose values gorun may be unable to serve.
+var notInPlans = strings.Fields("input output error open-mode label time jobid kill-on-bad-exit no-kill chdir " +
+	"job-name comment mpi wait")
+
+// adviseOfUnread names the flags that may make a run differ from its forecast.
+func (b *builder) adviseOfUnread(line srunline.Line) {
+	var names []string
+	for _, part := range line {
+		for _, flag := range part.Flags {
+			if !slices.Contains(notInPlans, flag.Name) {
+				names = append(names, Flag(flag.Name))
+			}
+		}
+	}
+	if names != nil {
+		b.Advise("the plan takes no account of %s", phrase.List(names))
+	}
+}
 
 // ofSrun returns the setting that one of srun's flags stands for.
 func (sc scanner) ofSrun(flag srunline.Flag) (opt.Setting, error) {
 	word := "--" + flag.Name
-	if flag.Value != "" {
+	if flag.Value != "" || srunline.ArityOf(flag.Name) == srunline.Required {
 		word += "=" + flag.Value
 	}
 	setting, _, err := sc.setting([]string{word})
@@ -182,7 +192,7 @@ func buildAroundSrun(c CommandLine, environ []string) (*Spec, error) {
 		return nil, errors.New("with srun's name, the command line gives the programs, and not the job file")
 	}
 	if refused := line.Find(func(s opt.Setting) bool { return !servedAroundSrun(s) }); refused != nil {
-		return nil, fmt.Errorf("%s cannot work, since srun itself runs this line; use srun's own flag, or give %s never",
+		return nil, fmt.Errorf("%s cannot work, since srun runs this line; use srun's own flag, or give %s never",
 			refused[0].Spelling, Flag(directLaunch))
 	}
 	b := newBuilder(c.Mode, environ, c.files)

@@ -48,8 +48,6 @@ func srunCount(words []string, letter, name string) (count int) {
 	return count
 }
 
-func (c comparison) srunCount(letter, name string) int { return srunCount(c.words, letter, name) }
-
 // srunCPUs returns the line's own CPUs per task, or 0.
 func (c comparison) srunCPUs() int {
 	asFlags := strings.ReplaceAll(c.command(), "SRUN_CPUS_PER_TASK", "--cpus-per-task")

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
@@ -169,6 +170,21 @@ func TestASuggestionKeepsTheName(t *testing.T) {
 		WantStderr("this would work: mpirun.openmpi -np ")
 	harness.Gorun(t, "mpirun.openmpi", "-np", "9999", "true").Run().WantStatus(125).
 		WantStderr("this would work: gorun mpirun.openmpi -np ")
-	harness.Gorun(t, "plan", "-x", "A=1", "srun", "-n", "9999").Run().WantStatus(125).
-		WantStderr("this would work: gorun plan srun --ntasks ", "--set-env A=1")
+	harness.Gorun(t, "plan", "-x", "A=1", "srun", "-n", "9999", "-oout").Run().WantStatus(125).
+		WantStderr("this would work: gorun plan srun --ntasks ", "--set-env A=1 -oout")
+}
+
+func TestTheForecastOfALineForSrun(t *testing.T) {
+	plan := planOf(t, nil, "srun", "--topology", server, "-lN2", "-n4", "-c4", "--mem", "1G", "--site=a", "./app")
+	var got []string
+	for _, rank := range plan.Ranks {
+		got = append(got, rank.Host+":"+rank.CPUs.String())
+	}
+	const want = "node1:0-1,12-13 node1:6-7,18-19 node2:0-1,12-13 node2:6-7,18-19"
+	if strings.Join(got, " ") != want || len(plan.Warnings) > 0 ||
+		!slices.Contains(plan.Advice, "the plan takes no account of --mem and --site") {
+		t.Errorf("got %q, with %q and %q", got, plan.Warnings, plan.Advice)
+	}
+	wantRefusal(t, nil, []string{"srun", "-N2"}, "yet to be chosen")
+	wantRefusal(t, nil, []string{"srun", "--site", "a"}, "unknown flag --site")
 }
