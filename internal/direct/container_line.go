@@ -107,6 +107,13 @@ func (l *Launch) leavesBinding(part srunline.Part) bool {
 	return asksForBinding(part, l.Env) || part.Has("cpus-per-gpu") || environ.Has(l.Env, "SLURM_CPUS_PER_GPU")
 }
 
+// isExact reports whether a step gets only the CPUs that it counts for its tasks, even in a job of whole nodes.
+func (l *Launch) isExact(part srunline.Part) bool {
+	value, exclusive := part.Lookup("exclusive")
+	return exclusive && value == "" || part.Has("exact") ||
+		environ.Has(l.Env, "SLURM_EXACT") || environ.Has(l.Env, "SLURM_EXCLUSIVE")
+}
+
 // shapingFlags decide, with bindingFlags, which nodes and CPUs a step's tasks get, and which variables.
 var shapingFlags = strings.Fields("jobid het-group nodes ntasks ntasks-per-node tasks-per-node nodelist nodefile " +
 	"exclude relative constraint distribution exact whole overcommit cpus-per-task cpus-per-gpu cpu-bind cpu_bind " +
@@ -120,13 +127,13 @@ type dryTask struct {
 }
 
 // dryStep has gorun place a part's tasks outside the container. It returns them in the order of their local ranks.
-func (l *Launch) dryStep(part srunline.Part, exact bool, gorun string) (tasks []dryTask, err error) {
+func (l *Launch) dryStep(part srunline.Part, gorun string) (tasks []dryTask, err error) {
 	const report = `echo "placed $SLURMD_NODENAME $SLURM_LOCALID $SLURM_CPUS_ON_NODE $SLURM_JOB_NUM_NODES ` +
 		`$GORUN_CPUS ${OMP_NUM_THREADS:-0}"`
 	dry := srunline.Part{Command: task.Command(gorun, 0), Flags: lists.Filter(part.Flags, func(f srunline.Flag) bool {
 		return slices.Contains(shapingFlags, f.Name) || slices.Contains(bindingFlags, f.Name) && f.Name != "cpu-freq"
 	})}
-	if exact {
+	if l.isExact(part) {
 		dry.Prepend(srunline.Set("exact"))
 	}
 	order := divisionOf(l.job)
@@ -154,9 +161,7 @@ func (l *Launch) dryStep(part srunline.Part, exact bool, gorun string) (tasks []
 }
 
 func (l *Launch) bindingByDryStep(part srunline.Part, gorun string) (binding, error) {
-	exact := part.Has("exact", "exclusive") ||
-		environ.Has(l.Env, "SLURM_EXACT") || environ.Has(l.Env, "SLURM_EXCLUSIVE")
-	tasks, err := l.dryStep(part, exact, gorun)
+	tasks, err := l.dryStep(part, gorun)
 	if err != nil {
 		return binding{}, err
 	}
@@ -169,7 +174,7 @@ func (l *Launch) bindingByDryStep(part srunline.Part, gorun string) (binding, er
 		}
 	}
 	// Slurm fails a step whose masks lie outside it. The real step is sure to have these CPUs only if it has all.
-	if list := maskList(masks); list != "" && !exact && len(masks) == tasks[0].jobNodes {
+	if list := maskList(masks); list != "" && !l.isExact(part) && len(masks) == tasks[0].jobNodes {
 		return binding{cpuBind: list, threads: threads}, nil
 	}
 	if share == 0 { // there are more tasks than CPUs
@@ -206,11 +211,12 @@ func (l *Launch) bindingOfNewJob(part srunline.Part) (binding, error) {
 	if err != nil {
 		return binding{}, err
 	}
-	said, err := slurm.Ask("sinfo", "--noheader", "--all", "--format=%Z", "--nodes="+nodes[0].Name)
-	var perCore int
-	if _, _ = fmt.Sscan(said, &perCore); perCore < 1 {
-		return binding{}, cmp.Or(err, errors.New("sinfo does not count a core's threads"))
+	said, err := slurm.Ask("sinfo", "--noheader", "--all", "--format=%c %X %Y", "--nodes="+nodes[0].Name)
+	var nodesCPUs, sockets, perSocket int
+	if _, _ = fmt.Sscan(said, &nodesCPUs, &sockets, &perSocket); sockets*perSocket < 1 {
+		return binding{}, cmp.Or(err, errors.New("sinfo does not count the node's cores"))
 	}
+	perCore := max(1, nodesCPUs/(sockets*perSocket)) // a site may count a core as one CPU, whatever its threads
 	count := func(variable string, flags ...string) int {
 		given, _ := part.Lookup(flags...)
 		number, _ := strconv.Atoi(cmp.Or(given, environ.Get(l.Env, variable))) // 0 if there is none
@@ -220,13 +226,13 @@ func (l *Launch) bindingOfNewJob(part srunline.Part) (binding, error) {
 	tasks := cmp.Or(count("SLURM_NTASKS", "ntasks"), max(perNode, 1)*len(nodes))
 	cores := cpus / len(nodes) / perCore / ((tasks + len(nodes) - 1) / len(nodes))
 	switch {
-	case cores == 1:
+	case cores == 1 && (perCore == 1 || !l.isExact(part)):
 		return binding{cpuBind: "cores", threads: 1}, nil
 	case cores < 1:
 		return binding{cpuBind: "threads", threads: 1}, nil
 	}
 	flags := append(l.shares(part, tasks, cores*perCore), srunline.With("nodes", strconv.Itoa(len(nodes))))
-	if tasks*cores*perCore < cpus {
+	if tasks*cores*perCore < cpus && !l.isExact(part) {
 		flags = append(flags, wholeStep)
 	}
 	// These flags shape the job as well as its step, and the job must stay what the user asked for.
