@@ -30,7 +30,7 @@ var imageVariables = strings.Fields("SLURM_CONTAINER= SRUN_CONTAINER PYXIS_CONTA
 
 // movesTasks recognises a flag that may change the tasks' root.
 func movesTasks(flag srunline.Flag) bool {
-	return flag.OfPlugin && flag.Name != "gorun" || strings.HasPrefix(flag.Name, "container")
+	return !srunline.IsBuiltIn(flag.Name) && flag.Name != "gorun" || strings.HasPrefix(flag.Name, "container")
 }
 
 // variableMovesTasks recognises a variable that stands for such a flag, as those of sbatch and salloc do.
