@@ -133,6 +133,9 @@ bench-scale: bench-packages
 	scripts/install-mpi
 	$(BENCH) -bench LargeMachines -benchtime 1x ./tests/bench
 	$(BENCH) -bench 'Coordinator|AgentStart' -benchtime 3x ./tests/bench
+	$(BENCH) -bench DirectTraffic -benchtime 1x ./tests/bench
+	$(BENCH) -bench DirectNode -benchtime 7x ./tests/bench
+	$(BENCH) -bench DirectStart -benchtime 21x -tags system ./tests/cluster
 	$(BENCH) -bench 'Agents|Launch|Input' -benchtime 5x -tags system ./internal/coordinator ./tests/cluster
 	$(BENCH) -bench Plugin -benchtime 101x -tags system ./tests/cluster
 	$(BENCH) -bench Sweep -benchtime 1x -tags system ./tests/cluster

@@ -60,15 +60,12 @@ func Start(config Config, sink Sink) *Agents {
 	opening := make(chan struct{}, config.Parallel)
 	open := func(route Route, timeout time.Duration) {
 		welcome := framing.Welcome{
-			Nodes:     map[string]framing.Node{},
+			Nodes:     framing.NewRoster(route.Agents, config.Hosts),
 			Trace:     slog.Default().Enabled(context.Background(), slog.LevelDebug),
 			Window:    min(max(outputBudget/len(config.Hosts), leastWindow), mostWindow),
 			Heartbeat: max(timeout/framing.Heartbeats, time.Millisecond),
 		}
 		welcome.StepEnviron = route.stepEnviron
-		for name, node := range route.Agents {
-			welcome.Nodes[name] = framing.Node{ID: node, Host: config.Hosts[node]}
-		}
 		l := newLink(route, sink, welcome)
 		for _, node := range route.Agents {
 			a.byNode[node] = l

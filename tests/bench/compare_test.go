@@ -95,10 +95,15 @@ func compare(b *testing.B, candidates ...candidate) {
 // goProgram builds one of the programs in testdata.
 func goProgram(b *testing.B, name string) candidate {
 	b.Helper()
-	path := filepath.Join(b.TempDir(), name)
-	build := exec.Command("go", "build", "-buildvcs=false", "-o", path, "./testdata/"+name)
+	return candidate{name, []string{buildGo(b, "./testdata/"+name)}}
+}
+
+func buildGo(b *testing.B, dir string) (path string) {
+	b.Helper()
+	path = filepath.Join(b.TempDir(), filepath.Base(dir))
+	build := exec.Command("go", "build", "-buildvcs=false", "-o", path, dir)
 	if log, err := build.CombinedOutput(); err != nil {
 		b.Fatalf("%v: %s", err, log)
 	}
-	return candidate{name, []string{path}}
+	return path
 }

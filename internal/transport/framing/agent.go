@@ -68,7 +68,7 @@ func Open(in io.Reader, out io.Writer, name string) (*Agent, error) {
 }
 
 // Node returns the id and the host name that the coordinator has for this agent's node.
-func (a *Agent) Node() Node { return a.welcome.Nodes[a.name] }
+func (a *Agent) Node() Node { return a.welcome.Nodes.find(a.name) }
 
 // StepEnviron returns the environment that srun was given, or nil.
 func (a *Agent) StepEnviron() []string { return a.welcome.StepEnviron }

@@ -2,11 +2,14 @@ package framing
 
 import (
 	"bytes"
+	"cmp"
 	"compress/flate"
 	"encoding/binary"
 	"encoding/gob"
 	"errors"
 	"io"
+	"maps"
+	"slices"
 	"time"
 
 	"gorun/internal/protocol"
@@ -26,7 +29,7 @@ type ToAgent struct {
 
 // Welcome is the first message on a channel.
 type Welcome struct {
-	Nodes map[string]Node // by the agent's name on the channel
+	Nodes Roster
 	// Trace asks for the agent's debug log.
 	Trace bool
 	// Window is how many bytes of each output stream an agent may send before it must wait for a Credit. With that
@@ -41,6 +44,42 @@ type Welcome struct {
 type Node struct {
 	ID   placement.NodeID
 	Host string
+}
+
+// A Roster lists the agents of a channel in the order of their ids. srun copies it to each of them, so it leaves out
+// what follows from the entry before, and compresses well.
+type Roster []rosterEntry
+
+type rosterEntry struct {
+	Name string
+	// Host is empty if it is the Name.
+	Host string
+	// Skipped counts the ids between the previous entry's and this one's.
+	Skipped placement.NodeID
+}
+
+// NewRoster is given the agents by their names on the channel, and the job's hosts by node.
+func NewRoster(agents map[string]placement.NodeID, hosts []string) (r Roster) {
+	var next placement.NodeID
+	for _, name := range slices.SortedFunc(maps.Keys(agents), func(a, b string) int { return int(agents[a] - agents[b]) }) {
+		entry := rosterEntry{Name: name, Skipped: agents[name] - next}
+		if host := hosts[agents[name]]; host != name {
+			entry.Host = host
+		}
+		r, next = append(r, entry), agents[name]+1
+	}
+	return r
+}
+
+func (r Roster) find(name string) Node {
+	var id placement.NodeID
+	for _, entry := range r {
+		if id += entry.Skipped; entry.Name == name {
+			return Node{id, cmp.Or(entry.Host, name)}
+		}
+		id++
+	}
+	return Node{}
 }
 
 // Credit tells an agent that the coordinator has written out this many bytes of a stream, so that it may send more.
@@ -58,9 +97,8 @@ type FromAgent struct {
 // The first byte of a message to agents says how the rest is encoded: as gob, as compressed gob, or as a bare Credit.
 const plain, compressed, credit = 'p', 'z', 'c'
 
-// compressFrom is the size from which a message is compressed. It is larger than a piece of standard input, which
-// compression would only slow down.
-const compressFrom = 128 << 10
+// compressFrom is the size from which a message is compressed. Standard input never is, which would only slow it down.
+const compressFrom = 32 << 10
 
 // Encode returns a message that carries its own gob types, since no two agents get the same series of messages. A large
 // message is compressed, because it is sent once for each node.
@@ -73,7 +111,8 @@ func (m ToAgent) Encode() ([]byte, error) {
 	if err := gob.NewEncoder(message).Encode(m); err != nil {
 		return nil, err
 	}
-	if message.Len() < compressFrom || message.Len() > MaxToAgent { // the agents refuse the latter by its size
+	_, isInput := m.Command.(protocol.Input)
+	if isInput || message.Len() < compressFrom || message.Len() > MaxToAgent { // the agents refuse the last by its size
 		return message.Bytes(), nil
 	}
 	smaller := bytes.NewBuffer([]byte{compressed})

@@ -1,6 +1,7 @@
 package framing
 
 import (
+	"fmt"
 	"reflect"
 	"testing"
 
@@ -26,6 +27,25 @@ func TestAMillionRanksInARegularOrderTakeLittleRoom(t *testing.T) {
 		}
 		if received, err := decodeToAgent(encoded); err != nil || !reflect.DeepEqual(received, sent) {
 			t.Errorf("%s: the ranks arrive changed, %v", mapping, err)
+		}
+	}
+}
+
+func TestEachOfManyAgentsFindsItselfInASmallWelcome(t *testing.T) {
+	agents, hosts := map[string]placement.NodeID{Only: 3}, make([]string, 10000)
+	for id := range hosts {
+		if hosts[id] = fmt.Sprintf("nid%06d", id); id > 5 && id != 700 {
+			agents[hosts[id]] = placement.NodeID(id)
+		}
+	}
+	encoded, _ := ToAgent{Welcome: &Welcome{Nodes: NewRoster(agents, hosts)}}.Encode()
+	received, err := decodeToAgent(encoded)
+	if err != nil || len(encoded) > 32<<10 {
+		t.Fatalf("got %d bytes, %v", len(encoded), err)
+	}
+	for name, id := range agents {
+		if got := received.Welcome.Nodes.find(name); got != (Node{id, hosts[id]}) {
+			t.Fatalf("%s: got %v, want the node %d", name, got, id)
 		}
 	}
 }
