@@ -33,8 +33,9 @@ type Start struct {
 	OfPlan func(*planner.Layout) (*Launch, error)
 }
 
-// Past either size, gorun's own start takes seconds and hundreds of MiB on each node. docs/performance.md derives them.
-const mostNodes, mostRanks = 256, 32768
+// Past mostRanks, each agent of gorun's own start needs more than 80 MiB. That start also copies every rank's address
+// to every node, and past mostAddresses the copies come to 1.7 GB. docs/performance.md derives both.
+const mostRanks, mostAddresses = 1 << 15, 1 << 23
 
 // Choose decides who starts the ranks of a line that is not srun's own. It adds to the job's warnings what that costs.
 func Choose(job *spec.Spec, env []string) (Start, error) {
@@ -94,8 +95,8 @@ func needOf(job *spec.Spec) need {
 	if ranks == 0 {
 		ranks = hostlist.TotalSlots(job.Hosts)
 	}
-	if job.Slurm != nil && (len(job.Hosts) > mostNodes || ranks > mostRanks) {
-		return need{reason: fmt.Sprintf("the job has more than %d nodes or %d ranks", mostNodes, mostRanks)}
+	if nodes := min(len(job.Hosts), ranks); job.Slurm != nil && (ranks > mostRanks || ranks*nodes > mostAddresses) {
+		return need{reason: fmt.Sprintf("gorun's own start would be slow for %d ranks on %d nodes", ranks, nodes)}
 	}
 	return need{}
 }

@@ -71,8 +71,9 @@ func BenchmarkDirectTraffic(b *testing.B) {
 	} {
 		b.Run(job.name, func(b *testing.B) {
 			var total int
+			var figures map[string]int
 			for b.Loop() {
-				figures := s.run(b, job.line, manyNodes)
+				figures = s.run(b, job.line, manyNodes)
 				total = figures["bytes-from-agents"] + manyNodes*figures["bytes-to-each"]
 				if strings.Contains(job.line, "--summary") {
 					line := strings.Replace(job.line, "-np RANKS", onThisMachine, 1)
@@ -81,6 +82,10 @@ func BenchmarkDirectTraffic(b *testing.B) {
 			}
 			b.ReportMetric(0, "ns/op")
 			b.ReportMetric(float64(total)/1e6, "MB")
+			if cpu, planned := figures["coordinator-ns"]; planned {
+				b.ReportMetric(time.Duration(cpu).Seconds(), "cpu-s-of-coordinator")
+				b.ReportMetric(float64(figures["coordinator-KiB"])/1024, "MiB-of-coordinator")
+			}
 		})
 	}
 }

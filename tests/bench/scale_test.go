@@ -21,12 +21,13 @@ const ranksPerNode = 128
 
 // BenchmarkCoordinator runs gorun itself, from its command line to its exit, and counts only its own process.
 func BenchmarkCoordinator(b *testing.B) {
-	for _, nodes := range []int{1000, 10000} {
-		b.Run(fmt.Sprint(nodes, "-nodes"), func(b *testing.B) {
+	for _, job := range []struct{ nodes, each int }{{256, 128}, {1024, 8}, {2048, 2}, {1000, 128}, {10000, 128}} {
+		nodes := job.nodes
+		b.Run(fmt.Sprint(nodes, "-nodes-of-", job.each), func(b *testing.B) {
 			var perNode, baseline harness.Timings
 			var last harness.ScaleReport
 			launch := func(nodes int) time.Duration {
-				last = harness.RunOnStandIns(harness.Gorun(b, "app"), "n", nodes, ranksPerNode)
+				last = harness.RunOnStandIns(harness.Gorun(b, "--direct-launch", "never", "app"), "n", nodes, job.each)
 				return last.CPU / time.Duration(nodes)
 			}
 			for b.Loop() {
@@ -44,7 +45,7 @@ func BenchmarkCoordinator(b *testing.B) {
 
 // BenchmarkAgentStart times a real agent from the job's description until it could start its ranks.
 func BenchmarkAgentStart(b *testing.B) {
-	for _, nodes := range []int{1000, 10000} {
+	for _, nodes := range []int{256, 1000, 10000} {
 		b.Run(fmt.Sprint(nodes, "-nodes"), func(b *testing.B) {
 			var times, baseline harness.Timings
 			var peakKiB int

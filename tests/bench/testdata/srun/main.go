@@ -14,6 +14,7 @@ import (
 	"gorun/internal/direct/task"
 	"gorun/internal/sys/environ"
 	"gorun/internal/sys/procfs"
+	"gorun/tests/internal/harness"
 )
 
 func main() {
@@ -63,6 +64,8 @@ func runAgents(command []string) {
 	// The whole environment counts, since this step would not exist without gorun.
 	note("bytes-to-each", int(down)+len(strings.Join(os.Environ(), " ")))
 	note("bytes-from-agents", int(up))
+	note("coordinator-ns", int(harness.CPUTime(os.Getppid())))
+	note("coordinator-KiB", harness.PeakKiB(os.Getppid()))
 	cpu := cpuOf(agent.ProcessState.SysUsage().(*syscall.Rusage))
 	note("cpu-ns", cpu)
 	note("wall-ns", cpu) // the tasks start only once the agent has done its work
