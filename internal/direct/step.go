@@ -42,7 +42,9 @@ func stepOfPlan(
 		line[i].Flags = slices.Concat(line[i].Flags, stepFlags(job, mpi),
 			lists.Map(job.Direct.Flags, func(flag spec.SrunFlag) srunline.Flag { return flag.Flag }))
 	}
-	line[0].Flags = append(line[0].Flags, inputFlag(job))
+	if !line.Has("pty") { // which gives rank 0 the input
+		line[0].Flags = append(line[0].Flags, inputFlag(job))
+	}
 	l.useMPI(&line[0], mpi)
 	if bare, err := l.runsBare(line[:1], gorun); err != nil { // all parts have the user's flags
 		return nil, err
