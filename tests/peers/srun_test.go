@@ -12,14 +12,33 @@ import (
 )
 
 var (
-	// srun has no differences, since the real one lays out the ranks of both runs.
-	srun = launcher{name: "srun", command: "srun", draw: drawSrun, page: "srun.md"}
+	// srun's lines are a direct launch, so the real one lays out the ranks of both runs.
+	srun = launcher{name: "srun", command: "srun", draw: drawSrun, page: "srun.md", differences: []difference{
+		{row: "`gorun srun` without `--cpu-bind`, if Slurm gives ranks one mask", applies: dividesSharedMasks},
+	}}
 	// srunsPolicy is gorun's own placement by srun's rules.
 	srunsPolicy = launcher{
 		name: "srun-policy", command: "srun", inItsPlace: []string{"--dialect", "srun"}, only: machine,
 		draw: func(d *draw) { drawSrunBinding(d); d.program() }, page: "srun.md", differences: srunDifferences,
 	}
 )
+
+// dividesSharedMasks reports whether the only difference is that ranks have a part of a mask that srun gave to several.
+func dividesSharedMasks(c comparison) bool {
+	holders := map[string]int{}
+	for _, r := range c.theirs.ranks {
+		holders[r.cpus]++
+	}
+	isPart := func(ours, theirs rank) bool {
+		outside := func(cpu string) bool { return !slices.Contains(strings.Split(theirs.cpus, ","), cpu) }
+		if holders[theirs.cpus] > 1 && !slices.ContainsFunc(strings.Split(ours.cpus, ","), outside) {
+			ours.cpus = theirs.cpus
+		}
+		return ours == theirs
+	}
+	return !c.srunHas("cpu-bind", "cpu_bind", "CPU_BIND") && c.ours.ending == ran && c.theirs.ending == ran &&
+		slices.EqualFunc(c.ours.ranks, c.theirs.ranks, isPart)
+}
 
 var srunDifferences = []difference{
 	{row: "`--cpus-per-task` with a binding", applies: func(c comparison) bool {
