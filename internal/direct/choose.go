@@ -9,6 +9,7 @@ package direct
 import (
 	"errors"
 	"fmt"
+	"os"
 	"slices"
 	"strings"
 
@@ -20,6 +21,7 @@ import (
 	"gorun/internal/planner"
 	"gorun/internal/scheduler"
 	"gorun/internal/spec"
+	"gorun/internal/spec/dialect/pals"
 	"gorun/internal/sys/environ"
 	"gorun/placement"
 )
@@ -82,7 +84,8 @@ func needOf(job *spec.Spec) need {
 		return need{reason: "only srun can serve --" + flags[indispensable].Name, binding: true}
 	case job.Direct.When == spec.DirectAlways && !job.Direct.BySite:
 		return need{reason: "the line has --direct-launch always", binding: true}
-	case mpitype.NeedsCray(job.Programs): // not binding: Cray's compilers also link it to programs that never call it
+	case (job.InBatchJob || mayBeCray(job)) && mpitype.NeedsCray(job.Programs):
+		// It is not binding, since Cray's compilers also link it to programs that never call it.
 		return need{reason: "the program needs Cray's PMI", loss: "each rank may fail or run as a world of one"}
 	case job.Direct.When == spec.DirectNever || !job.InBatchJob:
 		return need{}
@@ -99,6 +102,12 @@ func needOf(job *spec.Spec) need {
 		return need{reason: fmt.Sprintf("gorun's own start would be slow for %d ranks on %d nodes", ranks, nodes)}
 	}
 	return need{}
+}
+
+// mayBeCray spares a launch on any other workstation the reading of its program.
+func mayBeCray(job *spec.Spec) bool {
+	_, err := os.Stat("/opt/cray")
+	return err == nil || job.Direct.Launcher.Dialect == pals.Name || environ.Has(job.Programs[0].Env, "CRAYPE_VERSION")
 }
 
 func bySiteLauncher(job *spec.Spec, env []string, need need) (Start, error) {

@@ -14,10 +14,13 @@ import (
 // BenchmarkDirectStart times two ranks in a batch script under each of gorun's starts, beside plain srun.
 func BenchmarkDirectStart(b *testing.B) {
 	c := harness.NewCluster(b, "CPUS=2")
-	for _, program := range []struct{ name, mpi, path string }{
-		{"true", "none", "true"},
-		{"MPICH", "pmi2", harness.Hello(b, "mpicc.mpich")},
-		{"OpenMPI", "pmix", harness.Hello(b, "mpicc.openmpi")},
+	for _, program := range []struct {
+		name, mpi, path string
+		mostNodes       int
+	}{
+		{"true", "none", "true", 2},
+		{"MPICH", "pmi2", harness.Hello(b, "mpicc.mpich"), 1}, // over TCP, Debian's can hang in MPI_Finalize
+		{"OpenMPI", "pmix", harness.Hello(b, "mpicc.openmpi"), 2},
 	} {
 		launchers := []struct{ name, words string }{
 			{"srun", "srun -n 2 --mpi=" + program.mpi},
@@ -26,11 +29,11 @@ func BenchmarkDirectStart(b *testing.B) {
 			{"never", "$gorun -np 2 --direct-launch never"},
 		}
 		// The cluster's nodes share their CPUs, so ranks on two of them may have to take turns.
-		script := "export UCX_TLS=^posix,cma OMPI_MCA_mpi_yield_when_idle=1; TIMEFORMAT=%Rs\n"
+		script := "export OMPI_MCA_mpi_yield_when_idle=1; TIMEFORMAT=%Rs\n"
 		for _, launcher := range launchers {
 			script += fmt.Sprintf("time %s %s >/dev/null || echo failed\n", launcher.words, program.path)
 		}
-		for nodes := 1; nodes <= 2; nodes++ {
+		for nodes := 1; nodes <= program.mostNodes; nodes++ {
 			b.Run(fmt.Sprint(program.name, "/", nodes, "-nodes"), func(b *testing.B) {
 				times := make([]harness.Timings, len(launchers))
 				for b.Loop() {

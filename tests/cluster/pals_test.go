@@ -84,7 +84,7 @@ func TestThroughCraysMpiexec(t *testing.T) {
 		const warning, failure = "the program needs Cray's PMI, which takes a direct launch", "PMI: no launcher"
 		gorun("--direct-launch never -np 1 APP").Run().WantStatus(1).WantStderr(warning, "is never", failure)
 		gorun("-np 1 APP").Env("PATH="+os.Getenv("PATH")).Run().WantStatus(1).WantStderr(warning, failure)
-		harness.Gorun(t, "-np", "1", program).Run().WantStatus(1).WantStderr(warning, failure)
+		harness.Gorun(t, "-np", "1", program).Env("CRAYPE_VERSION=2.7.30").Run().WantStatus(1).WantStderr(warning, failure)
 	})
 	c.AwaitNothingLeft(t)
 }

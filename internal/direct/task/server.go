@@ -148,7 +148,8 @@ func (s *server) identify(env []string) (external.Task, error) {
 		return external.UnderSrun(env)
 	}
 	size := lists.Sum(s.Plan.Runs, func(run Run) int { return run.Ranks })
-	return external.UnderPALS(env, size, func(rank int) int { return len(s.Plan.Layouts[s.Plan.runOf(rank).Layout].Ranks) })
+	localSize := func(rank int) int { return len(s.Plan.Layouts[s.Plan.runOf(rank).Layout].Ranks) }
+	return external.UnderPALS(env, size, localSize)
 }
 
 // place works out every task's answer, all but its environment and verdict.
