@@ -37,7 +37,8 @@ func byPALS(job *spec.Spec, mpiexec standin.Launcher, env []string, need need) (
 		return Start{}, fmt.Errorf("Cray's mpiexec cannot serve %s", phrase.List(flags)) //nolint:staticcheck // a name
 	}
 	job.Warnings = append(job.Warnings, losses(job)...)
-	job.Advice = slices.DeleteFunc(job.Advice, func(advice string) bool { // that mpiexec is not run, or its flags unused
+	// The line was read before it was known that mpiexec would run, and get its flags.
+	job.Advice = slices.DeleteFunc(job.Advice, func(advice string) bool {
 		return strings.HasPrefix(advice, mpiexec.Path+" ") || pals.IsAboutOwnStart(advice)
 	})
 	return Start{By: "Cray's mpiexec", Because: need.reason, OfPlan: func(layout *planner.Layout) (*Launch, error) {
@@ -63,7 +64,8 @@ func beyondPALS(job *spec.Spec) (flags []string) {
 
 // palsOfPlan writes mpiexec's line. Each program is a command of its own there, so that MPI_APPNUM is right.
 func palsOfPlan(job *spec.Spec, layout *planner.Layout, mpiexec standin.Launcher, env []string) (*Launch, error) {
-	l := &Launch{Path: mpiexec.Path, Env: mpiexec.Passing(environ.Unset(env, palsDefaults...)), job: job, layout: layout}
+	env = mpiexec.Passing(environ.Unset(env, palsDefaults...))
+	l := &Launch{Path: mpiexec.Path, Env: env, job: job, layout: layout}
 	gorun, err := pathOnNodes(job)
 	if err != nil {
 		return nil, err

@@ -24,7 +24,8 @@ type Arrival struct {
 func DivideNode(request placement.Request, node placement.Node, arrivals []Arrival) (*placement.Plan, error) {
 	r, someone := nodeInfo{Topology: node.Topology, CPUQuota: node.CPUQuota}, 0
 	for i, arrival := range arrivals {
-		r.Ranks = append(r.Ranks, rankInfo{LocalRank: i, Mask: arrival.Mask, Threads: max(arrival.CPUs, arrival.Threads)})
+		threads := max(arrival.CPUs, arrival.Threads)
+		r.Ranks = append(r.Ranks, rankInfo{LocalRank: i, Mask: arrival.Mask, Threads: threads})
 		if node.Allowed = node.Allowed.Union(arrival.Mask); !arrival.Mask.Empty() {
 			someone = i
 		}

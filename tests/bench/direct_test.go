@@ -108,7 +108,9 @@ func BenchmarkDirectNode(b *testing.B) {
 					}
 				}
 			}
-			ms := func(name string, nodes int) float64 { return 1000 * times[fmt.Sprint(name, nodes)].Median().Seconds() }
+			ms := func(name string, nodes int) float64 {
+				return 1000 * times[fmt.Sprint(name, nodes)].Median().Seconds()
+			}
 			miB := func(nodes int) float64 {
 				return float64(s.run(b, job.line, nodes, "PROGRAM="+s.program, "MEMORY=1")["KiB"]) / 1024
 			}

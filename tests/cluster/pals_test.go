@@ -25,7 +25,7 @@ func TestThroughCraysMpiexec(t *testing.T) {
 	c, program, dir := harness.NewCluster(t, "SLURM=no"), crayProgram(t), t.TempDir()
 	log, withPALS := filepath.Join(dir, "log"), "PATH="+harness.Path("tests/testdata/cray")+":"+os.Getenv("PATH")
 	pbs := []string{"PBS_JOBID=7.head", "PBS_NODEFILE=" + harness.WriteFile(t, dir, "7.head", "n1\nn1\nn2\nn2\n")}
-	gorun := func(line string) *harness.Cmd {
+	gorun := func(t *testing.T, line string) *harness.Cmd {
 		words := strings.Fields(strings.ReplaceAll(line, "APP", program))
 		return c.On("head", harness.Gorun(t, words...)).Env(pbs...).Env(withPALS, "TEST_PALS_LOG="+log)
 	}
@@ -46,45 +46,46 @@ func TestThroughCraysMpiexec(t *testing.T) {
 	})
 
 	t.Run("masks and hosts", func(t *testing.T) {
-		gorun("mpiexec -n 3 -ppn 2 --cpu-bind list:1:0 --no-vni --pmi=cray --rlimits ALL --notes APP").Run().
+		gorun(t, "mpiexec -n 3 -ppn 2 --cpu-bind list:1:0 --no-vni --pmi=cray --rlimits ALL --notes APP").Run().
 			WantStatus(0).WantMessages(0).WantLines(
 			"0/3 app=0 n1 cpus=1, threads=1", "1/3 app=0 n1 cpus=0, threads=1", "2/3 app=0 n2 cpus=1, threads=1")
 		wantWords(t, "--no-vni", "--pmi cray", "--rlimits ALL", "--no-transfer", "--cpu-bind none")
 
-		gorun("-np 3 --map-by node --bind-to hwthread --cpu-set 0,1 --use-hwthread-cpus APP").
+		gorun(t, "-np 3 --map-by node --bind-to hwthread --cpu-set 0,1 --use-hwthread-cpus APP").
 			Env("TEST_PALS_IS_OLD=1", "PALS_ENVALL=false", "PALS_HOSTLIST=n2").Run().WantStatus(0).WantLines(
 			"0/3 app=0 n1 cpus=0, threads=1", "1/3 app=0 n2 cpus=0, threads=1", "2/3 app=0 n1 cpus=1, threads=1")
 	})
 
 	t.Run("several programs", func(t *testing.T) {
-		gorun("mpiexec -l -n 1 -ppn 1 --cpu-bind list:1 APP : -n 1 --no-vni APP").Run().WantStatus(0).
+		gorun(t, "mpiexec -l -n 1 -ppn 1 --cpu-bind list:1 APP : -n 1 --no-vni APP").Run().WantStatus(0).
 			WantLines("n1 0: 0/2 app=0 n1 cpus=1, threads=1", "n2 1: 1/2 app=1 n2 cpus=1, threads=1")
 	})
 
 	t.Run("always", func(t *testing.T) {
-		gorun("--direct-launch always --verify mpiexec -n 2 -ppn 1 -d 2 --cpu-bind depth sh -c").
+		gorun(t, "--direct-launch always --verify mpiexec -n 2 -ppn 1 -d 2 --cpu-bind depth sh -c").
 			Then(`echo $PALS_DEPTH $GORUN_RANK $GORUN_SIZE $(taskset -p $$ | cut -d: -f2); exit $((GORUN_RANK * 3))`).
 			Env("TEST_PALS_IS_OLD=1").Run().WantStatus(3).WantLines("2 0 2 3", "2 1 2 3")
 
-		gorun("--direct-launch always -np 1 " + harness.Hello(t, "mpicc.openmpi")).Run()
+		gorun(t, "--direct-launch always -np 1 "+harness.Hello(t, "mpicc.openmpi")).Run()
 		wantWords(t, "--pmi pmix")
 	})
 
 	t.Run("other programs keep gorun's start", func(t *testing.T) {
-		gorun("mpiexec -n 1 sh -c").Then("echo ${PALS_APID-own}").Run().WantStatus(0).WantLines("own")
+		gorun(t, "mpiexec -n 1 sh -c").Then("echo ${PALS_APID-own}").Run().WantStatus(0).WantLines("own")
 	})
 
 	t.Run("refusals", func(t *testing.T) {
-		gorun("-np 3 -H n1:1,n2:2 APP").Run().WantStatus(125).WantStderr("by Cray's mpiexec", "-ppn")
-		gorun("--direct-launch always -np 2 --stdin 1 true").Run().WantStatus(125).
+		gorun(t, "-np 3 -H n1:1,n2:2 APP").Run().WantStatus(125).WantStderr("by Cray's mpiexec", "-ppn")
+		gorun(t, "--direct-launch always -np 2 --stdin 1 true").Run().WantStatus(125).
 			WantStderr("Cray's mpiexec cannot serve a choice of standard input")
 	})
 
 	t.Run("no direct launch", func(t *testing.T) {
 		const warning, failure = "the program needs Cray's PMI, which takes a direct launch", "PMI: no launcher"
-		gorun("--direct-launch never -np 1 APP").Run().WantStatus(1).WantStderr(warning, "is never", failure)
-		gorun("-np 1 APP").Env("PATH="+os.Getenv("PATH")).Run().WantStatus(1).WantStderr(warning, failure)
-		harness.Gorun(t, "-np", "1", program).Env("CRAYPE_VERSION=2.7.30").Run().WantStatus(1).WantStderr(warning, failure)
+		gorun(t, "--direct-launch never -np 1 APP").Run().WantStatus(1).WantStderr(warning, "is never", failure)
+		gorun(t, "-np 1 APP").Env("PATH="+os.Getenv("PATH")).Run().WantStatus(1).WantStderr(warning, failure)
+		harness.Gorun(t, "-np", "1", program).Env("CRAYPE_VERSION=2.7.30").Run().WantStatus(1).
+			WantStderr(warning, failure)
 	})
 	c.AwaitNothingLeft(t)
 }

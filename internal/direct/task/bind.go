@@ -49,7 +49,8 @@ func (s *server) followPlan() error {
 		t.rank.RankBinding, t.rank.GPUVendor = layout.Ranks[t.LocalRank], run.GPUVendor
 		t.rank.Job.CPUs, t.spare = layout.Allowed, layout.Spare
 		t.rank.Position = t.Position
-		t.program.Env = environ.Set(t.program.Env, append(t.AsMpirunTells(), slurmenv.CPUCounts(t.program, t.rank)...)...)
+		counts := slurmenv.CPUCounts(t.program, t.rank)
+		t.program.Env = environ.Set(t.program.Env, append(t.AsMpirunTells(), counts...)...)
 	}
 	return nil
 }

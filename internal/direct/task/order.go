@@ -167,9 +167,11 @@ func NewProgram(p program.Program, base []string) Program {
 func (p Program) in(task []string) []string {
 	isLaunchers := func(variable string) bool {
 		name := environ.Name(variable)
-		return environ.StartsWith(name, launchersPrefixes...) && environ.Has(task, name) && !slices.Contains(p.Keep, name)
+		return environ.StartsWith(name, launchersPrefixes...) && environ.Has(task, name) &&
+			!slices.Contains(p.Keep, name)
 	}
-	env := environ.Unset(environ.WithoutPrefixes(task, stub.Prefix, standin.AskedVariable+"="), environ.Without(p.Unset, isLaunchers)...)
+	env := environ.WithoutPrefixes(task, stub.Prefix, standin.AskedVariable+"=")
+	env = environ.Unset(env, environ.Without(p.Unset, isLaunchers)...)
 	return environ.Set(env, environ.Without(p.Set, isLaunchers)...)
 }
 

@@ -90,7 +90,7 @@ func serve(args []string) error {
 	listener.Close()
 	if err == nil {
 		if <-discovery != nil {
-			return nil // the stubs go on without a server, where they can
+			return nil //nolint:nilerr // the stubs go on without a server, where they can
 		}
 		err = s.place()
 	}
@@ -165,7 +165,8 @@ func (s *server) place() error {
 	for _, t := range s.tasks {
 		if !t.program.NoPreload && preload.EndsWithProcess() {
 			t.program.NoPreload = true
-			warnings = append(warnings, "a direct launch cannot preload a library whose path has a blank, a colon or a $")
+			warnings = append(warnings,
+				"a direct launch cannot preload a library whose path has a blank, a colon or a $")
 		}
 		if err := s.prepare(t); err != nil {
 			return fmt.Errorf("rank %d on %s %w", t.Rank, s.host, err)
@@ -202,7 +203,8 @@ func (s *server) prepare(t *task) (err error) {
 	if t.launch, err = r.Launch(t.program); err != nil {
 		return err
 	}
-	env := preload.WithStdoutOf(t.launch.Env, func() (fs.FileInfo, error) { return os.Stat(procfs.Path(t.pid, "fd/1")) })
+	stdout := func() (fs.FileInfo, error) { return os.Stat(procfs.Path(t.pid, "fd/1")) }
+	env := preload.WithStdoutOf(t.launch.Env, stdout)
 	t.launch.Env = crash.Unattended(env, fmt.Sprintf("rank %d on %s", t.Rank, s.host), r.Job.Key)
 	if s.Division != nil {
 		t.launch.Env = setup.AsTask(t.program.Env, t.launch.Env)

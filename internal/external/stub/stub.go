@@ -22,7 +22,7 @@ import (
 // placed together have in common, and then the command to run if the server fails, if there is one.
 const Role = C.STUB_ROLE
 
-// Variables that start with Prefix are for the stub and the server, and reach no program. srun passes on Slurm's own
+// Prefix starts the variables that are for the stub and the server, and reach no program. srun passes on Slurm's own
 // variables whatever --export says, and unlike a command line they are hidden from other users.
 const Prefix = C.STUB_PREFIX
 

@@ -1,8 +1,8 @@
 // Package callback connects an agent to its coordinator where the scheduler carries no standard streams.
 //
-// They speak TLS. The agent recognizes the coordinator by a newly made public key, which it may get on its command line.
-// Only then does it prove itself, with a secret that both have in their environments. So the command line, which anybody
-// can read, holds nothing that lets anybody in.
+// They speak TLS. The agent recognizes the coordinator by a newly made public key, which it may get on its command
+// line. Only then does it prove itself, with a secret that both have in their environments. So the command line, which
+// anybody can read, holds nothing that lets anybody in.
 package callback
 
 import (

@@ -61,7 +61,8 @@ type rosterEntry struct {
 // NewRoster is given the agents by their names on the channel, and the job's hosts by node.
 func NewRoster(agents map[string]placement.NodeID, hosts []string) (r Roster) {
 	var next placement.NodeID
-	for _, name := range slices.SortedFunc(maps.Keys(agents), func(a, b string) int { return int(agents[a] - agents[b]) }) {
+	byID := func(a, b string) int { return cmp.Compare(agents[a], agents[b]) }
+	for _, name := range slices.SortedFunc(maps.Keys(agents), byID) {
 		entry := rosterEntry{Name: name, Skipped: agents[name] - next}
 		if host := hosts[agents[name]]; host != name {
 			entry.Host = host

@@ -85,7 +85,7 @@ func runTasks(command []string) (c cost) {
 	}
 }
 
-// stubsKiB waits until the tasks sleep. It adds up the proportional sizes of those that are gorun, and of such children.
+// stubsKiB waits until the tasks sleep. It sums the proportional sizes of the stubs and of their witnesses.
 func stubsKiB(started map[int]bool) (kiB int) {
 	if os.Getenv("MEMORY") == "" {
 		return 0
