@@ -22,10 +22,7 @@ func (e jobError) Unwrap() error { return e.error }
 
 // end prints an error, and returns its exit status.
 func (s System) end(err error) (status int) {
-	status = exitcode.Refused
-	if failure, ok := errors.AsType[*exitcode.Error](err); ok {
-		status = failure.Status
-	}
+	status = exitcode.Of(err)
 	job, _ := errors.AsType[jobError](err)
 	// A signal to a pipeline also ends gorun's reader, and the failed write may be noticed first.
 	if job.signal != 0 && status == exitcode.SignalBase+int(syscall.SIGPIPE) {

@@ -7,7 +7,6 @@ import (
 	"io"
 	"math"
 	"os"
-	"time"
 
 	"golang.org/x/sys/unix"
 
@@ -20,8 +19,6 @@ const (
 	// Once a rank has read bulkInput, a channel of its own is worth opening. A large job opens it sooner, since srun
 	// copies the input to every node, and all copies together are to stay within mostCopied.
 	bulkInput, mostCopied = 512 << 10, 16 << 20
-	// foregroundPoll is how often a job in the background looks whether it has the terminal back.
-	foregroundPoll = 250 * time.Millisecond
 )
 
 // input reads the job's standard input. It reads further ahead the more the rank has taken: little is
@@ -38,7 +35,7 @@ type input struct {
 
 func newInput(source io.Reader) *input {
 	return &input{
-		source:      source,
+		source:      descriptor.InForeground{Reader: source},
 		pieces:      make(chan protocol.Input),
 		taken:       make(chan struct{}, mostInputPieces),
 		failed:      make(chan error, 1),
@@ -73,7 +70,7 @@ func (in *input) sendPieces(limit int64) (ended bool, err error) {
 		if !in.awaitPending(in.mostPending - 1) {
 			return true, nil
 		}
-		n, err := in.Read(buffer)
+		n, err := in.source.Read(buffer)
 		if n > 0 {
 			in.send(protocol.Input{Data: bytes.Clone(buffer[:n])})
 		}
@@ -113,36 +110,9 @@ func (in *input) awaitPending(most int) bool {
 }
 
 func (in *input) copyTo(direct io.WriteCloser) error {
-	_, err := io.Copy(direct, in)
+	_, err := io.Copy(direct, in.source)
 	if errors.Is(err, unix.EPIPE) || errors.Is(err, os.ErrClosed) { // Close tells whether that is a failure
 		err = nil
 	}
 	return cmp.Or(direct.Close(), err)
-}
-
-func (in *input) Read(buffer []byte) (int, error) {
-	awaitTerminal(in.source)
-	return in.source.Read(buffer)
-}
-
-// awaitTerminal waits, if source is our terminal, until it has input that is ours. To be reading
-// it in the background would stop this process, although the rank may never want input.
-func awaitTerminal(source io.Reader) {
-	file, _ := source.(*os.File)
-	descriptor.Use(file, func(fd uintptr) {
-		for ready := false; ; {
-			switch owner, err := unix.IoctlGetUint32(int(fd), unix.TIOCGPGRP); {
-			case err != nil || owner == 0:
-				return
-			case int(owner) != unix.Getpgrp():
-				time.Sleep(foregroundPoll)
-				ready = false
-			case ready:
-				return
-			default:
-				_, err := unix.Poll([]unix.PollFd{{Fd: int32(fd), Events: unix.POLLIN}}, -1)
-				ready = !errors.Is(err, unix.EINTR)
-			}
-		}
-	})
 }

@@ -5,18 +5,19 @@ import (
 	"io"
 	"os"
 	"os/exec"
+	"slices"
 	"strconv"
 	"strings"
 	"syscall"
 
-	"golang.org/x/sys/unix"
+	"golang.org/x/term"
 
 	"gorun/internal/lazy"
+	"gorun/internal/sys/descriptor"
 	"gorun/internal/sys/exitcode"
 )
 
-// A child is the launcher, while gorun stays. The two are in one process group, so that the launcher can read the
-// terminal, whose signals therefore reach both.
+// A child is the launcher, while gorun stays.
 type child struct {
 	*exec.Cmd
 	failures failureReader
@@ -26,36 +27,31 @@ type child struct {
 func (l *Launch) start(env []string) (*child, error) {
 	c := &child{Cmd: exec.Command(l.Path, l.Args...)}
 	c.Args[0], c.Env, c.Stdin, c.Stdout, c.Stderr = l.name(), env, os.Stdin, os.Stdout, os.Stderr
+	c.SysProcAttr = &syscall.SysProcAttr{Pdeathsig: syscall.SIGTERM}
 	if l.job.MergeStderr {
 		c.Stderr = os.Stdout
 	}
-	if l.step != nil {
-		c.Stderr, c.WaitDelay = io.MultiWriter(&c.failures, c.Stderr), lastWords
+	if l.slurm == nil {
+		return c, c.Start()
 	}
-	c.SysProcAttr = &syscall.SysProcAttr{Pdeathsig: syscall.SIGTERM}
+	// srun answers most signals by killing its tasks, so it must get none that are meant for gorun's process group.
+	c.SysProcAttr.Setsid, c.Stderr = true, io.MultiWriter(&c.failures, c.Stderr)
+	if term.IsTerminal(syscall.Stdin) { // outside the terminal's session, srun would read in the background too
+		c.Stdin = nil
+		input, err := c.StdinPipe()
+		if err != nil {
+			return nil, err
+		}
+		go func() {
+			_, _ = io.Copy(input, descriptor.InForeground{Reader: os.Stdin}) // srun may end first
+			input.Close()
+		}()
+	}
 	return c, c.Start()
 }
 
-// passOn gives the launcher a signal that gorun got, unless the terminal has.
-func (c *child) passOn(sig syscall.Signal) {
-	fromKeyboard := sig == syscall.SIGINT || sig == syscall.SIGQUIT || sig == syscall.SIGTSTP
-	if !fromKeyboard || !hasTerminal() {
-		_ = c.Process.Signal(sig) // it may be exiting
-	}
-	if sig == syscall.SIGTSTP {
-		_ = syscall.Kill(os.Getpid(), syscall.SIGSTOP) // a process may always signal itself
-	}
-}
-
-// hasTerminal reports whether this process is in the foreground of a terminal.
-func hasTerminal() bool {
-	terminal, err := os.Open("/dev/tty")
-	if err != nil {
-		return false
-	}
-	defer terminal.Close()
-	owner, err := unix.IoctlGetUint32(int(terminal.Fd()), unix.TIOCGPGRP)
-	return err == nil && int(owner) == unix.Getpgrp()
+func (c *child) signal(sig syscall.Signal) {
+	_ = c.Process.Signal(sig) // it may be exiting
 }
 
 // end returns the exit status of a launcher that has ended, as an error without words, since it has had its say.
@@ -87,13 +83,13 @@ func (r *failureReader) Write(text []byte) (int, error) {
 	if r.first != 0 {
 		return len(text), nil
 	}
-	seen := append(r.unfinished, text...)
+	seen := slices.Concat(r.unfinished, text)
 	if at := bytes.Index(seen, []byte("srun: error: ")); at >= 0 {
 		if match := failedTask().FindSubmatch(seen[at:]); match != nil {
 			r.first = statusOf(string(match[1]), strings.TrimSpace(string(match[2])))
 		}
 	}
-	r.unfinished = append(r.unfinished[:0], seen[max(bytes.LastIndexByte(seen, '\n')+1, len(seen)-longestMessage):]...)
+	r.unfinished = seen[max(bytes.LastIndexByte(seen, '\n')+1, len(seen)-longestMessage):]
 	return len(text), nil
 }
 

@@ -7,6 +7,7 @@
 package direct
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"os"
@@ -52,7 +53,7 @@ func Choose(job *spec.Spec, env []string) (Start, error) {
 		}
 		start = Start{Because: fmt.Sprintf("%s, but %v", need.reason, obstacle)}
 	}
-	if need.binding {
+	if need.required {
 		return start, fmt.Errorf("%s, which takes a direct launch, but %w", need.reason, obstacle)
 	}
 	job.Warnings = append(job.Warnings, losses(job)...)
@@ -68,10 +69,10 @@ func losses(job *spec.Spec) []string {
 	return lists.Map(job.Direct.Flags, func(flag spec.SrunFlag) string { return flag.Loss })
 }
 
-// A need is why a job should have a direct launch. If it is binding, the job cannot run in any other way.
+// A need is why a job should have a direct launch. If it is required, the job cannot run in any other way.
 type need struct {
-	reason  string
-	binding bool
+	reason   string
+	required bool
 	// loss, if set, is what the job risks under gorun's own start.
 	loss string
 }
@@ -81,11 +82,11 @@ func needOf(job *spec.Spec) need {
 	indispensable := slices.IndexFunc(flags, func(flag spec.SrunFlag) bool { return flag.Loss == "" })
 	switch {
 	case indispensable >= 0:
-		return need{reason: "only srun can serve --" + flags[indispensable].Name, binding: true}
+		return need{reason: "only srun can serve --" + flags[indispensable].Name, required: true}
 	case job.Direct.When == spec.DirectAlways && !job.Direct.BySite:
-		return need{reason: "the line has --direct-launch always", binding: true}
+		return need{reason: "the line has --direct-launch always", required: true}
 	case (job.InBatchJob || mayBeCray(job)) && mpitype.NeedsCray(job.Programs):
-		// It is not binding, since Cray's compilers also link it to programs that never call it.
+		// It is not required, since Cray's compilers also link it to programs that never call it.
 		return need{reason: "the program needs Cray's PMI", loss: "each rank may fail or run as a world of one"}
 	case job.Direct.When == spec.DirectNever || !job.InBatchJob:
 		return need{}
@@ -94,14 +95,16 @@ func needOf(job *spec.Spec) need {
 	case flags != nil:
 		return need{reason: "only srun can serve --" + flags[0].Name}
 	}
-	ranks := lists.Sum(job.Request.Apps, func(app placement.App) int { return app.Ranks })
-	if ranks == 0 {
-		ranks = hostlist.TotalSlots(job.Hosts)
-	}
+	ranks := cmp.Or(countedRanks(job), hostlist.TotalSlots(job.Hosts))
 	if nodes := min(len(job.Hosts), ranks); job.Slurm != nil && (ranks > mostRanks || ranks*nodes > mostAddresses) {
 		return need{reason: fmt.Sprintf("gorun's own start would be slow for %d ranks on %d nodes", ranks, nodes)}
 	}
 	return need{}
+}
+
+// countedRanks returns 0 if the plan is left to count them.
+func countedRanks(job *spec.Spec) int {
+	return lists.Sum(job.Request.Apps, func(app placement.App) int { return app.Ranks })
 }
 
 // mayBeCray spares a launch on any other workstation the reading of its program.
@@ -126,12 +129,13 @@ func bySiteLauncher(job *spec.Spec, env []string, need need) (Start, error) {
 		return Start{}, errors.New("srun is not in PATH")
 	}
 	mpi, err := chooseMPI(job.Direct.MPI, mpitype.Request{
-		Programs: job.Programs, Srun: srun, Environ: env, Launcher: string(job.Direct.Launcher.Dialect),
+		Programs: job.Programs, Ranks: countedRanks(job), Srun: srun, Environ: env,
+		Launcher: string(job.Direct.Launcher.Dialect),
 	})
 	if err != nil {
 		return Start{}, err
 	}
-	if !mpi.Sure && !need.binding {
+	if !mpi.Sure && !need.required {
 		return Start{}, errors.New(mpi.Why)
 	}
 	return Start{By: "srun", Because: need.reason, OfPlan: func(layout *planner.Layout) (*Launch, error) {

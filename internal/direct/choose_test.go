@@ -23,7 +23,7 @@ func TestOnlyALargeJobCallsForSrun(t *testing.T) {
 	} {
 		job := &spec.Spec{InBatchJob: true, Hosts: make([]hostlist.Entry, test.nodes)}
 		job.Slurm, job.Request.Apps = &scheduler.Slurm{}, []placement.App{{Ranks: test.ranks}}
-		if got := needOf(job); (got.reason != "") != test.large || got.binding {
+		if got := needOf(job); (got.reason != "") != test.large || got.required {
 			t.Errorf("%+v: got %+v", test, got)
 		}
 	}

@@ -24,7 +24,6 @@ func (m *monitor) conclude(end error) error {
 	}
 	if len(layout.Plan.Ranks) == 0 {
 		m.Say("no node has reported, so there is nothing to verify or to summarize")
-		return end
 	}
 	job := observe.EndedJob{
 		Plan: layout.Plan, Programs: layout.Programs, Statuses: m.statuses, Wall: max(0, m.ended.Sub(m.begun)),
@@ -56,8 +55,8 @@ func (m *monitor) assemble() *planner.Layout {
 	servers := slices.DeleteFunc(slices.Clone(m.servers), func(s *server) bool { return s.Node == nil })
 	slices.SortFunc(servers, func(a, b *server) int { return cmp.Compare(a.Ranks[0].ID, b.Ranks[0].ID) })
 	for id, s := range servers {
-		for rank := len(plan.Ranks); rank < s.Size; rank++ {
-			plan.Ranks = append(plan.Ranks, placement.Rank{ID: placement.RankID(rank), Node: placement.NodeID(len(servers))})
+		for rank := placement.RankID(len(plan.Ranks)); int(rank) < s.Size; rank++ {
+			plan.Ranks = append(plan.Ranks, placement.Rank{ID: rank, Node: placement.NodeID(len(servers))})
 		}
 		plan.Nodes = append(plan.Nodes, *s.Node)
 		for i, rank := range s.Ranks {

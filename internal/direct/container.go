@@ -137,22 +137,22 @@ func (l *Launch) probe(part srunline.Part, order *task.Order, command []string) 
 	})
 	flags = append(flags, srunline.With("nodes", "1"), srunline.With("ntasks", "1"), srunline.With("cpu-bind", "none"))
 	env := slurmenv.ForAgents(l.Env, getenvOf(l.Env), true)
-	_, err := l.trial(srunline.Part{Flags: flags, Command: command}, order, env)
+	_, err := l.runProbe(srunline.Part{Flags: flags, Command: command}, order, env)
 	return err
 }
 
-// notForTrials are the variables that would divert a trial's output, give it side effects, or have it wait for memory.
-var notForTrials = strings.Fields("SLURM_LABELIO= SLURM_UNBUFFEREDIO= SLURM_STD SRUN_INPUT= SRUN_OUTPUT= SRUN_ERROR= " +
+// notForProbes are the variables that would divert a probe's output, give it side effects, or have it wait for memory.
+var notForProbes = strings.Fields("SLURM_LABELIO= SLURM_UNBUFFEREDIO= SLURM_STD SRUN_INPUT= SRUN_OUTPUT= SRUN_ERROR= " +
 	"SLURM_PROLOG= SLURM_EPILOG= SLURM_TASK_PROLOG= SLURM_TASK_EPILOG= SLURM_BCAST SLURM_CPU_FREQ_REQ= " +
 	"SLURM_RESV_PORTS= SLURM_EXCLUSIVE= SLURM_MEM_PER_ " + task.Prefix)
 
-// trial runs a step of gorun's own beside the job's other steps, and returns its output. order may be nil.
-func (l *Launch) trial(part srunline.Part, order *task.Order, env []string) (string, error) {
+// runProbe runs a step of gorun's own beside the job's other steps, and returns its output. order may be nil.
+func (l *Launch) runProbe(part srunline.Part, order *task.Order, env []string) (string, error) {
 	with, set := srunline.With, srunline.Set
 	part.Prepend(set("overlap"), with("immediate", "10"), set("quit-on-interrupt"), with("mpi", "none"),
 		with("input", "none"), with("job-name", "gorun-probe"))
 	step := exec.Command(l.Path, srunline.Line{part}.Words()...)
-	step.Env = environ.WithoutPrefixes(env, notForTrials...)
+	step.Env = environ.WithoutPrefixes(env, notForProbes...)
 	step.SysProcAttr = &syscall.SysProcAttr{Pdeathsig: syscall.SIGTERM}
 	if order != nil {
 		variables, err := order.Variables()

@@ -143,7 +143,7 @@ func (l *Launch) dryStep(part srunline.Part, gorun string) (tasks []dryTask, err
 	if !asksForBinding(dry, l.Env) {
 		widen(&dry, l.Env)
 	}
-	output, err := l.trial(dry, order, environ.Without(l.Env, variableMovesTasks))
+	output, err := l.runProbe(dry, order, environ.Without(l.Env, variableMovesTasks))
 	for line := range strings.Lines(output) {
 		var t dryTask
 		var list string
@@ -180,11 +180,11 @@ func (l *Launch) bindingByDryStep(part srunline.Part, gorun string) (binding, er
 	if share == 0 { // there are more tasks than CPUs
 		return binding{threads: threads}, nil
 	}
-	return binding{"threads", append(l.shares(part, len(tasks), share), wholeStep), threads}, nil
+	return binding{"threads", append(l.shares(part, len(tasks), share), keepsStepWhole), threads}, nil
 }
 
-// wholeStep keeps -c from shrinking a step to the CPUs that its tasks are bound to, and to the memory of those.
-var wholeStep = srunline.Set("overcommit")
+// keepsStepWhole keeps -c from shrinking a step to the CPUs that its tasks are bound to, and to the memory of those.
+var keepsStepWhole = srunline.Set("overcommit")
 
 // shares returns the flags that give each task so many CPUs, next to those of its neighbours unless the user has chosen
 // an order. Without a number of tasks, srun would derive one from -c.
@@ -233,7 +233,7 @@ func (l *Launch) bindingOfNewJob(part srunline.Part) (binding, error) {
 	}
 	flags := append(l.shares(part, tasks, cores*perCore), srunline.With("nodes", strconv.Itoa(len(nodes))))
 	if tasks*cores*perCore < cpus && !l.isExact(part) {
-		flags = append(flags, wholeStep)
+		flags = append(flags, keepsStepWhole)
 	}
 	// These flags shape the job as well as its step, and the job must stay what the user asked for.
 	if after, _, err := expectedGrant(slurm, slices.Concat(part.Flags, flags)); after != cpus {

@@ -32,9 +32,9 @@ type Launch struct {
 	order *task.Order
 	// layout is nil if the launcher lays the job out.
 	layout *planner.Layout
-	// step is set if the launcher is srun and the line is not its own. The job then gets signals and gives its status
-	// as under gorun's own start, and not as under srun.
-	step *scheduler.Commands
+	// slurm is set if gorun has written srun's line, and so stands between the user and srun: the job then gets signals,
+	// and gives its status, as under gorun's own start. Any other launcher is in gorun's process group.
+	slurm *scheduler.Commands
 }
 
 // pathOnNodes returns where the tasks find gorun.

@@ -10,6 +10,7 @@ import (
 	"gorun/internal/direct/task"
 	"gorun/internal/external/nested"
 	"gorun/internal/lists"
+	"gorun/internal/observe/sample"
 	"gorun/internal/rank/program"
 	"gorun/internal/scheduler"
 	"gorun/internal/spec"
@@ -26,8 +27,9 @@ func OfLine(job *spec.Spec, env []string) (*Launch, error) {
 		l.Args = line.Words()
 		return l, nil
 	}
-	var commands string // of --multi-prog, which srun refuses on a line of several parts
-	if first := &job.Programs[0]; line.Has("multi-prog") && len(line) == 1 {
+	var commands string
+	hasRoles := line.Has("multi-prog") && len(line) == 1 // srun refuses it on a line of several parts
+	if first := &job.Programs[0]; hasRoles {
 		var err error
 		if commands, first.Roles, err = readMultiProg(first.Args[0]); err != nil {
 			return nil, err
@@ -71,7 +73,7 @@ func OfLine(job *spec.Spec, env []string) (*Launch, error) {
 			keepName(part, env)
 			l.order.JobName = environ.Get(env, task.JobName)
 		}
-		if commands == "" {
+		if !hasRoles {
 			part.Command = task.Command(gorun, i, part.Command...)
 			continue
 		}
@@ -120,7 +122,7 @@ func startsRanks(job *spec.Spec, line srunline.Line) bool {
 		return false
 	}
 	hasWork := isWatched(job) || len(job.Programs[0].Wrap) > 0 || job.ReportBindings
-	isShell := last.Has("interactive") || last.Has("pty") && strings.HasSuffix(last.Command[0], "sh")
+	isShell := last.Has("interactive") || last.Has("pty") && sample.IsShell(last.Command[0])
 	isLauncher := slices.ContainsFunc(line, func(p srunline.Part) bool { return nested.IsLauncher(p.Command) })
 	return hasWork || !isShell && !isLauncher
 }

@@ -8,6 +8,7 @@ import (
 	"encoding/gob"
 	"fmt"
 	"net"
+	"os"
 	"slices"
 	"syscall"
 	"time"
@@ -19,7 +20,6 @@ import (
 	"gorun/internal/observe/stack/unwind"
 	"gorun/internal/protocol"
 	"gorun/internal/scheduler"
-	"gorun/internal/settings"
 	"gorun/internal/sys/exitcode"
 	"gorun/internal/sys/signals"
 	"gorun/internal/transport/callback"
@@ -39,15 +39,16 @@ type monitor struct {
 
 	heard chan heard
 	// servers are in the order of their calls, which gives them their ids.
-	servers []*server
-	stacks  stack.Collector
+	servers   []*server
+	connected int
+	stacks    stack.Collector
 	// statuses has those of the ranks that have exited.
-	statuses       map[placement.RankID]int
-	begun, ended   time.Time
-	timeout, grace <-chan time.Time
-	timedOut       error
-	// ending says that the ranks have been asked to end.
-	ending bool
+	statuses     map[placement.RankID]int
+	begun, ended time.Time
+	// cause is why gorun has asked the ranks to end, if it has.
+	cause error
+	// When grace passes the ranks are killed, and when givenUp does gorun waits for nothing more.
+	timeout, grace, givenUp <-chan time.Time
 }
 
 // A server is a node's, as gorun knows it.
@@ -59,9 +60,10 @@ type server struct {
 	gone    bool
 }
 
-// heard is a server's report. It is blank when the server has hung up.
+// heard is a server's report, or the end of them.
 type heard struct {
-	from placement.NodeID
+	from   placement.NodeID
+	hungUp bool
 	task.Report
 }
 
@@ -74,7 +76,7 @@ func newMonitor(l *Launch, user User) (*monitor, error) {
 	for name := range l.job.Observers {
 		m.watch.Observers = append(m.watch.Observers, string(name))
 	}
-	m.watch.Timeout = l.job.Timeout
+	m.watch.Timeout, m.watch.Grace = l.job.Timeout, graceOf(l.job.Grace)
 	listener, err := l.listen(m.watch.Secret)
 	if err != nil {
 		return nil, fmt.Errorf("cannot listen for the nodes' reports: %w", err)
@@ -95,7 +97,8 @@ func newMonitor(l *Launch, user User) (*monitor, error) {
 func (l *Launch) listen(secret string) (*callback.Listener, error) {
 	var first, last int
 	if l.name() == "srun" {
-		ports, _ := scheduler.Commands{Srun: l.Path, Environ: l.Env}.Setting("SrunPortRange") // srun will say what is wrong
+		slurm := scheduler.Commands{Srun: l.Path, Environ: l.Env}
+		ports, _ := slurm.Setting("SrunPortRange") // srun will say what is wrong
 		_, _ = fmt.Sscanf(ports, "%d-%d", &first, &last)
 	}
 	for port := last; ; port-- {
@@ -112,7 +115,7 @@ func (l *Launch) listen(secret string) (*callback.Listener, error) {
 const lastWords = 2 * time.Second
 
 func (m *monitor) run() error {
-	exited := make(chan error)
+	exited := make(chan error, 1)
 	go func() { exited <- m.child.Wait() }()
 	var inspections <-chan query.Request
 	if m.watch != nil {
@@ -120,19 +123,25 @@ func (m *monitor) run() error {
 		inspections, stop = query.Listen()
 		defer stop()
 	}
+	sent := make(chan os.Signal, len(fromKeyboard))
+	if m.slurm == nil {
+		defer signals.NotifySent(sent, fromKeyboard...)()
+	}
+	started := time.Now()
 	if m.order == nil || m.layout != nil { // otherwise the job may first wait in Slurm's queue
 		m.begin()
 	}
-	var givenUp <-chan time.Time
-	for over := false; !over && (exited != nil || m.calling() != nil); {
+	var end error
+	for over := false; !over && (exited != nil || m.connected > 0); {
 		select {
 		case <-exited:
-			exited, m.timeout, givenUp = nil, nil, time.After(lastWords)
-		case <-givenUp:
+			exited, end, m.timeout, m.givenUp = nil, m.child.end(), nil, time.After(lastWords)
+		case <-m.givenUp:
 			over = true
 		case sig := <-m.Signals:
-			number, _ := sig.(syscall.Signal)
-			m.onSignal(number)
+			m.onSignal(sig.(syscall.Signal)) //nolint:forcetypeassert // always so on Linux
+		case sig := <-sent:
+			_ = m.child.Process.Signal(sig) // it may be exiting
 		case conn := <-m.called:
 			m.onCall(conn)
 		case h := <-m.heard:
@@ -140,21 +149,26 @@ func (m *monitor) run() error {
 		case <-m.timeout:
 			m.onTimeout()
 		case <-m.grace:
-			m.child.passOn(syscall.SIGTERM)
+			m.kill()
 		case request := <-inspections:
 			m.stacks.Take(m.calling(), unwind.Limit, func(snapshot stack.Snapshot) { request <- snapshot })
 		case <-m.stacks.Due():
 			m.stacks.EndRound()
 		}
 	}
-	return m.conclude(cmp.Or(m.timedOut, m.child.end()))
+	if limit := m.job.Timeout; m.begun.IsZero() && limit > 0 && time.Since(started) > limit &&
+		exitcode.EndedBy(0, exitcode.Of(end), syscall.SIGTERM, syscall.SIGKILL) {
+		m.cause = exitcode.Timeout(limit, nil) // no server could call, so each has ended its own ranks
+	}
+	return m.conclude(cmp.Or(m.cause, end))
 }
 
+// begin starts the job's clocks, unless they run already.
 func (m *monitor) begin() {
 	if m.begun.IsZero() && m.job.Timeout > 0 {
 		m.timeout = time.After(m.job.Timeout)
 	}
-	if len(m.servers) <= 1 {
+	if len(m.servers) <= 1 { // the first server's call is the better measure of the ranks' start
 		m.begun = time.Now()
 	}
 }
@@ -171,16 +185,13 @@ func (m *monitor) calling() (ids []placement.NodeID) {
 
 func (m *monitor) onCall(conn *tls.Conn) {
 	id := placement.NodeID(len(m.servers))
-	m.servers = append(m.servers, &server{conn: conn, encoder: gob.NewEncoder(conn), reports: map[string]protocol.Observed{}})
+	s := &server{conn: conn, encoder: gob.NewEncoder(conn), reports: map[string]protocol.Observed{}}
+	m.servers, m.connected = append(m.servers, s), m.connected+1
 	m.begin()
 	go func() {
-		for decoder := gob.NewDecoder(conn); ; {
-			var report task.Report
-			if decoder.Decode(&report) != nil {
-				m.heard <- heard{from: id}
-				return
-			}
-			m.heard <- heard{id, report}
+		for decoder, h := gob.NewDecoder(conn), (heard{}); !h.hungUp; m.heard <- h {
+			h = heard{from: id}
+			h.hungUp = decoder.Decode(&h.Report) != nil
 		}
 	}()
 }
@@ -193,6 +204,15 @@ func (s *server) send(command protocol.Command) {
 
 func (m *monitor) onReport(h heard) {
 	from := m.servers[h.from]
+	if h.hungUp {
+		from.gone, m.connected = true, m.connected-1
+		from.conn.Close()
+		m.stacks.Forget(h.from)
+		return
+	}
+	if h.Placed != nil {
+		from.Placed = *h.Placed
+	}
 	switch event := h.Event.(type) {
 	case protocol.Exited:
 		if m.statuses[event.Rank], m.ended = event.Code, time.Now(); event.Signal != 0 {
@@ -204,61 +224,7 @@ func (m *monitor) onReport(h heard) {
 		} else {
 			from.reports[event.Observer] = event
 		}
-	default:
-		if h.Placed != nil {
-			from.Placed = *h.Placed
-			return
-		}
-		from.gone = true
-		from.conn.Close()
-		m.stacks.Forget(h.from)
 	}
-}
-
-func (m *monitor) onTimeout() {
-	m.timedOut = exitcode.Timeout(m.job.Timeout, m.running())
-	m.showStacksThen(func() {
-		m.allowGrace()
-		for _, id := range m.calling() {
-			m.servers[id].send(protocol.Signal{Number: syscall.SIGTERM, Ends: true})
-		}
-		if m.calling() == nil {
-			m.deliver(syscall.SIGTERM)
-		}
-	})
-}
-
-func (m *monitor) onSignal(sig syscall.Signal) {
-	again := m.ending && signals.Ends(sig)
-	m.ending = m.ending || signals.Ends(sig)
-	if m.step != nil && signals.Ends(sig) && !again && (!m.SchedulerKills || m.job.Grace != nil) {
-		m.allowGrace()
-	}
-	switch {
-	case m.step != nil && again && sig == syscall.SIGINT:
-		m.child.passOn(syscall.SIGTERM)
-	case sig == syscall.SIGTERM && m.job.StackTraces && !again:
-		m.showStacksThen(func() { m.deliver(sig) })
-	default:
-		m.deliver(sig)
-	}
-}
-
-// deliver takes a signal towards the ranks.
-func (m *monitor) deliver(sig syscall.Signal) {
-	isSruns := sig == syscall.SIGINT || sig == syscall.SIGTSTP || sig == syscall.SIGCONT
-	if m.step == nil || isSruns || !m.step.SignalStep(m.child.Process.Pid, int(sig)) {
-		m.child.passOn(sig)
-	}
-}
-
-// allowGrace sets the time at which the launcher is told to kill the ranks.
-func (m *monitor) allowGrace() {
-	grace := settings.DefaultGrace
-	if m.job.Grace != nil {
-		grace = *m.job.Grace
-	}
-	m.grace = time.After(grace)
 }
 
 func (m *monitor) running() (ranks []int) {
@@ -271,13 +237,4 @@ func (m *monitor) running() (ranks []int) {
 	}
 	slices.Sort(ranks)
 	return ranks
-}
-
-func (m *monitor) showStacksThen(goOn func()) {
-	m.stacks.Take(m.calling(), unwind.Limit, func(snapshot stack.Snapshot) {
-		if message := snapshot.Message(); message != "" {
-			m.Say(message)
-		}
-		goOn()
-	})
 }

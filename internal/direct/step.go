@@ -29,7 +29,6 @@ func stepOfPlan(
 	job *spec.Spec, layout *planner.Layout, srun string, env []string, mpi mpitype.Choice,
 ) (*Launch, error) {
 	l := &Launch{Path: srun, Env: slurmenv.ForAgents(env, getenvOf(env), true), job: job, layout: layout}
-	l.step = &scheduler.Commands{Srun: srun, Environ: env}
 	gorun, err := pathOnNodes(job)
 	if err != nil {
 		return nil, err
@@ -42,7 +41,8 @@ func stepOfPlan(
 		line[i].Flags = slices.Concat(line[i].Flags, stepFlags(job, mpi),
 			lists.Map(job.Direct.Flags, func(flag spec.SrunFlag) srunline.Flag { return flag.Flag }))
 	}
-	if !line.Has("pty") { // which gives rank 0 the input
+	if !line.Has("pty") { // with which srun takes over the terminal
+		l.slurm = &scheduler.Commands{Srun: srun, Environ: env}
 		line[0].Flags = append(line[0].Flags, inputFlag(job))
 	}
 	l.useMPI(&line[0], mpi)
@@ -83,7 +83,6 @@ func stepFlags(job *spec.Spec, mpi mpitype.Choice) []srunline.Flag {
 	with, set := srunline.With, srunline.Set
 	flags := []srunline.Flag{
 		set("whole"), set("overlap"), set("overcommit"), with("cpu-bind", "quiet,none"), with("export", "ALL"),
-		set("disable-status"), // one Ctrl-C is enough
 	}
 	switch {
 	case job.NoKill:
@@ -93,7 +92,7 @@ func stepFlags(job *spec.Spec, mpi mpitype.Choice) []srunline.Flag {
 	default:
 		flags = append(flags, with("kill-on-bad-exit", "1"))
 	}
-	if job.Slurm.Here != "" { // a site may keep a login node's limits from its steps, but a batch script's are the job's
+	if job.Slurm.Here != "" { // a site may keep a login node's limits from its steps, but not the job's own
 		flags = append(flags, with("propagate", "ALL"))
 	}
 	if job.Tag == output.SlurmTag {

@@ -35,11 +35,12 @@ func inJob(t *testing.T, c harness.Cluster, flags, script string) *harness.Cmd {
 }
 
 // wantAlike runs a line under two launchers in one job, and compares what they print, in any order.
-func wantAlike(t *testing.T, c harness.Cluster, job, first, second, line string) {
+func wantAlike(t *testing.T, c harness.Cluster, job, first, second, line string, status int) {
 	t.Helper()
 	const script = `run() { { "$@" %s; echo status $?; } | sort; }; run %s; echo ---; run %s`
 	result := inJob(t, c, job, fmt.Sprintf(script, line, first, second)).Run().WantStatus(0)
-	if one, other, _ := strings.Cut(result.Stdout, "---\n"); one != other || strings.Count(one, "\n") < 2 {
+	one, other, _ := strings.Cut(result.Stdout, "---\n")
+	if one != other || strings.Count(one, "\n") < 2 || !strings.Contains(one, fmt.Sprintln("status", status)) {
 		t.Errorf("%s and then %s printed\n%s", first, second, result)
 	}
 }
@@ -66,14 +67,15 @@ func testSrunsLineIsSruns(t *testing.T, c harness.Cluster) {
 		{twoNodes, "-n3 --multi-prog " + roles + " more"},
 		{twoNodes, "-N1 -n1" + who + "a : -N1 -n2" + who + "b"},
 		{twoNodes, "-n3 cat <<<input"},
-		{twoNodes, `-n4 sh -c 'sleep 0.$SLURM_PROCID; echo ends; exit $SLURM_PROCID'`},
 		{"-N1 -n1", `sh -c 'squeue -h -s -o %j; ls /proc/$$/fd; grep ^Sig[BI] /proc/self/status; ulimit -n'`},
 		{"-N1 -n1 -J named", `-o %x.out echo hello && ls && cat *.out`},
 		{"", "-N2 -n3" + who},
-		{"", "--no-such-flag true 2>&1"},
 	} {
-		t.Run(test.line, func(t *testing.T) { wantAlike(t, c, test.job, "srun", "$gorun srun", test.line) })
+		t.Run(test.line, func(t *testing.T) { wantAlike(t, c, test.job, "srun", "$gorun srun", test.line, 0) })
 	}
+	const allFail = `-n4 sh -c 'sleep 0.$SLURM_PROCID; echo ends; exit $SLURM_PROCID'`
+	wantAlike(t, c, twoNodes, "srun", "$gorun srun", allFail, 3)
+	wantAlike(t, c, "", "srun", "$gorun srun", "--no-such-flag true 2>&1", 255)
 	t.Run("a site's script that runs gorun", func(t *testing.T) {
 		dir := filepath.Dir(harness.WriteFile(t, t.TempDir(), "srun", "#!/bin/sh\nexec $gorun srun \"$@\"\n"))
 		inJob(t, c, "-n1", "PATH="+dir+":$PATH srun printenv GORUN_CPUS").Run().WantStatus(0).WantLines("0")
@@ -97,6 +99,10 @@ func testTasksDivideTheStep(t *testing.T, c harness.Cluster) {
 			inJob(t, c, twoNodes, "$gorun srun "+line+show).Run().WantStatus(0).WantMessages(0).WantLines(want...)
 		})
 	}
+	breaksServer := "--task-prolog " + harness.WriteFile(t, t.TempDir(), "prolog", "#!/bin/sh\necho export GOMEMLIMIT=x")
+	inJob(t, c, "-n1", "$gorun srun "+breaksServer+" sh -c 'env | grep -c GORUN'").Run().WantStderr("unplaced").
+		WantLines("0")
+	inJob(t, c, "-n1", "$gorun -x A=1 srun "+breaksServer+" true").Run().WantStatus(125).WantStderr("cannot start")
 	inJob(t, c, "-N1 -n2", "$gorun srun ./missing").Run().WantStatus(127).WantMessages(1).WantStderr(`"./missing"`)
 	inJob(t, c, "-w n[1-2] -n2", `$gorun srun -N1 -n1 sh -c '$gorun --lease off hostname'`).Run().WantLines("n1", "n2")
 }
@@ -116,10 +122,12 @@ func testBothStartsFollowOnePlan(t *testing.T, c harness.Cluster) {
 		{"-N2 -n4 --gpus-per-task=1", placedAs},
 		{"-N1 -n2 : -N2 -n2", placedAs + " a : " + placedAs + " b"},
 		{twoNodes, "--label --stdin 3 cat <<<input"},
-		{twoNodes, `sh -c 'test $GORUN_RANK = 2 || exec sleep 999; echo failing; exit 3'`},
+		{twoNodes, `-np 1 sh -c 'yes 123456789 | head -c 120000 >&2' 2>&1 | { sleep 2.5; wc -c; }`},
 	} {
-		t.Run(test.line, func(t *testing.T) { wantAlike(t, c, test.job, "$gorun", "$gorun "+always, test.line) })
+		t.Run(test.line, func(t *testing.T) { wantAlike(t, c, test.job, "$gorun", "$gorun "+always, test.line, 0) })
 	}
+	const oneFails = `sh -c 'test $GORUN_RANK = 2 || exec sleep 999; echo failing; exit 3'`
+	wantAlike(t, c, twoNodes, "$gorun", "$gorun "+always, oneFails, 3)
 }
 
 func testChoiceOfStart(t *testing.T, c harness.Cluster) {
@@ -180,6 +188,8 @@ func testToolsOfADirectLaunch(t *testing.T, c harness.Cluster) {
 			nft add rule inet t in ip saddr 10.77.0.2 tcp dport 50019 reject with tcp reset`)
 		inJob(t, c, "", "$gorun --verify --summary srun -w n[1-2] sleep 1").Run().WantStatus(0).
 			WantStderr("what was seen on n2 is lost", "rank 1 not observed", "rank 0 in place")
+		inJob(t, c, "", "$gorun --timeout 1 --verify-report r srun -w n2 sleep 999; echo $? $(grep -c version r)").Run().
+			WantStderr("timed out", "no node has reported").WantLines("124 1")
 	})
 }
 
@@ -200,16 +210,19 @@ func TestSignalsReachEachRankOfADirectLaunchOnce(t *testing.T) {
 			}
 			ranks.WantOnceEach(syscall.SIGUSR1, syscall.SIGTERM)
 
-			// srun would answer these by killing the ranks.
+			// srun would answer these by killing the ranks. They go to gorun's whole process group, as timeout's do.
 			ranks = harness.NewCheckpoint(t, 2, 1)
-			job = submit(t, c, "-w n[1-2] -n2", "echo $$ >/run/gorun.pid; exec $gorun "+always+ranks.Line())
+			job = submit(t, c, "-w n[1-2] -n2",
+				"setsid $gorun "+always+ranks.Line()+" & echo $! >/run/gorun.pid; wait $!; echo status $?")
 			ranks.Await("ready")
 			for _, sig := range []syscall.Signal{syscall.SIGXCPU, syscall.SIGTERM} {
-				c.Shell(t, "n1", fmt.Sprintf("kill -%d $(cat /run/gorun.pid)", sig))
+				c.Shell(t, "n1", fmt.Sprintf("kill -%d -$(cat /run/gorun.pid)", sig))
 				ranks.AwaitSignal(sig)
 			}
 			ranks.Await("saved")
-			job.output(t)
+			if output := job.output(t); !strings.Contains(output, "status 143") {
+				t.Errorf("want the status of SIGTERM, although the ranks have exited with 0\n%s", output)
+			}
 			ranks.WantOnceEach(syscall.SIGXCPU, syscall.SIGTERM)
 			c.AwaitNothingLeft(t)
 		})

@@ -65,7 +65,11 @@ func Choose(r Request) (Choice, error) {
 	case library == Unknown && r.SitesDefaultWins:
 		return Choice{Why: uses}, nil
 	case library == Unknown:
-		return guess(r), nil
+		if choice = guess(r); r.Ranks != 1 {
+			choice.Warning = fmt.Sprintf("gorun cannot tell the program's MPI library, and has chosen %s; if that "+
+				"is wrong, each rank may run as a world of one, so give --mpi", cmp.Or(choice.Type, "no plugin"))
+		}
+		return choice, nil
 	case r.SitesDefaultWins:
 		choice = s.forSrunsLine(r)
 	default:

@@ -56,9 +56,10 @@ func TestChoose(t *testing.T) {
 		{command: "./module.sh ./openmpi5", list: withoutPMIx, unsure: true, wantWarning: "needs Slurm's MPI plugin"},
 		{command: "./mpich : ./mpich", want: "pmi2", unsure: true},
 
-		{command: "sh", launcher: "mpirun", want: "pmix", unsure: true},
-		{command: "sh", env: "PATH=" + s.dir + "/hydra", want: "pmi2", unsure: true},
-		{command: "sh", launcher: "pals", list: withoutPMIx, unsure: true},
+		{command: "sh", launcher: "mpirun", want: "pmix", unsure: true, wantWarning: "has chosen pmix"},
+		{command: "sh", env: "PATH=" + s.dir + "/hydra", want: "pmi2", unsure: true, wantWarning: "has chosen pmi2"},
+		{command: "sh", launcher: "pals", list: withoutPMIx, unsure: true, wantWarning: "has chosen no plugin"},
+		{command: "sh", launcher: "mpirun", ranks: 1, want: "pmix", unsure: true},
 		{command: "sh", isSruns: true, unsure: true, asksNothing: true},
 
 		{command: "./mpich", env: "SLURM_MPI_TYPE=pmi2", want: "pmi2", asksNothing: true},

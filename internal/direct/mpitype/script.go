@@ -20,6 +20,7 @@ const mostScript = 256 << 10
 
 func isPython(path string) bool { return strings.HasPrefix(filepath.Base(path), "python") }
 
+// isShell knows only the shells whose language is Bourne's.
 func isShell(path string) bool {
 	return slices.Contains([]string{"sh", "bash", "dash", "ksh", "zsh"}, filepath.Base(path))
 }

@@ -10,6 +10,7 @@ import (
 	"encoding/gob"
 	"errors"
 	"fmt"
+	"reflect"
 	"slices"
 	"strings"
 	"time"
@@ -102,8 +103,8 @@ type Watch struct {
 	// Host is for a launcher that does not say where it was started.
 	Host, Port, Key, Secret string
 	Observers               []string
-	// Timeout is for a server that cannot reach gorun, and so must end its own ranks.
-	Timeout time.Duration
+	// Timeout and Grace are for a server that cannot reach gorun, and so must end its own ranks.
+	Timeout, Grace time.Duration
 }
 
 // Linux limits one variable to 128 KiB, and usually all of them together to 2 MiB.
@@ -122,10 +123,20 @@ func (o *Order) Variables() ([]string, error) {
 			"since its nodes or programs differ too much", variableBytes*maxVariables>>10)
 	}
 	variables := []string{stub.KeyVariable + "=" + rand.Text(), fmt.Sprint(versionVariable, "=", protocol.Version)}
+	if o.isDispensable() {
+		variables = append(variables, stub.DispensableVariable+"=1")
+	}
 	for i, piece := range slices.Collect(slices.Chunk(text, variableBytes)) {
 		variables = append(variables, fmt.Sprintf("%s%d=%s", orderPrefix, i, piece))
 	}
 	return variables, nil
+}
+
+// isDispensable reports whether the tasks would lose nothing but their placement without the order.
+func (o *Order) isDispensable() bool {
+	asksMore := func(p Program) bool { return len(p.Args)+len(p.Wrap)+len(p.Set)+len(p.Unset) > 0 }
+	return o.Division != nil && reflect.ValueOf(*o.Division).IsZero() && o.Watch == nil &&
+		!slices.ContainsFunc(o.Programs, asksMore)
 }
 
 const versionVariable, orderPrefix = stub.Prefix + "PROTOCOL", stub.Prefix + "ORDER_"

@@ -66,11 +66,15 @@ func (s *server) watch() error {
 	w.reports.Put(Report{Placed: s.placed()})
 	requests, delivered := make(chan Request), make(chan error, 1)
 	go func() {
-		begun, err := time.Now(), w.callBack(requests)
-		if delivered <- err; err != nil && s.Watch.Timeout > 0 {
-			time.Sleep(s.Watch.Timeout - time.Since(begun))
-			requests <- Request{protocol.Signal{Number: syscall.SIGKILL}}
+		begun := time.Now()
+		err := w.callBack(requests)
+		if delivered <- err; err == nil || s.Watch.Timeout == 0 {
+			return
 		}
+		time.Sleep(s.Watch.Timeout - time.Since(begun))
+		requests <- Request{protocol.Signal{Number: syscall.SIGTERM}}
+		time.Sleep(s.Watch.Grace)
+		requests <- Request{protocol.Signal{Number: syscall.SIGKILL}}
 	}()
 
 	// A rank reports its own crash, as it does in a job that is not watched.

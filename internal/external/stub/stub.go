@@ -19,7 +19,7 @@ import (
 )
 
 // Role is the name of the role in which gorun is a task. Its arguments are any one word, which the tasks that are
-// placed together have in common, and then the command to run if the server fails, if there is one.
+// placed together have in common, and then the task's own command, if it has one.
 const Role = C.STUB_ROLE
 
 // Prefix starts the variables that are for the stub and the server, and reach no program. srun passes on Slurm's own
@@ -28,6 +28,9 @@ const Prefix = C.STUB_PREFIX
 
 // KeyVariable holds a random text that tells one launch from all others.
 const KeyVariable = C.STUB_KEY
+
+// DispensableVariable, if set, lets a task run its command unplaced if the server fails.
+const DispensableVariable = C.STUB_DISPENSABLE
 
 // Listener returns the socket to which the node's tasks connect. It is for the server.
 func Listener() (*net.UnixListener, error) {

@@ -11,13 +11,16 @@ import (
 	"gorun/internal/sys/procfs"
 )
 
-var shells = []string{"sh", "bash", "dash", "zsh", "ksh", "csh", "tcsh", "busybox"}
+// IsShell reports whether a path names a shell.
+func IsShell(path string) bool {
+	return slices.Contains(strings.Fields("sh bash dash zsh ksh csh tcsh fish busybox"), filepath.Base(path))
+}
 
 // Principal picks the process that runs a rank's program, leaving out wrappers and shells: the outermost process
 // that has loaded an MPI library, or else the process that has worked most. The list must not be empty.
 func Principal(processes []Process) Process {
 	candidates := lists.Filter(processes, func(p Process) bool {
-		return !slices.Contains(shells, filepath.Base(p.Path)) && !p.IsTool()
+		return !IsShell(p.Path) && !p.IsTool()
 	})
 	if len(candidates) == 0 {
 		candidates = processes

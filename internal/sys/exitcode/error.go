@@ -1,6 +1,7 @@
 package exitcode
 
 import (
+	"errors"
 	"fmt"
 	"time"
 
@@ -15,6 +16,16 @@ type Error struct {
 }
 
 func (e *Error) Error() string { return e.Message }
+
+// Of returns the exit status that an error stands for.
+func Of(err error) int {
+	if failure, hasStatus := errors.AsType[*Error](err); hasStatus {
+		return failure.Status
+	} else if err != nil {
+		return Refused
+	}
+	return 0
+}
 
 // Timeout is the end of a job that has outlasted its limit. running are the ranks that are known to have done so.
 func Timeout(limit time.Duration, running []int) error {

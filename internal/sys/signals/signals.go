@@ -75,6 +75,14 @@ func Subscribe(more []syscall.Signal) (signals chan os.Signal, stop func()) {
 	}
 }
 
+// NotifySent is Notify for signals that another process sends, and not the kernel or a terminal.
+func NotifySent(to chan<- os.Signal, signals ...syscall.Signal) (stop func()) {
+	for _, sig := range signals {
+		intercept(to, sig)
+	}
+	return func() { stopIntercepting(to) }
+}
+
 // Notify is like signal.Notify, but works for any signal that another process may send, even one that Go's runtime
 // uses.
 func Notify(to chan<- os.Signal, signals ...syscall.Signal) (stop func()) {

@@ -19,6 +19,7 @@ import (
 	"io"
 	"net"
 	"strconv"
+	"syscall"
 	"time"
 )
 
@@ -102,7 +103,10 @@ func (l *Listener) Serve(ctx context.Context, expected int, proven chan<- *tls.C
 	var hangUps []context.CancelFunc
 	for {
 		caller, err := l.socket.Accept()
-		if err != nil {
+		if errors.Is(err, syscall.EMFILE) { // another caller may yet hang up
+			time.Sleep(100 * time.Millisecond)
+			continue
+		} else if err != nil {
 			return err
 		}
 		if len(hangUps) == maxCallers+expected-1 {
