@@ -44,6 +44,7 @@ func (p *Planner) startAgents(
 	remote := coordinator.Remote{
 		Slurm: job.Slurm != nil && job.SSH == nil, SSH: job.SSH, Waiting: p.Waiting, Programs: programs,
 		AgentPath: cmp.Or(job.AgentPath, self), Timeout: job.HostTimeout, Parallel: job.Parallel, NoKill: job.NoKill,
+		Idle: job.Direct.Chosen,
 	}
 	for _, host := range job.Hosts {
 		remote.Hosts = append(remote.Hosts, host.Name)

@@ -32,6 +32,8 @@ type Remote struct {
 	// Programs, if set, are those that the job will run. The nodes then prepare for them while they are
 	// being discovered, which saves a few milliseconds.
 	Programs []program.Program
+	// Idle says that the agents will only describe their nodes and hold the leases.
+	Idle bool
 	// InProcess runs this machine's agent in this process: see transport.Config.
 	InProcess bool
 	// Waiting, if set, is told each second which hosts have yet to answer.
@@ -58,7 +60,7 @@ func (r Remote) routes() (routes []transport.Route, err error) {
 		return nil, err
 	}
 	if r.Slurm {
-		return transport.Srun(r.Hosts, agentPath, r.NoKill), nil
+		return transport.Srun(r.Hosts, agentPath, r.NoKill, r.Idle), nil
 	}
 	routeTo, err := r.router(agentPath)
 	if err != nil {

@@ -26,18 +26,9 @@ import (
 // CSCS's container engine choose an image.
 var imageWords = []string{"container", "image", "singularity", "uenv", "environment"}
 
-var imageVariables = strings.Fields("SLURM_CONTAINER= SRUN_CONTAINER PYXIS_CONTAINER_ SLURM_SINGULARITY_CONTAINER=")
-
 // movesTasks recognises a flag that may change the tasks' root.
 func movesTasks(flag srunline.Flag) bool {
 	return !srunline.IsBuiltIn(flag.Name) && flag.Name != "gorun" || strings.HasPrefix(flag.Name, "container")
-}
-
-// variableMovesTasks recognises a variable that stands for such a flag, as those of sbatch and salloc do.
-func variableMovesTasks(variable string) bool {
-	_, option, isOption := strings.Cut(environ.Name(variable), "_SLURM_SPANK_OPTION_")
-	return isOption && option != "gorun_gorun" || !strings.HasSuffix(variable, "=") &&
-		environ.StartsWith(variable, imageVariables...)
 }
 
 func (l *Launch) broadcasts(part srunline.Part) bool {
@@ -60,7 +51,7 @@ func (l *Launch) runsBare(line srunline.Line, gorun string) (bool, error) {
 		}
 		causes := slices.Concat(
 			lists.Map(lists.Filter(part.Flags, movesTasks), func(f srunline.Flag) string { return "--" + f.Name }),
-			lists.Map(lists.Filter(l.Env, variableMovesTasks), environ.Name))
+			lists.Map(lists.Filter(l.Env, slurmenv.MovesTasks), environ.Name))
 		namesImage := slices.ContainsFunc(imageWords, func(word string) bool {
 			return strings.Contains(strings.ToLower(strings.Join(causes, " ")), word)
 		})

@@ -13,6 +13,7 @@ import (
 	"gorun/internal/hostlist"
 	"gorun/internal/lists"
 	"gorun/internal/rank/program"
+	"gorun/internal/rank/slurmenv"
 	"gorun/internal/scheduler"
 	"gorun/internal/spec/srunline"
 	"gorun/internal/sys/environ"
@@ -143,7 +144,7 @@ func (l *Launch) dryStep(part srunline.Part, gorun string) (tasks []dryTask, err
 	if !asksForBinding(dry, l.Env) {
 		widen(&dry, l.Env)
 	}
-	output, err := l.runProbe(dry, order, environ.Without(l.Env, variableMovesTasks))
+	output, err := l.runProbe(dry, order, environ.Without(l.Env, slurmenv.MovesTasks))
 	for line := range strings.Lines(output) {
 		var t dryTask
 		var list string

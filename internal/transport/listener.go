@@ -41,7 +41,8 @@ var listener = reexec.Define("listener", func([]string) error {
 // ListenToSlurm passes on the signals that Slurm sends to the job's steps, until stop is called. It does not wait for
 // its step, and does without one that Slurm refuses. The path may not start with a dash.
 func ListenToSlurm(node, agentPath string, to chan<- os.Signal) (stop func()) {
-	env, task := slurmenv.ForAgents(os.Environ(), os.Getenv, false), []string{agentPath, string(listener)}
+	env := slurmenv.ForAgents(slurmenv.OnTheHost(os.Environ()), os.Getenv, false)
+	task := []string{agentPath, string(listener)}
 	step, err := startStep([]string{node}, []string{"--quiet"}, env, task, func(string) {})
 	if err != nil {
 		return func() {}

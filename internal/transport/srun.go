@@ -19,8 +19,12 @@ import (
 
 // Srun returns the routes to nodes of the current allocation: one step for them all, or one for each component of a
 // heterogeneous job, since srun gives its input to only one component of a step. The path may not start with a dash.
-// noKill keeps the steps running when Slurm takes a node out of the job.
-func Srun(nodes []string, agentPath string, noKill bool) (routes []Route) {
+// noKill keeps the steps running when Slurm takes a node out of the job. idle says that the agents will start no rank.
+func Srun(nodes []string, agentPath string, noKill, idle bool) (routes []Route) {
+	env := os.Environ()
+	if idle {
+		env = slurmenv.OnTheHost(env)
+	}
 	route := func(agents map[string]placement.NodeID, job func(string) string, flags ...string) Route {
 		if noKill {
 			flags = append(flags, "--no-kill")
@@ -29,7 +33,7 @@ func Srun(nodes []string, agentPath string, noKill bool) (routes []Route) {
 		if os.Getenv("SLURMD_NODENAME") != "" {
 			flags = append(flags, "--propagate=ALL")
 		}
-		return stepRoute(agents, agentPath, slurmenv.ForAgents(os.Environ(), job, noKill), flags)
+		return stepRoute(agents, agentPath, slurmenv.ForAgents(env, job, noKill), flags)
 	}
 	left := map[string]placement.NodeID{}
 	for id, name := range nodes {

@@ -77,6 +77,9 @@ func testContainerInNewJob(t *testing.T, s containerSite) {
 	s.gorun(t, "srun --exclusive --root=ROOT /report").WantStatus(0).WantLines("0 cpus=0,1 threads=2")
 	inherited := harness.Gorun(t, "srun", "/report").Under("salloc", "-Q", "-n1", "-c2", "--root="+s.root)
 	s.On("head", inherited).Run().WantStatus(0).WantLines("0 cpus=0,1 threads=2")
+	planned := harness.Gorun(t, "-np", "2", "--direct-launch", "always", "/report").
+		Under("salloc", "-Q", "-N1", "-n2", "--root="+s.root)
+	s.On("head", planned).Run().WantStatus(0).WantLines("0 cpus=0 threads=1", "1 cpus=1 threads=1")
 }
 
 func testContainerOnSrunsLine(t *testing.T, s containerSite) {

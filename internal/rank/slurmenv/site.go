@@ -52,6 +52,21 @@ func ForAgents(env []string, job func(string) string, noKill bool) []string {
 	return environ.Set(env, Mark(os.Getpid()))
 }
 
+var imageVariables = strings.Fields("SLURM_CONTAINER= SRUN_CONTAINER PYXIS_CONTAINER_ SLURM_SINGULARITY_CONTAINER=")
+
+// MovesTasks recognises a variable that may put a step's tasks in a container, such as one in which sbatch or salloc
+// hands on the option of a site's plugin.
+func MovesTasks(variable string) bool {
+	_, option, isOption := strings.Cut(environ.Name(variable), "_SLURM_SPANK_OPTION_")
+	return isOption && option != "gorun_gorun" || !strings.HasSuffix(variable, "=") &&
+		environ.StartsWith(variable, imageVariables...)
+}
+
+// OnTheHost returns the environment for a step that starts no rank, and whose tasks must find gorun where it is.
+func OnTheHost(env []string) []string {
+	return environ.WithoutPrefixes(environ.Without(env, MovesTasks), "SLURM_BCAST")
+}
+
 // Mark returns the variable by which `gorun inspect` knows the agents that Slurm has started for a coordinator, given
 // the coordinator's pid on this machine.
 func Mark(coordinator int) string {
