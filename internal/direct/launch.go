@@ -32,8 +32,8 @@ type Launch struct {
 	order *task.Order
 	// layout is nil if the launcher lays the job out.
 	layout *planner.Layout
-	// slurm is set if gorun has written srun's line, and so stands between the user and srun: the job then gets signals,
-	// and gives its status, as under gorun's own start. Any other launcher is in gorun's process group.
+	// slurm is set if gorun has written srun's line, and so stands between the user and srun: the job then gets
+	// signals, and gives its status, as under gorun's own start. Any other launcher is in gorun's process group.
 	slurm *scheduler.Commands
 }
 

@@ -99,7 +99,8 @@ func testTasksDivideTheStep(t *testing.T, c harness.Cluster) {
 			inJob(t, c, twoNodes, "$gorun srun "+line+show).Run().WantStatus(0).WantMessages(0).WantLines(want...)
 		})
 	}
-	breaksServer := "--task-prolog " + harness.WriteFile(t, t.TempDir(), "prolog", "#!/bin/sh\necho export GOMEMLIMIT=x")
+	prolog := harness.WriteFile(t, t.TempDir(), "prolog", "#!/bin/sh\necho export GOMEMLIMIT=x")
+	breaksServer := "--task-prolog " + prolog
 	inJob(t, c, "-n1", "$gorun srun "+breaksServer+" sh -c 'env | grep -c GORUN'").Run().WantStderr("unplaced").
 		WantLines("0")
 	inJob(t, c, "-n1", "$gorun -x A=1 srun "+breaksServer+" true").Run().WantStatus(125).WantStderr("cannot start")
@@ -188,8 +189,8 @@ func testToolsOfADirectLaunch(t *testing.T, c harness.Cluster) {
 			nft add rule inet t in ip saddr 10.77.0.2 tcp dport 50019 reject with tcp reset`)
 		inJob(t, c, "", "$gorun --verify --summary srun -w n[1-2] sleep 1").Run().WantStatus(0).
 			WantStderr("what was seen on n2 is lost", "rank 1 not observed", "rank 0 in place")
-		inJob(t, c, "", "$gorun --timeout 1 --verify-report r srun -w n2 sleep 999; echo $? $(grep -c version r)").Run().
-			WantStderr("timed out", "no node has reported").WantLines("124 1")
+		inJob(t, c, "", "$gorun --timeout 1 --verify-report r srun -w n2 sleep 999; echo $? $(grep -c version r)").
+			Run().WantStderr("timed out", "no node has reported").WantLines("124 1")
 	})
 }
 

@@ -29,7 +29,7 @@ const Prefix = C.STUB_PREFIX
 // KeyVariable holds a random text that tells one launch from all others.
 const KeyVariable = C.STUB_KEY
 
-// DispensableVariable, if set, lets a task run its command unplaced if the server fails.
+// DispensableVariable is set if a task may run its command unplaced when the server fails.
 const DispensableVariable = C.STUB_DISPENSABLE
 
 // Listener returns the socket to which the node's tasks connect. It is for the server.
