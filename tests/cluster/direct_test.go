@@ -162,6 +162,9 @@ func testToolsOfADirectLaunch(t *testing.T, c harness.Cluster) {
 				return inJob(t, c, twoNodes, "$gorun "+flags+" "+start+command).Run()
 			}
 			run("--wrap 'env A={rank}:{cpus}'", "printenv A").WantStatus(0).WantLines("0:0", "1:1", "2:0-1")
+			// The stand-in gives its program every CPU.
+			inJob(t, c, twoNodes, "PATH="+filepath.Dir(harness.Likwid)+":$PATH $gorun --likwid L2 "+start+
+				"grep Cpus_allowed_list /proc/self/status | cut -f2").Run().WantLines("0", "0-1", "1")
 			run("--timeout 1", "sleep 999").WantStatus(124).
 				WantStderr("nanosleep", "ranks 0-2", "3 ranks still running")
 
