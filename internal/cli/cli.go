@@ -3,6 +3,7 @@
 package cli
 
 import (
+	"errors"
 	"fmt"
 	"io"
 	"path/filepath"
@@ -72,6 +73,10 @@ func (s System) withLine(mode spec.Mode, args []string, subcommand func(spec.Com
 		return err
 	case line.Has("help"):
 		return writeHelp(s.Stdout, line.Launcher.Version(s.Environ))
+	case line.Has("version") && line.Launcher.IsLink && line.Srun != nil:
+		// Scripts take all that srun prints for Slurm's version.
+		_, err := io.WriteString(s.Stdout, line.Launcher.Version(s.Environ))
+		return errors.Join(err, writeVersion(s.Stderr, ""))
 	case line.Has("version"):
 		return writeVersion(s.Stdout, line.Launcher.Version(s.Environ))
 	}

@@ -61,7 +61,7 @@ func (c *child) end() error {
 		return &exitcode.Error{Status: exitcode.SignalBase + int(status.Signal())}
 	case status.ExitStatus() == 0:
 		return nil
-	case c.failures.first != 0 && exitcode.EndedBy(0, status.ExitStatus(), syscall.SIGTERM, syscall.SIGKILL):
+	case c.failures.first != 0:
 		return &exitcode.Error{Status: c.failures.first}
 	default:
 		return &exitcode.Error{Status: status.ExitStatus()}

@@ -142,8 +142,8 @@ func (l *Launch) runProbe(part srunline.Part, order *task.Order, env []string) (
 	with, set := srunline.With, srunline.Set
 	part.Prepend(set("overlap"), with("immediate", "10"), set("quit-on-interrupt"), with("mpi", "none"),
 		with("input", "none"), with("job-name", "gorun-probe"))
-	step := exec.Command(l.Path, srunline.Line{part}.Words()...)
-	step.Env = environ.WithoutPrefixes(env, notForProbes...)
+	step := exec.Command(l.Path, lists.Map(srunline.Line{part}.Words(), task.HidePreloads)...)
+	step.Env = lists.Map(environ.WithoutPrefixes(env, notForProbes...), task.HidePreloads)
 	step.SysProcAttr = &syscall.SysProcAttr{Pdeathsig: syscall.SIGTERM}
 	if order != nil {
 		variables, err := order.Variables()

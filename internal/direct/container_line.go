@@ -201,11 +201,14 @@ func (l *Launch) shares(part srunline.Part, tasks, cpus int) []srunline.Flag {
 
 // bindingOfNewJob gives each task an equal share of whole cores, out of what Slurm expects to grant the line's job.
 func (l *Launch) bindingOfNewJob(part srunline.Part) (binding, error) {
-	if bind, _ := cpuBind(part, l.Env); bind == "cores" || bind == "threads" || strings.HasPrefix(bind, "map_cpu") {
+	impliesThreads := part.Has("hint", "threads-per-core", "ntasks-per-core") || environ.Has(l.Env, "SLURM_HINT")
+	switch bind, _ := cpuBind(part, l.Env); {
+	case bind == "cores", bind == "threads", strings.HasPrefix(bind, "map_cpu"), bind == "" && impliesThreads:
 		return binding{threads: 1}, nil
-	}
-	if l.leavesBinding(part) {
+	case bind != "", part.Has("cpus-per-gpu"): // OpenMP counts the CPUs of the mask that the user has chosen
 		return binding{}, nil
+	case l.leavesBinding(part) && l.isExact(part):
+		return binding{threads: 1}, nil
 	}
 	slurm := scheduler.Commands{Srun: l.Path, Environ: l.Env}
 	cpus, nodes, err := expectedGrant(slurm, part.Flags)
@@ -227,6 +230,8 @@ func (l *Launch) bindingOfNewJob(part srunline.Part) (binding, error) {
 	tasks := cmp.Or(count("SLURM_NTASKS", "ntasks"), max(perNode, 1)*len(nodes))
 	cores := cpus / len(nodes) / perCore / ((tasks + len(nodes) - 1) / len(nodes))
 	switch {
+	case l.leavesBinding(part):
+		return binding{threads: max(cores, 1)}, nil
 	case cores == 1 && (perCore == 1 || !l.isExact(part)):
 		return binding{cpuBind: "cores", threads: 1}, nil
 	case cores < 1:

@@ -11,6 +11,7 @@ import (
 
 	"gorun/internal/direct/mpitype"
 	"gorun/internal/direct/task"
+	"gorun/internal/lists"
 	"gorun/internal/observe"
 	"gorun/internal/observe/summary"
 	"gorun/internal/planner"
@@ -73,7 +74,7 @@ func (l *Launch) environ(watch *task.Watch) ([]string, error) {
 	l.order.Watch, l.order.Quiet, l.order.Notes = watch, l.job.Quiet, l.job.Notes || summarized
 	l.order.ReportBindings = l.order.ReportBindings || l.job.ReportBindings
 	variables, err := l.order.Variables()
-	return append(environ.WithoutPrefixes(l.Env, task.Prefix), variables...), err
+	return append(lists.Map(environ.WithoutPrefixes(l.Env, task.Prefix), task.HidePreloads), variables...), err
 }
 
 // Exec replaces gorun with the launcher, whose signals, streams and exit status are then the job's. last is called

@@ -66,6 +66,9 @@ func OfLine(job *spec.Spec, env []string) (*Launch, error) {
 			l.order.ReportBindings = widen(part, env) || l.order.ReportBindings
 		}
 		l.order.Programs = append(l.order.Programs, described)
+		if list, _ := part.Lookup("export"); task.HidePreloads(list) != list {
+			part.Flags = append(without(part.Flags, "export"), srunline.With("export", task.HidePreloads(list)))
+		}
 		if len(part.Command) == 0 { // it has the next part's
 			continue
 		}

@@ -83,6 +83,7 @@ func stepFlags(job *spec.Spec, mpi mpitype.Choice) []srunline.Flag {
 	with, set := srunline.With, srunline.Set
 	flags := []srunline.Flag{
 		set("whole"), set("overlap"), set("overcommit"), with("cpu-bind", "quiet,none"), with("export", "ALL"),
+		with("wait", "0"),
 	}
 	switch {
 	case job.NoKill:

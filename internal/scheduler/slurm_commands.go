@@ -57,6 +57,7 @@ func (c Commands) SignalStep(pid, signal int) bool {
 	if steps == nil {
 		return false
 	}
-	_, err := c.Ask("scancel", append([]string{fmt.Sprint("--signal=", signal)}, steps...)...)
-	return err == nil
+	said, err := c.Ask("scancel", append([]string{fmt.Sprint("--signal=", signal)}, steps...)...)
+	// Slurm 22.05 also asks the job's nodes that the step does not use, and reports their answer.
+	return err == nil || strings.Contains(said, "Invalid job id")
 }

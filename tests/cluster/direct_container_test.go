@@ -75,6 +75,9 @@ func TestTasksInAContainer(t *testing.T) {
 func testContainerInNewJob(t *testing.T, s containerSite) {
 	s.gorun(t, "srun -N1 -n2 --root ROOT /report").WantStatus(0).WantLines("0 cpus=0 threads=1", "1 cpus=1 threads=1")
 	s.gorun(t, "srun --exclusive --root=ROOT /report").WantStatus(0).WantLines("0 cpus=0,1 threads=2")
+	for _, flags := range []string{"--hint=nomultithread", "--exclusive --gpus-per-task=1", "--gpus-per-task=1"} {
+		s.gorun(t, "srun -N1 -n1 --root=ROOT "+flags+" /report").WantStatus(0).WantLines("0 cpus=0 threads=1")
+	}
 	inherited := harness.Gorun(t, "srun", "/report").Under("salloc", "-Q", "-n1", "-c2", "--root="+s.root)
 	s.On("head", inherited).Run().WantStatus(0).WantLines("0 cpus=0,1 threads=2")
 	planned := harness.Gorun(t, "-np", "2", "--direct-launch", "always", "/report").

@@ -70,12 +70,16 @@ func testSrunsLineIsSruns(t *testing.T, c harness.Cluster) {
 		{"-N1 -n1", `sh -c 'squeue -h -s -o %j; ls /proc/$$/fd; grep ^Sig[BI] /proc/self/status; ulimit -n'`},
 		{"-N1 -n1 -J named", `-o %x.out echo hello && ls && cat *.out`},
 		{"", "-N2 -n3" + who},
+		{twoNodes, `-N1 -n2 sh -c 'test $SLURM_PROCID = 1 || srun --overlap -N2 -n4 grep _allowed: /proc/self/status'`},
 	} {
 		t.Run(test.line, func(t *testing.T) { wantAlike(t, c, test.job, "srun", "$gorun srun", test.line, 0) })
 	}
 	const allFail = `-n4 sh -c 'sleep 0.$SLURM_PROCID; echo ends; exit $SLURM_PROCID'`
 	wantAlike(t, c, twoNodes, "srun", "$gorun srun", allFail, 3)
+	oneIsMissing := harness.WriteFile(t, t.TempDir(), "roles", "0 echo ran\n1 ./missing\n")
+	wantAlike(t, c, "-N1 -n2", "srun", "$gorun srun", "--multi-prog "+oneIsMissing+" || false", 1)
 	wantAlike(t, c, "", "srun", "$gorun srun", "--no-such-flag true 2>&1", 255)
+	inJob(t, c, "", `ln -s $gorun srun; test "$(./srun --version)" = "$(srun --version)"`).Run().WantStatus(0)
 	t.Run("a site's script that runs gorun", func(t *testing.T) {
 		dir := filepath.Dir(harness.WriteFile(t, t.TempDir(), "srun", "#!/bin/sh\nexec $gorun srun \"$@\"\n"))
 		inJob(t, c, "-n1", "PATH="+dir+":$PATH srun printenv GORUN_CPUS").Run().WantStatus(0).WantLines("0")
@@ -99,12 +103,18 @@ func testTasksDivideTheStep(t *testing.T, c harness.Cluster) {
 			inJob(t, c, twoNodes, "$gorun srun "+line+show).Run().WantStatus(0).WantMessages(0).WantLines(want...)
 		})
 	}
+	// In the stub, this runtime would narrow both tasks' masks to the first CPU.
+	const bound, preload = "OMP_PROC_BIND=true ", "LD_PRELOAD=libgomp.so.1 "
+	for _, start := range []string{preload + "$gorun srun", "$gorun srun --export=ALL," + preload} {
+		inJob(t, c, "-N1 -n2", bound+start+` sh -c 'echo $GORUN_CPUS ${LD_PRELOAD%:*} $(env | grep -c _PROGRAMS_)'`).
+			Run().WantLines("0 libgomp.so.1 0", "1 libgomp.so.1 0")
+	}
 	prolog := harness.WriteFile(t, t.TempDir(), "prolog", "#!/bin/sh\necho export GOMEMLIMIT=x")
 	breaksServer := "--task-prolog " + prolog
 	inJob(t, c, "-n1", "$gorun srun "+breaksServer+" sh -c 'env | grep -c GORUN'").Run().WantStderr("unplaced").
 		WantLines("0")
 	inJob(t, c, "-n1", "$gorun -x A=1 srun "+breaksServer+" true").Run().WantStatus(125).WantStderr("cannot start")
-	inJob(t, c, "-N1 -n2", "$gorun srun ./missing").Run().WantStatus(127).WantMessages(1).WantStderr(`"./missing"`)
+	inJob(t, c, "-N1 -n2", "$gorun srun ./missing").Run().WantStatus(127).WantMessages(2).WantStderr(`"./missing"`)
 	inJob(t, c, "-w n[1-2] -n2", `$gorun srun -N1 -n1 sh -c '$gorun --lease off hostname'`).Run().WantLines("n1", "n2")
 }
 
@@ -123,12 +133,18 @@ func testBothStartsFollowOnePlan(t *testing.T, c harness.Cluster) {
 		{"-N2 -n4 --gpus-per-task=1", placedAs},
 		{"-N1 -n2 : -N2 -n2", placedAs + " a : " + placedAs + " b"},
 		{twoNodes, "--label --stdin 3 cat <<<input"},
-		{twoNodes, `-np 1 sh -c 'yes 123456789 | head -c 120000 >&2' 2>&1 | { sleep 2.5; wc -c; }`},
+		// Slurm 22.05 can drop the end of a burst that a task's exit follows at once.
+		{twoNodes, `-np 1 sh -c 'yes 123456789 | head -c 120000 >&2; sleep 0.5' 2>&1 | { sleep 2.5; wc -c; }`},
 	} {
 		t.Run(test.line, func(t *testing.T) { wantAlike(t, c, test.job, "$gorun", "$gorun "+always, test.line, 0) })
 	}
 	const oneFails = `sh -c 'test $GORUN_RANK = 2 || exec sleep 999; echo failing; exit 3'`
 	wantAlike(t, c, twoNodes, "$gorun", "$gorun "+always, oneFails, 3)
+	const othersFailLater = `sh -c 'trap "exit 9" TERM; test $GORUN_RANK = 2 && sleep 0.5 && echo failing && exit 3; ` +
+		`sleep 999 & wait'`
+	wantAlike(t, c, twoNodes, "$gorun", "$gorun "+always, othersFailLater, 3)
+	wantAlike(t, c, twoNodes, "env SLURM_WAIT=1 $gorun", "env SLURM_WAIT=1 $gorun "+always,
+		`-np 2 sh -c 'sleep $((3 * GORUN_RANK)); echo done'`, 0)
 }
 
 func testChoiceOfStart(t *testing.T, c harness.Cluster) {
@@ -216,8 +232,8 @@ func TestSignalsReachEachRankOfADirectLaunchOnce(t *testing.T) {
 
 			// srun would answer these by killing the ranks. They go to gorun's whole process group, as timeout's do.
 			ranks = harness.NewCheckpoint(t, 2, 1)
-			job = submit(t, c, "-w n[1-2] -n2",
-				"setsid $gorun "+always+ranks.Line()+" & echo $! >/run/gorun.pid; wait $!; echo status $?")
+			job = submit(t, c, "-N3 -n3", // the step leaves out a node of the job
+				"setsid $gorun "+always+"-np 2 "+ranks.Line()+" & echo $! >/run/gorun.pid; wait $!; echo status $?")
 			ranks.Await("ready")
 			for _, sig := range []syscall.Signal{syscall.SIGXCPU, syscall.SIGTERM} {
 				c.Shell(t, "n1", fmt.Sprintf("kill -%d -$(cat /run/gorun.pid)", sig))

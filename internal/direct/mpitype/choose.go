@@ -139,6 +139,11 @@ func (s *survey) forSrunsLine(r Request) Choice {
 		err = errors.New("this Slurm lacks the plugin that it usually needs")
 	case err == nil && s.repeats && library != OpenMPI5 && library != OpenMPI4:
 		err = errors.New("its script may start MPI more than once, which Slurm's plugin does not allow")
+	case err == nil && s.isPartial && library != OpenMPI4 && library != Cray:
+		err = errors.New("some tasks may run no MPI program, and the others would wait for them")
+	case err == nil && choice.Type == "pmi2" && len(r.Programs) > 1 && environ.Has(r.Environ, "SLURM_JOB_ID") &&
+		!environ.Has(r.Environ, "SLURM_HET_SIZE"):
+		err = errors.New("that plugin hangs a step of several parts in a job that is not heterogeneous")
 	case err == nil:
 		return choice
 	}

@@ -77,6 +77,10 @@ func TestChoose(t *testing.T) {
 		{command: "./openmpi5", isSruns: true, list: withoutPMIx, unsure: true, wantWarning: "has only none, pmi2"},
 		{command: "./openmpi4", isSruns: true, list: withoutPMIx, unsure: true, wantWarning: "lacks the plugin"},
 		{command: "./twice.sh ./mpich", isSruns: true, unsure: true, wantWarning: "more than once"},
+		{command: "./mpich : ./plain", isSruns: true, unsure: true, wantWarning: "some tasks may run no MPI"},
+		{command: "./mpich : ./mpich", env: "SLURM_JOB_ID=1", isSruns: true, unsure: true, wantWarning: "hangs"},
+		{command: "./mpich : ./mpich", env: "SLURM_JOB_ID=1 SLURM_HET_SIZE=2", isSruns: true, unsure: true,
+			want: "pmi2"},
 		{command: "./mpich", isSruns: true, ranks: 1, asksNothing: true},
 		{command: "./openmpi4", isSruns: true, ranks: 1, want: "pmix"},
 	} {

@@ -74,7 +74,10 @@ func (s *survey) interpreter(path string, args []string, at place) bool {
 // knows variables and cd, and no more of the language: a word that it misreads names no program.
 func (s *survey) shell(text string, args []string, at place) {
 	hasRun, loops := false, 0 // hasRun says that an MPI program came earlier in this branch
-	for _, line := range commandsOf(text) {
+	var branches rankBranches
+	for _, line := range commandsOf(withOwnDirectory(text, args)) {
+		isForSome := branches.next(line)
+		s.isPartial = s.isPartial || isForSome && slices.Contains(line, "exit")
 		hasRun = hasRun && line[0] != "else" && line[0] != "elif"
 		if slices.Contains([]string{"for", "while", "until"}, line[0]) {
 			loops++
@@ -97,10 +100,51 @@ func (s *survey) shell(text string, args []string, at place) {
 			if len(s.found) > had {
 				ends := slices.Contains(line, "exec")
 				s.repeats, hasRun = s.repeats || hasRun || loops > 0 && !ends, !ends
+				s.isPartial = s.isPartial || isForSome
 			}
 		}
 	}
 }
+
+// rankBranches follows a script's commands to tell which of them only some ranks may reach.
+type rankBranches struct {
+	// depth counts the open blocks of if and case, from the outermost that tests a rank's number.
+	depth      int
+	afterCheck bool
+}
+
+// next reports whether a command is in such a block, or follows such a test, as it does after && or ||.
+func (b *rankBranches) next(command []string) (isForSome bool) {
+	isForSome = b.depth > 0 || b.afterCheck
+	has := func(words ...string) bool {
+		return slices.ContainsFunc(command, func(word string) bool { return slices.Contains(words, word) })
+	}
+	testsRank := has("[", "[[", "((", "test", "case") && rankVariable().MatchString(strings.Join(command, " "))
+	opens := has("if", "case")
+	switch b.afterCheck = testsRank && !opens; {
+	case opens && (testsRank || b.depth > 0):
+		b.depth++
+	case has("fi", "esac") && b.depth > 0:
+		b.depth--
+	}
+	return isForSome
+}
+
+var rankVariable = lazy.Regexp(`_(PROCID|LOCALID|NODEID|RANK)\b`)
+
+// withOwnDirectory spells out the usual ways in which a script finds its own directory. args starts with its path.
+func withOwnDirectory(text string, args []string) string {
+	return substitution().ReplaceAllStringFunc(text, func(found string) string {
+		has := func(texts ...string) bool { return holdsAny([]byte(found), texts...) }
+		if len(args) > 0 && has("dirname", "%/*") && has("$0", "${0", "BASH_SOURCE") {
+			return filepath.Dir(args[0])
+		}
+		return found
+	})
+}
+
+// substitution matches ${...}, backquotes, and $(...) with up to two more levels of parentheses.
+var substitution = lazy.Regexp(`\$\{[^}\n]*\}|\x60[^\x60\n]*\x60|\$\(([^()\n]|\(([^()\n]|\([^()\n]*\))*\))*\)`)
 
 // expand returns the words that a shell would run for a command, and carries out the command's assignments.
 func (s *survey) expand(command, args []string, at *place) (words []string) {

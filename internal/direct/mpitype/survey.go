@@ -36,7 +36,9 @@ type survey struct {
 	doubt string
 	// repeats says that a rank may run several MPI programs in turn.
 	repeats bool
-	spawns  bool
+	// isPartial says that some ranks may never start MPI, and the others would wait for them.
+	isPartial bool
+	spawns    bool
 }
 
 // A place is the environment and the absolute working directory of a command.
@@ -70,7 +72,9 @@ func surveyOf(programs []program.Program, isQuick bool) *survey {
 			s.stepsLeft = quickSteps
 		}
 		dir, _ := filepath.Abs(p.Dir) // without a working directory, only absolute paths are found
+		had := len(s.found)
 		s.command(p.Args, place{environ.Set(p.Env, lists.Filter(p.Wrap, isAssignment)...), dir})
+		s.isPartial = s.isPartial || len(s.found) == had
 	}
 	if len(lists.Unique(s.found)) > 1 {
 		s.doubt = "another of the job's programs has a different library"

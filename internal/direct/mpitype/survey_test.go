@@ -155,9 +155,14 @@ func TestTheLibraryIsFoundBehindOtherThings(t *testing.T) {
 		"A=$(./mpich)":              Unknown,
 		". ./others; ./plain":       Unknown,
 		"while ./mpich; do :; done": MPICH,
+
+		`cd /; exec $(dirname $0)/mpich "$@"`:                       MPICH,
+		`D=$(cd "$(dirname "${BASH_SOURCE[0]}")" && pwd); $D/mpich`: MPICH,
+		"`dirname $0`/mpich":                                        MPICH,
+		"${0%/*}/mpich":                                             MPICH,
 	} {
 		s.write("job.sh", script)
-		if got := Of(s.programs("sh job.sh")); got != want {
+		if got := Of(s.programs("sh " + s.dir + "/job.sh")); got != want {
 			t.Errorf("%s uses %q, want %q", script, got, want)
 		}
 	}
@@ -205,6 +210,23 @@ func TestAScriptThatMayStartMPIAgainIsNoticed(t *testing.T) {
 	} {
 		s.write("job.sh", script)
 		if got := surveyOf(s.programs("sh job.sh"), false); got.library() != MPICH || got.repeats != want {
+			t.Errorf("%s: %+v", script, got)
+		}
+	}
+}
+
+func TestAScriptThatStartsMPIInSomeRanksIsNoticed(t *testing.T) {
+	s := newSite(t).withPrograms()
+	for script, want := range map[string]bool{
+		"if [ $SLURM_PROCID = 0 ]; then ./mpich; fi":                    true,
+		"test $PMI_RANK -lt 2 && ./mpich":                               true,
+		"[ $SLURM_LOCALID = 0 ] || exit; ./mpich":                       true,
+		"if [ $A ]; then ./mpich; fi":                                   false,
+		"case $SLURM_LOCALID in 0) A=1 ;; *) A=2 ;; esac; ./mpich":      false,
+		"[ $SLURM_PROCID = 0 ] && echo starting; ./mpich $SLURM_PROCID": false,
+	} {
+		s.write("job.sh", script)
+		if got := surveyOf(s.programs("sh job.sh"), false); got.library() != MPICH || got.isPartial != want {
 			t.Errorf("%s: %+v", script, got)
 		}
 	}

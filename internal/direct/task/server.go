@@ -53,11 +53,12 @@ type task struct {
 	mask         cpuset.CPUs
 
 	// The rest is set when the task is placed.
-	program program.Program
-	rank    setup.Rank
-	spare   cpuset.CPUs
-	launch  wrapper.Launch
-	answer  stub.Answer
+	program  program.Program
+	rank     setup.Rank
+	spare    cpuset.CPUs
+	launch   wrapper.Launch
+	answer   stub.Answer
+	answered time.Time
 }
 
 // A server places the tasks of one node, or of one component of the step there.
@@ -95,10 +96,10 @@ func serve(args []string) error {
 		err = s.place()
 	}
 	if err != nil {
-		s.refuse(err)
+		refuse(err, s.tasks...)
 		return nil
 	}
-	if s.Watch != nil {
+	if s.Watch != nil && len(s.tasks) > 0 {
 		return s.watch()
 	}
 	for _, t := range s.tasks {
@@ -107,7 +108,7 @@ func serve(args []string) error {
 	return nil
 }
 
-// gather hears the node's tasks. It waits for all, so that a node on which one cannot run starts none.
+// gather hears the node's tasks. It waits for all, since they divide the node among them.
 func (s *server) gather(listener *net.UnixListener) (failure error) {
 	for expected := 1; len(s.tasks) < expected; {
 		_ = listener.SetDeadline(time.Now().Add(siblingWait))
@@ -162,6 +163,7 @@ func (s *server) place() error {
 		return err
 	}
 	var warnings []string
+	var ready []*task
 	for _, t := range s.tasks {
 		if !t.program.NoPreload && preload.EndsWithProcess() {
 			t.program.NoPreload = true
@@ -169,20 +171,30 @@ func (s *server) place() error {
 				"a direct launch cannot preload a library whose path has a blank, a colon or a $")
 		}
 		if err := s.prepare(t); err != nil {
-			return fmt.Errorf("rank %d on %s %w", t.Rank, s.host, err)
+			if err = fmt.Errorf("rank %d on %s %w", t.Rank, s.host, err); s.Plan != nil {
+				return err
+			}
+			refuse(err, t) // under srun, the other tasks go on
+			continue
 		}
+		ready = append(ready, t)
 		if t.launch.Warning != "" {
 			warnings = append(warnings, t.launch.Warning)
 		}
 	}
 	s.tell("warning: ", lists.Unique(warnings))
+	s.tasks = ready
 	return nil
 }
 
 // adopt gives a task its program.
 func (s *server) adopt(t *task, p Program) {
 	t.program = program.ForRank(p.Program, t.Rank)
-	t.program.Env = p.in(environ.Forget(t.env)) // a TaskProlog may have run `gorun env`
+	t.program.Env = p.in(environ.Forget(showPreloads(t.env))) // a TaskProlog may have run `gorun env`
+	// These variables tell of gorun's own flag, which an srun in the task would take up.
+	if s.Plan != nil || p.OneMask {
+		t.program.Env = environ.WithoutPrefixes(t.program.Env, "SLURM_CPU_BIND")
+	}
 	if s.JobName != "" {
 		t.program.Env = environ.Set(t.program.Env, JobName+"="+s.JobName)
 	}
@@ -229,12 +241,13 @@ func (s *server) tell(kind string, remarks []string) {
 func (t *task) send(env []string, verdict func(*stub.Answer)) {
 	t.answer.Change(environ.Changes(t.env, env))
 	verdict(&t.answer)
+	t.answered = time.Now()
 	_, _ = t.conn.Write(t.answer) // a task that has gone is the launcher's to report
 }
 
-// refuse ends the node's tasks, of which the first says why.
-func (s *server) refuse(cause error) {
-	for i, t := range s.tasks {
+// refuse ends some tasks, of which the first says why.
+func refuse(cause error, tasks ...*task) {
+	for i, t := range tasks {
 		if t.answer = nil; i == 0 {
 			t.answer.Say(cause.Error())
 		}

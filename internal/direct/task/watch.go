@@ -187,9 +187,9 @@ func (w *watcher) onNews(n news) {
 	switch {
 	case !n.ended:
 		watched = n.from.watched()
-		watched.PID, watched.Begun = n.PID, time.Now()
+		watched.PID, watched.Begun = n.PID, n.from.answered // a brief program may have ended before this news came
 		w.running[n.from] = watched
-		w.observers.Started(watched, watched.Begun, nil)
+		w.observers.Started(watched, time.Now(), nil)
 	case known:
 		if delete(w.running, n.from); n.lost { // the program dies with its parent
 			n.Status = syscall.WaitStatus(syscall.SIGKILL)

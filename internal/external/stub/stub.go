@@ -32,6 +32,9 @@ const KeyVariable = C.STUB_KEY
 // DispensableVariable is set if a task may run its command unplaced when the server fails.
 const DispensableVariable = C.STUB_DISPENSABLE
 
+// PreloadsVariable stands for LD_PRELOAD until the program starts.
+const PreloadsVariable = C.STUB_PRELOADS
+
 // Listener returns the socket to which the node's tasks connect. It is for the server.
 func Listener() (*net.UnixListener, error) {
 	file := os.NewFile(C.STUB_LISTENER, "the tasks' socket")
