@@ -46,7 +46,6 @@ func TestWhatSrunGetsOfALineWithItsName(t *testing.T) {
 		"--verify -x A=1 srun --summary -x n1 app":     "-x n1 app",
 		"srun --timeout 5 -t 6 --profile=task app":     "-t 6 --profile=task app",
 		"--label -D dir --image a srun app":            "--label --chdir dir --image a app",
-		"--cpu-set 0,1 --core-kind all srun -n1 app":   "-n1 app",
 		"srun -n1 : -n2 -- -app":                       "-n1 : -n2 -- -app",
 		"srun --bind-to core app":                      "--bind-to core app",
 	} {

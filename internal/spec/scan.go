@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"maps"
 	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 
@@ -38,9 +37,6 @@ func ScanTyped(mode Mode, link string, args, environ []string) (CommandLine, err
 	}
 	own, rest, err := line.scanner().flags(args)
 	shapesJob := func(s opt.Setting) bool {
-		if filepath.Base(rest[0]) == string(srun.Name) && servedAroundSrun(s) {
-			return false
-		}
 		return s.Dialect != opt.Neutral || s.About(opt.ShapeOfJob) || opt.Named("c", "app")(s)
 	}
 	afterDashes := len(rest) < len(args) && args[len(args)-len(rest)-1] == "--"
