@@ -17,17 +17,22 @@ func TestVerboseTracesEachStepInOrder(t *testing.T) {
 		" host=" + harness.HostB: harness.NewTwoHosts(t).MPI("-v", "-np", "2", "--map-by", "node", ring),
 	} {
 		result := cmd.Run().WantStatus(0)
-		rest := result.Stderr
-		for _, step := range []string{
-			`"discovering the node"` + host, `"node discovered"` + host, `planned ranks=2`, `"node prepared"` + host,
-			`"rank started"` + host + `.* rank=1 pid=\d+ cpus=\d`, `"PMIx call"` + host + ` call=init world_rank=1`,
-			`"rank ended"` + host + `.* rank=1 status=0`, `"node cleaned up"` + host,
-		} {
-			found := regexp.MustCompile(`(?m)^gorun: time=\d\d:\d\d:\d\d\.\d{3} msg=` + step).FindStringIndex(rest)
-			if found == nil {
-				t.Fatalf("no %s after the earlier steps\n%s", step, result)
+		// A rank can reach PMIx before its start has been reported, so these two have no order.
+		started := `"rank started"` + host + `.* rank=1 pid=\d+ cpus=\d`
+		called := `"PMIx call"` + host + ` call=init world_rank=1`
+		for _, running := range []string{started, called} {
+			rest := result.Stderr
+			for _, step := range []string{
+				`"discovering the node"` + host, `"node discovered"` + host, `planned ranks=2`,
+				`"node prepared"` + host, running, `"rank ended"` + host + `.* rank=1 status=0`,
+				`"node cleaned up"` + host,
+			} {
+				found := regexp.MustCompile(`(?m)^gorun: time=\d\d:\d\d:\d\d\.\d{3} msg=` + step).FindStringIndex(rest)
+				if found == nil {
+					t.Fatalf("no %s after the earlier steps\n%s", step, result)
+				}
+				rest = rest[found[1]:]
 			}
-			rest = rest[found[1]:]
 		}
 		if strings.Contains(result.Stdout, "msg=") {
 			t.Errorf("the trace is in the ranks' output\n%s", result)
