@@ -74,7 +74,7 @@ func TestUnderSrunsName(t *testing.T) {
 	})
 	t.Run("flags that are passed on", func(t *testing.T) {
 		const line = `gorun --direct-launch always -n 2 -J chosen --wait 9 --propagate=STACK --msg-timeout 20 ` +
-			`--compress sh -c 'squeue -hs -o %j | grep -x chosen'`
+			`--compress --mpi none sh -c 'squeue -hs -o %j | grep -x chosen'`
 		shell(t, "salloc -Q -N2 "+line).WantStatus(0).WantMessages(0).WantLines("chosen", "chosen")
 	})
 	t.Run("srun agrees on which flags need a value", func(t *testing.T) {

@@ -14,7 +14,7 @@ func testDirectLaunch(t *testing.T, s slurm, probe string) {
 	gorun := harness.Binary(t)
 	t.Run("both starts give the same masks and places", func(t *testing.T) {
 		const script = `for start in never always; do
-			gorun --direct-launch $start -np 2 --map-by ppr:2:node:pe=2 --cpu-set 2,3,8,9 \
+			gorun --direct-launch $start --mpi none -np 2 --map-by ppr:2:node:pe=2 --cpu-set 2,3,8,9 \
 				sh -c 'echo $GORUN_RANK $OMP_PLACES >>places; exec "$0"' "$0" >$start || exit; done`
 		s.command(t, "salloc", "-Q", "--exclusive", "sh", "-c", script, probe).Run().WantStatus(0).WantMessages(0)
 		for _, start := range []string{"never", "always"} {
