@@ -66,7 +66,8 @@ func TestThroughCraysMpiexec(t *testing.T) {
 			Then(`echo $PALS_DEPTH $GORUN_RANK $GORUN_SIZE $(taskset -p $$ | cut -d: -f2); exit $((GORUN_RANK * 3))`).
 			Env("TEST_PALS_IS_OLD=1").Run().WantStatus(3).WantLines("2 0 2 3", "2 1 2 3")
 
-		gorun(t, "--direct-launch always -np 1 "+harness.Hello(t, "mpicc.openmpi")).Run()
+		// The stand-in serves no PMIx, so the program is named and not run.
+		gorun(t, "--direct-launch always -np 1 env true "+harness.Hello(t, "mpicc.openmpi")).Run().WantStatus(0)
 		wantWords(t, "--pmi pmix")
 	})
 
