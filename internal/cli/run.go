@@ -10,7 +10,6 @@ import (
 
 	"gorun/internal/cluster"
 	"gorun/internal/coordinator"
-	"gorun/internal/observe/summary"
 	"gorun/internal/output"
 	"gorun/internal/planner"
 	"gorun/internal/render"
@@ -113,7 +112,7 @@ func (l *launch) announceAndOpen(ctx context.Context, layout *planner.Layout) (*
 
 func (l *launch) announce(layout *planner.Layout) error {
 	l.warnUnlessQuiet(layout.Warnings...)
-	if _, summarized := l.job.Observers[summary.Name]; (summarized || l.job.Notes) && !l.job.Quiet {
+	if l.job.ShowsNotes() {
 		l.advise(layout.Advice...)
 	}
 	if l.job.DisplayMap {

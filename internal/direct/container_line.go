@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"gorun/internal/direct/task"
+	"gorun/internal/external"
 	"gorun/internal/hostlist"
 	"gorun/internal/lists"
 	"gorun/internal/rank/program"
@@ -17,7 +18,6 @@ import (
 	"gorun/internal/scheduler"
 	"gorun/internal/spec/srunline"
 	"gorun/internal/sys/environ"
-	"gorun/placement"
 	"gorun/placement/cpuset"
 )
 
@@ -47,7 +47,7 @@ func (l *Launch) bareLine(line srunline.Line, gorun string) error {
 			return c.Name
 		}))
 		b := l.bindingOfPart(*part, len(line) == 1, gorun)
-		if narrowsCPUs(job.Request) && !strings.HasPrefix(b.cpuBind, byMasks) {
+		if external.NarrowsCPUs(job.Request) && !strings.HasPrefix(b.cpuBind, byMasks) {
 			return errors.New("the tasks may be in a container, where Slurm cannot follow --cpu-set or --core-kind " +
 				"on this line; use --cpu-bind=mask_cpu")
 		}
@@ -70,10 +70,6 @@ func (l *Launch) bareLine(line srunline.Line, gorun string) error {
 	}
 	l.Args = line.Words()
 	return nil
-}
-
-func narrowsCPUs(r placement.Request) bool {
-	return len(r.Select.Indexes)+len(r.Select.CPUs) > 0 || r.CoreKind != placement.AllCores
 }
 
 func (l *Launch) bindingOfPart(part srunline.Part, alone bool, gorun string) (b binding) {

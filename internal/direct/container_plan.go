@@ -10,6 +10,7 @@ import (
 	"strconv"
 	"strings"
 
+	"gorun/internal/external"
 	"gorun/internal/lists"
 	"gorun/internal/phrase"
 	"gorun/internal/rank/program"
@@ -125,7 +126,7 @@ func (l *Launch) isBalanced() bool {
 		return !balanced
 	}
 	isPartlyUsable := func(node placement.PlannedNode) bool { return node.Usable != node.Allowed }
-	return !narrowsCPUs(l.job.Request) && !slices.ContainsFunc(l.job.Request.Apps, hasOwnLayout) &&
+	return !external.NarrowsCPUs(l.job.Request) && !slices.ContainsFunc(l.job.Request.Apps, hasOwnLayout) &&
 		!slices.ContainsFunc(l.layout.Plan.Nodes, isPartlyUsable)
 }
 

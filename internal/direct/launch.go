@@ -13,7 +13,6 @@ import (
 	"gorun/internal/direct/task"
 	"gorun/internal/lists"
 	"gorun/internal/observe"
-	"gorun/internal/observe/summary"
 	"gorun/internal/planner"
 	"gorun/internal/scheduler"
 	"gorun/internal/spec"
@@ -70,8 +69,7 @@ func (l *Launch) environ(watch *task.Watch) ([]string, error) {
 	if l.order == nil {
 		return l.Env, nil
 	}
-	_, summarized := l.job.Observers[summary.Name]
-	l.order.Watch, l.order.Quiet, l.order.Notes = watch, l.job.Quiet, l.job.Notes || summarized
+	l.order.Watch, l.order.Quiet, l.order.Notes = watch, l.job.Quiet, l.job.ShowsNotes()
 	l.order.ReportBindings = l.order.ReportBindings || l.job.ReportBindings
 	variables, err := l.order.Variables()
 	return append(lists.Map(environ.WithoutPrefixes(l.Env, task.Prefix), task.HidePreloads), variables...), err

@@ -73,7 +73,7 @@ func OfLine(job *spec.Spec, env []string) (*Launch, error) {
 			continue
 		}
 		if !job.Direct.Line.Has("job-name") {
-			keepName(part, env)
+			keepName(part, part.Command[0], env)
 			l.order.JobName = environ.Get(env, task.JobName)
 		}
 		if !hasRoles {
@@ -132,17 +132,17 @@ func startsRanks(job *spec.Spec, line srunline.Line) bool {
 
 // keepName has Slurm call the step after the user's program, and not after gorun. Inside a job, the flag for that also
 // renames the job for the step's tasks. The servers undo that, but cannot in the names of the tasks' files.
-func keepName(part *srunline.Part, env []string) {
+func keepName(part *srunline.Part, command string, env []string) {
 	named, inJob := environ.Has(env, task.JobName), environ.Has(env, "SLURM_JOB_ID")
 	patterns := lists.Map(part.Flags, func(flag srunline.Flag) string { return flag.Value })
-	patterns = append(patterns, environ.Without(env, func(v string) bool {
-		return !environ.StartsWith(v, "SLURM_STD", "SRUN_")
+	patterns = append(patterns, lists.Filter(env, func(v string) bool {
+		return environ.StartsWith(v, "SLURM_STD", "SRUN_")
 	})...)
 	namesFiles := slices.ContainsFunc(patterns, func(text string) bool { return strings.Contains(text, "%x") })
 	if named && (namesFiles || !inJob) {
 		return
 	}
-	part.Prepend(srunline.With("job-name", filepath.Base(part.Command[0])))
+	part.Prepend(srunline.With("job-name", filepath.Base(command)))
 }
 
 // cpuBind returns the user's --cpu-bind or its variable, without the words that only ask for a report.

@@ -34,7 +34,7 @@ func withPrefix(text string, prefix []string) string {
 
 // readMultiProg returns the text of a file of --multi-prog, and its commands as far as gorun can read them.
 func readMultiProg(path string) (text string, roles []program.Role, err error) {
-	text, err = userfile.Parse(path, options.MaxFileBytes, func(_, text string) (string, error) { return text, nil })
+	text, err = userfile.Text(path, options.MaxFileBytes)
 	if err != nil {
 		return "", nil, fmt.Errorf("--multi-prog: %w", err)
 	}

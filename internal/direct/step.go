@@ -53,8 +53,7 @@ func stepOfPlan(
 	}
 	l.showMasksToSlurm(line)
 	for i := range line {
-		line[i].Command = job.Programs[0].Args
-		keepName(&line[i], env)
+		keepName(&line[i], job.Programs[0].Args[0], env)
 		line[i].Command = task.Command(gorun, i)
 	}
 	l.Args = line.Words()

@@ -56,11 +56,16 @@ func newShare(request placement.Request, r nodeInfo, own rankInfo) (share, error
 	return s, err
 }
 
+// NarrowsCPUs reports whether a request keeps to some of the CPUs that the launcher has given.
+func NarrowsCPUs(r placement.Request) bool {
+	return len(r.Select.Indexes)+len(r.Select.CPUs) > 0 || r.CoreKind != placement.AllCores
+}
+
 // balance adapts a request with the default layout to ranks that are already running, whose number cannot be reduced to
 // fit the CPUs.
 func balance(request *placement.Request, layout placement.Balanced, sharers []rankInfo) {
 	node, policy := request.Nodes[0], request.Apps[0].Policy
-	narrowed := len(request.Select.Indexes)+len(request.Select.CPUs) > 0 || request.CoreKind != placement.AllCores
+	narrowed := NarrowsCPUs(*request)
 	request.Oversubscribe = request.Oversubscribe || !narrowed
 	switch {
 	case narrowed, node.CPUQuota > 0 && node.CPUQuota < float64(node.Allowed.Len()):

@@ -1,12 +1,12 @@
 package scheduler
 
 import (
-	"debug/elf"
 	"os"
 	"path/filepath"
 	"slices"
 
 	"gorun/internal/sys/environ"
+	"gorun/internal/sys/loader"
 	"gorun/internal/sys/lookpath"
 )
 
@@ -20,11 +20,7 @@ func SrunWorks(srun string, env []string) bool {
 	if srun == "" {
 		return false
 	}
-	if getenv("SLURM_JOB_ID") != "" || SlurmConfigured(getenv, srun) || slurmAuthenticates() {
-		return true
-	}
-	file, err := elf.Open(srun)
-	return err != nil || file.Close() != nil
+	return getenv("SLURM_JOB_ID") != "" || SlurmConfigured(getenv, srun) || slurmAuthenticates() || !loader.IsELF(srun)
 }
 
 // SlurmConfigured reports whether this machine has a configuration for Slurm in any of the usual places. srun is the

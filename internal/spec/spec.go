@@ -14,6 +14,7 @@ import (
 
 	"gorun/internal/hostlist"
 	"gorun/internal/node/gpu"
+	"gorun/internal/observe/summary"
 	"gorun/internal/rank/program"
 	"gorun/internal/scheduler"
 	opt "gorun/internal/spec/options"
@@ -82,6 +83,12 @@ type Reach struct {
 // OnSlurmsNode reports whether the job's only host is the node on which Slurm started this process.
 func (s *Spec) OnSlurmsNode() bool {
 	return s.Slurm != nil && len(s.Hosts) == 1 && s.Hosts[0].Name == s.Slurm.Here
+}
+
+// ShowsNotes reports whether a run is to print its advice.
+func (s *Spec) ShowsNotes() bool {
+	_, summarized := s.Observers[summary.Name]
+	return (s.Notes || summarized) && !s.Quiet
 }
 
 // ForAgents returns the programs that the job's agents will run.

@@ -20,6 +20,9 @@ var namesPreloads = lazy.Regexp(`(^|[,=])` + preloads + `([,=]|$)`)
 
 // HidePreloads renames the variable in an assignment, or in a list for --export.
 func HidePreloads(text string) string {
+	if !strings.Contains(text, preloads) { // every launch passes its whole environment through here
+		return text
+	}
 	return namesPreloads().ReplaceAllString(text, "${1}"+stub.PreloadsVariable+"${2}")
 }
 

@@ -134,8 +134,7 @@ func (s *server) read(t *task) error {
 	if len(words) > 3 {
 		t.command = words[3 : len(words)-1]
 	}
-	t.env = slices.DeleteFunc(strings.Split(procfs.Text(procfs.Path(t.pid, "environ")), "\x00"),
-		func(variable string) bool { return variable == "" })
+	t.env = slices.DeleteFunc(procfs.Environ(t.pid), func(variable string) bool { return variable == "" })
 	var failures [3]error
 	t.dir, failures[0] = os.Readlink(procfs.Path(t.pid, "cwd"))
 	t.mask, failures[1] = process.Mask(t.pid)

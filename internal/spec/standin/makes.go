@@ -1,11 +1,12 @@
 package standin
 
 import (
-	"debug/elf"
 	"os"
 	"path/filepath"
 	"regexp"
 	"strings"
+
+	"gorun/internal/sys/loader"
 )
 
 var (
@@ -39,15 +40,10 @@ func byFiles(path string) Make {
 		return intel
 	case name == "mpiexec.hydra":
 		return hydra
-	case strings.HasPrefix(name, "mpirun") && beside("ompi_info") && !beside("orted") && isBinary(target):
+	case strings.HasPrefix(name, "mpirun") && beside("ompi_info") && !beside("orted") && loader.IsELF(target):
 		return openMPI5
 	}
 	return Make{}
-}
-
-func isBinary(path string) bool {
-	file, err := elf.Open(path)
-	return err == nil && file.Close() == nil
 }
 
 // byVersion recognises a launcher by what it prints for --version.

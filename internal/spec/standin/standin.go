@@ -12,6 +12,7 @@ import (
 
 	opt "gorun/internal/spec/options"
 	"gorun/internal/sys/environ"
+	"gorun/internal/sys/loader"
 	"gorun/internal/sys/lookpath"
 )
 
@@ -40,7 +41,7 @@ type Make struct {
 func IsName(word string, env []string) bool {
 	suffix := filepath.Ext(word)
 	return slices.Contains([]string{"srun", "mpirun", "mpiexec"}, stem(word)) &&
-		(suffix == "" || bySuffix[suffix] != Make{} || isBinary(lookpath.PastGorun(word, environ.Get(env, "PATH"))))
+		(suffix == "" || bySuffix[suffix] != Make{} || loader.IsELF(lookpath.PastGorun(word, environ.Get(env, "PATH"))))
 }
 
 // IsLinkName is IsName for the name by which gorun was started, where even mpirun-new can mean nothing else.
@@ -76,7 +77,7 @@ const AskedVariable = "GORUN_ASKED"
 
 // Passing returns the environment in which to run the launcher.
 func (l Launcher) Passing(env []string) []string {
-	if isBinary(l.Path) {
+	if loader.IsELF(l.Path) {
 		return env
 	}
 	asked := append(filepath.SplitList(environ.Get(env, AskedVariable)), l.Path)

@@ -37,6 +37,12 @@ func openELF(path string) *elf.File {
 	return file
 }
 
+// IsELF reports whether a file is a compiled program or library, and not a script.
+func IsELF(path string) bool {
+	file := openELF(path)
+	return file != nil && file.Close() == nil
+}
+
 // Open reads what a file tells the loader. It returns nil if the file is not ELF.
 func Open(path string) *Object {
 	file := openELF(path)
