@@ -3,6 +3,7 @@
 #include <hwloc.h>
 #include <pmix.h>
 #include <pmix_server.h>
+#include <semaphore.h>
 #include <stdlib.h>
 
 // These are the functions of libpmix that are in use, with their parameters and arguments. hwloc's are
@@ -49,6 +50,12 @@ pmix_status_t bind_list_add_stub_topology(void *list);
 bool bind_redirect_calls(void *handle);
 pmix_server_module_t *bind_callbacks(void);
 void bind_on_fetched(pmix_status_t status, char *data, size_t size, void *handle);
+
+// bind_drop_clients ends every connection, and returns once libpmix has noticed each.
+void bind_drop_clients(void);
+
+// bind_await is sem_wait, except that a signal does not interrupt it.
+void bind_await(sem_t *semaphore);
 
 // bind_release_array frees an array that is from malloc, and what it holds.
 void bind_release_array(void *array);

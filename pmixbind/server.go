@@ -91,8 +91,8 @@ var initializeOnce = sync.OnceValue(func() error {
 // closeTimeout is a thousand times what closing usually takes.
 const closeTimeout = time.Second
 
-// Close forgets the registered jobs, so that no process can connect, and removes the files that clients asked the
-// server to clean up. libpmix's threads stay, for the next server.
+// Close drops the clients, forgets the registered jobs, so that no process can connect, and removes the files that
+// clients asked the server to clean up. libpmix's threads stay, for the next server.
 //
 // libpmix serves nobody while a client is stopped in the middle of connecting. In that case Close gives up after a
 // second, and returns an error.
@@ -104,6 +104,9 @@ func (s *Server) Close() error {
 	done := make(chan struct{})
 	go func() {
 		defer close(done)
+		// Deregistering closes a client's socket, but libpmix goes on listening to one that is in a fence. It would
+		// crash as it read from that socket, or never hear a later client that got the same descriptor.
+		C.bind_drop_clients()
 		for _, namespace := range s.namespaces {
 			C.call_PMIx_server_deregister_nspace(namespace)
 		}

@@ -5,7 +5,6 @@
 
 #include "binding.h"
 
-#include <semaphore.h>
 #include <string.h>
 
 static pthread_mutex_t one_at_a_time = PTHREAD_MUTEX_INITIALIZER;
@@ -13,7 +12,7 @@ static sem_t posted, finished;
 static const struct upcall *current;
 static pmix_status_t result;
 
-static void await(sem_t *semaphore) {
+void bind_await(sem_t *semaphore) {
     while (sem_wait(semaphore) != 0) { // a signal has interrupted it
     }
 }
@@ -22,7 +21,7 @@ static pmix_status_t hand_over(const struct upcall *call) {
     pthread_mutex_lock(&one_at_a_time);
     current = call;
     sem_post(&posted);
-    await(&finished);
+    bind_await(&finished);
     pmix_status_t status = result;
     pthread_mutex_unlock(&one_at_a_time);
     return status;
@@ -37,7 +36,7 @@ void bind_init_upcalls(void) {
 }
 
 const struct upcall *bind_next_upcall(void) {
-    await(&posted);
+    bind_await(&posted);
     return current;
 }
 

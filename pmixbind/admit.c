@@ -1,0 +1,90 @@
+// Decides who may connect to libpmix, and ends the connections.
+
+#define _GNU_SOURCE
+#include "clients.h"
+
+#include <errno.h>
+#include <linux/inet_diag.h>
+#include <linux/netlink.h>
+#include <linux/sock_diag.h>
+#include <netinet/in.h>
+#include <stdatomic.h>
+#include <string.h>
+#include <unistd.h>
+
+// owner_of returns the user who holds the TCP socket with these two ends, or -1.
+static long owner_of(const struct sockaddr_in *near, const struct sockaddr_in *far) {
+    struct {
+        struct nlmsghdr header;
+        struct inet_diag_req_v2 body;
+    } request = {
+        .header = {.nlmsg_len = sizeof request, .nlmsg_type = SOCK_DIAG_BY_FAMILY, .nlmsg_flags = NLM_F_REQUEST},
+        .body = {.sdiag_family = AF_INET,
+                 .sdiag_protocol = IPPROTO_TCP,
+                 .idiag_states = ~0u,
+                 .id = {.idiag_sport = near->sin_port,
+                        .idiag_dport = far->sin_port,
+                        .idiag_src = {near->sin_addr.s_addr},
+                        .idiag_dst = {far->sin_addr.s_addr},
+                        .idiag_cookie = {INET_DIAG_NOCOOKIE, INET_DIAG_NOCOOKIE}}},
+    };
+    struct {
+        struct nlmsghdr header;
+        struct inet_diag_msg body;
+    } reply;
+    int kernel = socket(AF_NETLINK, SOCK_DGRAM | SOCK_CLOEXEC, NETLINK_SOCK_DIAG);
+    if (kernel < 0)
+        return -1;
+    bool answered = send(kernel, &request, sizeof request, 0) == sizeof request &&
+                    recv(kernel, &reply, sizeof reply, MSG_DONTWAIT) == sizeof reply &&
+                    reply.header.nlmsg_type == SOCK_DIAG_BY_FAMILY;
+    close(kernel);
+    // A socket that has been closed has no inode, and passes for root's.
+    return answered && reply.body.idiag_inode != 0 ? (long)reply.body.idiag_uid : -1;
+}
+
+// is_other_user reports whether a connection comes from another user. It is false where the kernel does not tell a
+// socket's owner, and only the job's secret namespace then keeps other users out.
+static bool is_other_user(int connection) {
+    struct sockaddr_in ours = {0}, theirs = {0};
+    socklen_t length = sizeof ours;
+    if (getsockname(connection, (struct sockaddr *)&ours, &length) != 0 || ours.sin_family != AF_INET)
+        return false;
+    if (getpeername(connection, (struct sockaddr *)&theirs, &length) != 0)
+        return true;
+    return owner_of(&theirs, &ours) != (long)geteuid() && owner_of(&ours, &theirs) >= 0;
+}
+
+// The accepted connections have the listener's address, and descriptors below descriptor_limit.
+static atomic_int listening_socket, descriptor_limit;
+
+// libpmix believes a client about which user it is, and serves nobody while a client stays silent. It also does not set
+// close-on-exec, so one rank's connection would leak into the ranks that are forked later.
+int bind_accept_own_user(int listener, struct sockaddr *address, socklen_t *length) {
+    int connection = accept4(listener, address, length, SOCK_CLOEXEC);
+    if (connection >= 0 && is_other_user(connection)) {
+        close(connection);
+        errno = ECONNABORTED;
+        return -1;
+    }
+    listening_socket = listener;
+    if (connection >= descriptor_limit)
+        descriptor_limit = connection + 1;
+    return connection;
+}
+
+// local_address is all zeros for a descriptor that is no socket.
+static struct sockaddr_storage local_address(int descriptor) {
+    struct sockaddr_storage address = {0};
+    getsockname(descriptor, (struct sockaddr *)&address, &(socklen_t){sizeof address});
+    return address;
+}
+
+void bind_shut_connections(void) {
+    struct sockaddr_storage ours = local_address(listening_socket);
+    for (int descriptor = 0; descriptor < descriptor_limit; descriptor++) {
+        struct sockaddr_storage found = local_address(descriptor);
+        if (descriptor != listening_socket && memcmp(&found, &ours, sizeof ours) == 0)
+            shutdown(descriptor, SHUT_RDWR);
+    }
+}
