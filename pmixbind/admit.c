@@ -64,7 +64,7 @@ int bind_accept_own_user(int listener, struct sockaddr *address, socklen_t *leng
     int connection = accept4(listener, address, length, SOCK_CLOEXEC);
     if (connection >= 0 && is_other_user(connection)) {
         close(connection);
-        errno = ECONNABORTED;
+        errno = EAGAIN; // on most other errors, libpmix stops listening
         return -1;
     }
     listening_socket = listener;

@@ -91,6 +91,14 @@ func TestNewerPMIxServerEndsAFailedJob(t *testing.T) {
 	})
 }
 
+func TestNewerPMIxServerGoesOnListeningAfterAnotherUser(t *testing.T) {
+	for _, server := range pmixServers {
+		t.Run("libpmix"+server.major, func(t *testing.T) {
+			wantOtherUserKeptOut(t, withOwnLibraries(t, harness.OpenMPI4, "world"), server.libraries(t))
+		})
+	}
+}
+
 func TestNewerPMIxServerSpawns(t *testing.T) {
 	forEachPMIxServer(t, func(t *testing.T, server pmixServer, library harness.MPILibrary) {
 		spawn := withOwnLibraries(t, library, "spawn")

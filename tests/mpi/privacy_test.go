@@ -15,19 +15,19 @@ import (
 )
 
 // waitingJob starts an MPI job whose ranks print their PMIx variables, and wait for a file before they call MPI_Init.
-func waitingJob(t *testing.T) (cmd *harness.Cmd, job *harness.Process, release func()) {
+func waitingJob(t *testing.T, world string, env ...string) (cmd *harness.Cmd, job *harness.Process, release func()) {
 	t.Helper()
 	gate := filepath.Join(t.TempDir(), "gate")
 	cmd = harness.ShellRanks(t, 2, `[ $GORUN_RANK = 0 ] && env | grep -E '^(PMIX_|OMPI_MCA_schizo)' && echo ready
-		until [ -e "$1" ]; do sleep 0.02; done; exec "$2"`, gate, harness.OpenMPI4.Compile(t, "world"))
-	job = cmd.Start()
+		until [ -e "$1" ]; do sleep 0.02; done; exec "$2"`, gate, world)
+	job = cmd.Env(env...).Start()
 	job.AwaitStdout("ready", 1)
 	return cmd, job, func() { harness.Command(t, "touch", gate).Run().WantStatus(0) }
 }
 
 func TestAJobIsPrivateAndOnLoopback(t *testing.T) {
 	testenv.Need(t, "ss")
-	cmd, job, release := waitingJob(t)
+	cmd, job, release := waitingJob(t, harness.OpenMPI4.Compile(t, "world"))
 	for _, path := range cmd.Leftovers() {
 		if info, err := os.Stat(path); err != nil || info.Mode().Perm()&0o077 != 0 {
 			t.Errorf("%s is not private: %v", path, err)
@@ -46,12 +46,20 @@ func TestAJobIsPrivateAndOnLoopback(t *testing.T) {
 	wantOneWorld(t, job.Wait(), 2)
 }
 
-// The other user is even given the job's secret name.
 func TestAnotherUserCannotJoinOrStallAJob(t *testing.T) {
+	result := wantOtherUserKeptOut(t, harness.OpenMPI4.Compile(t, "world"))
+	if strings.Contains(result.Stderr, "PMIX") {
+		t.Errorf("libpmix saw the other user\n%s", result)
+	}
+}
+
+// wantOtherUserKeptOut even gives the other user the job's secret name.
+func wantOtherUserKeptOut(t *testing.T, world string, env ...string) harness.Result {
+	t.Helper()
 	if os.Geteuid() != 0 {
 		t.Skip("only root can act as another user")
 	}
-	_, job, release := waitingJob(t)
+	_, job, release := waitingJob(t, world, env...)
 	variables := strings.Fields(strings.TrimSuffix(job.Stdout(), "ready\n"))
 	asOtherUser := func(program string, args ...string) *harness.Cmd {
 		cmd := harness.Command(t, program, args...).Env(variables...).Dir("/")
@@ -67,10 +75,8 @@ func TestAnotherUserCannotJoinOrStallAJob(t *testing.T) {
 	asOtherUser(harness.OpenMPI4.Compile(t, "misbehave"), "abort").Run()
 	release()
 	result := job.Wait()
-	if strings.Contains(result.Stderr, "PMIX") {
-		t.Errorf("libpmix saw the other user\n%s", result)
-	}
-	wantOneWorld(t, result, 2)
+	wantOneWorld(t, result.WantMessages(0), 2)
+	return result
 }
 
 // TestSoak launches an MPI program as often as GORUN_TEST_SOAK says.
