@@ -50,6 +50,7 @@ pmix_status_t bind_list_add_stub_topology(void *list);
 bool bind_redirect_calls(void *handle);
 pmix_server_module_t *bind_callbacks(void);
 void bind_on_fetched(pmix_status_t status, char *data, size_t size, void *handle);
+__typeof__(PMIx_server_IOF_deliver) bind_log_own_text;
 
 // bind_drop_clients ends every connection, and returns once libpmix has noticed each.
 void bind_drop_clients(void);

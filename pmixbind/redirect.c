@@ -63,5 +63,6 @@ bool bind_redirect_calls(void *handle) {
         redirect(library, "event_active", bind_queue_work);
     }
     redirect(library, "pmix_help_check_dups", find_no_duplicate);
+    redirect(library, "PMIx_server_IOF_deliver", bind_log_own_text);
     return redirect(library, "accept", bind_accept_own_user);
 }

@@ -102,6 +102,14 @@ static void on_log(const pmix_proc_t *proc, const pmix_info_t entries[], size_t 
     bind_reply_status(done, UPCALL(LOG, proc, .entries = entries, .nentries = nentries, WITH_INFO_AND_REPLY), request);
 }
 
+// libpmix 6.1 crashes as it prints a help text of its own, so the text goes to the host, as under earlier versions.
+pmix_status_t bind_log_own_text(const pmix_proc_t *source, pmix_iof_channel_t channel, const pmix_byte_object_t *text,
+                                const pmix_info_t info[], size_t ninfo, pmix_op_cbfunc_t done, void *request) {
+    pmix_info_t entry = {.key = PMIX_LOG_STDERR, .value = {.type = PMIX_STRING, .data.string = text->bytes}};
+    on_log(source, &entry, 1, info, ninfo, done, request);
+    return PMIX_SUCCESS;
+}
+
 static pmix_status_t on_group(pmix_group_operation_t operation, char name[], const pmix_proc_t procs[], size_t nprocs,
                               const pmix_info_t info[], size_t ninfo, pmix_info_cbfunc_t done, void *request) {
     return UPCALL(GROUP, .code = operation, .data = name, .procs = procs, .nprocs = nprocs, WITH_INFO_AND_REPLY);

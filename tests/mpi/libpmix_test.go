@@ -7,6 +7,7 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"syscall"
 	"testing"
 
 	"gorun/tests/internal/harness"
@@ -97,6 +98,14 @@ func TestNewerPMIxServerGoesOnListeningAfterAnotherUser(t *testing.T) {
 			wantOtherUserKeptOut(t, withOwnLibraries(t, harness.OpenMPI4, "world"), server.libraries(t))
 		})
 	}
+}
+
+func TestLibpmix6ShowsItsOwnHelpText(t *testing.T) {
+	server := pmixServer{CondaPackage: "pmix6"}
+	job := server.gorun(t, pmixRequests(t), "flood").Start()
+	harness.Await(t, "the help text", func() bool { return strings.Count(job.Stderr(), "size that is too large") == 2 })
+	job.Signal(syscall.SIGTERM)
+	job.Wait().WantStatus(143)
 }
 
 func TestNewerPMIxServerSpawns(t *testing.T) {

@@ -4,6 +4,7 @@
 #include <signal.h>
 #include <stdio.h>
 #include <string.h>
+#include <unistd.h>
 
 static pmix_proc_t self, job;
 static sem_t told;
@@ -17,6 +18,15 @@ static pmix_status_t help(void) {
     pmix_info_t entry = TEXT(PMIX_LOG_STDERR, text);
     pmix_info_t topic[] = {FLAG(PMIX_LOG_AGG), TEXT(PMIX_LOG_KEY, "help.txt"), TEXT(PMIX_LOG_VAL, "trouble")};
     return PMIx_Log(&entry, 1, topic, 3);
+}
+
+// flood sends more than the 32 MiB that libpmix 6 takes, and waits to be killed.
+static pmix_status_t flood(void) {
+    static char text[33 << 20];
+    signal(SIGPIPE, SIG_IGN);
+    memset(text, 'x', sizeof text - 1);
+    PMIx_Log(&(pmix_info_t)TEXT(PMIX_LOG_STDERR, text), 1, NULL, 0);
+    return pause();
 }
 
 static pmix_status_t cpus(void) {
@@ -79,6 +89,7 @@ int main(int argc, char **argv) {
     for (int i = 1; i < argc && status == PMIX_SUCCESS; i++) {
         const char *request = argv[i];
         status = strcmp(request, "help") == 0       ? help()
+                 : strcmp(request, "flood") == 0    ? flood()
                  : strcmp(request, "cpus") == 0     ? cpus()
                  : strcmp(request, "survive") == 0  ? survive()
                  : strcmp(request, "allocate") == 0 ? allocate()
