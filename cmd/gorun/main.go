@@ -6,7 +6,7 @@
 // Gorun launches hybrid MPI+OpenMP jobs with every thread on hardware that its rank owns.
 package main
 
-import "C" // for malloc.c and address_space.c
+import "C" // for the C files beside this one
 
 import (
 	"os"

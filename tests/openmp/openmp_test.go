@@ -30,6 +30,12 @@ func TestOpenMPVariablesCannotDefeatPlaces(t *testing.T) {
 	})
 }
 
+// Users preload libgomp to get room for its thread-local storage. It then loads, and binds, in gorun too.
+func TestAPreloadedLibgompDoesNotNarrowTheJob(t *testing.T) {
+	rank := harness.NewOpenMPRank(t, harness.Libgomp)
+	rank.WantPinned(t, rank.Gorun(t).Env("LD_PRELOAD=libgomp.so.1", "OMP_PROC_BIND=true").Run())
+}
+
 func TestOpenMPWarnsOnceForAllRanks(t *testing.T) {
 	harness.ForEachOpenMPRuntime(t, func(t *testing.T, rank harness.OpenMPRank) {
 		harness.Gorun(t, "-np", "2", "--map-by", "hwthread", "-x", "KMP_AFFINITY=none", rank.Probe).Run().
