@@ -55,8 +55,18 @@ static bool is_other_user(int connection) {
     return owner_of(&theirs, &ours) != (long)geteuid() && owner_of(&ours, &theirs) >= 0;
 }
 
-// The accepted connections have the listener's address, and descriptors below descriptor_limit.
-static atomic_int listening_socket, descriptor_limit;
+// local_address is all zeros for a descriptor that is no socket.
+static struct sockaddr_storage local_address(int descriptor) {
+    struct sockaddr_storage address = {0};
+    getsockname(descriptor, (struct sockaddr *)&address, &(socklen_t){sizeof address});
+    return address;
+}
+
+// The accepted connections have the listener's address, and descriptors below descriptor_limit. The address is kept,
+// since libpmix closes its listener if descriptors run out.
+static int listening_socket;
+static struct sockaddr_storage listening_address;
+static atomic_int descriptor_limit;
 
 // libpmix believes a client about which user it is, and serves nobody while a client stays silent. It also does not set
 // close-on-exec, so one rank's connection would leak into the ranks that are forked later.
@@ -67,24 +77,19 @@ int bind_accept_own_user(int listener, struct sockaddr *address, socklen_t *leng
         errno = EAGAIN; // on most other errors, libpmix stops listening
         return -1;
     }
-    listening_socket = listener;
+    if (descriptor_limit == 0) {
+        listening_socket = listener;
+        listening_address = local_address(listener);
+    }
     if (connection >= descriptor_limit)
         descriptor_limit = connection + 1;
     return connection;
 }
 
-// local_address is all zeros for a descriptor that is no socket.
-static struct sockaddr_storage local_address(int descriptor) {
-    struct sockaddr_storage address = {0};
-    getsockname(descriptor, (struct sockaddr *)&address, &(socklen_t){sizeof address});
-    return address;
-}
-
 void bind_shut_connections(void) {
-    struct sockaddr_storage ours = local_address(listening_socket);
     for (int descriptor = 0; descriptor < descriptor_limit; descriptor++) {
         struct sockaddr_storage found = local_address(descriptor);
-        if (descriptor != listening_socket && memcmp(&found, &ours, sizeof ours) == 0)
+        if (descriptor != listening_socket && memcmp(&found, &listening_address, sizeof found) == 0)
             shutdown(descriptor, SHUT_RDWR);
     }
 }
