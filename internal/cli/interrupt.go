@@ -62,10 +62,31 @@ type subscription struct {
 func subscriber(job *spec.Spec) func() subscription {
 	return sync.OnceValue(func() subscription {
 		received, stop := signals.Subscribe(job.Forwarded)
-		ending := make(chan os.Signal, 1)
-		stopEnding := signals.Notify(ending, signals.Ending...)
-		return subscription{received, ending, func() { stop(); stopEnding() }}
+		relayed := make(chan struct{})
+		s := subscription{
+			signals: make(chan os.Signal, cap(received)), ending: make(chan os.Signal, 1),
+			stop: func() { stop(); close(received); <-relayed },
+		}
+		// With a subscription of its own, ending would miss a signal that came between the two.
+		go func() {
+			defer close(relayed)
+			for sig := range received {
+				if number, _ := sig.(syscall.Signal); signals.Ends(number) {
+					offer(s.ending, sig)
+				}
+				offer(s.signals, sig)
+			}
+		}()
+		return s
 	})
+}
+
+// offer drops a signal for which there is no room, as os/signal does.
+func offer(to chan<- os.Signal, sig os.Signal) {
+	select {
+	case to <- sig:
+	default:
+	}
 }
 
 // schedulerKills reports whether a signal that ends the job will come from a scheduler or a batch script, and not
