@@ -18,6 +18,9 @@ import (
 // This file decides whether a job goes on after an abort, a rank's bad exit or the loss of a node.
 
 func (c *coordinator) onAborted(abort protocol.Aborted) {
+	if abort.ID != (protocol.RequestID{}) {
+		c.agents.Send(abort.ID.Node, protocol.Reply{ID: abort.ID})
+	}
 	failure := c.ranks.abort(abort)
 	if !c.job.NoKill { // under --no-kill, a crash is no reason for the job to end, so it cannot take the blame
 		c.outcome.abort(failure)

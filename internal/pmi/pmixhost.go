@@ -36,8 +36,23 @@ func (h pmixHost) Aborted(proc pmixbind.Proc, code int, message string) {
 	if message == "N/A" { // Open MPI 4's way of saying nothing
 		message = ""
 	}
-	h.config.Report(protocol.Aborted{Rank: h.rankOf(proc), Code: code, Message: message})
+	abort := protocol.Aborted{Rank: h.rankOf(proc), Code: code, Message: message}
+	if n := h.namespace(proc.Namespace); n == nil || len(n.world.Hosts) == 1 || h.hasAborted.Swap(true) {
+		h.config.Report(abort)
+		return
+	}
+	// The rank exits once it has its answer. Its peers on other nodes then abort too, and must not be heard first.
+	heard := make(chan struct{})
+	abort.ID = h.newRequest(func([]byte, bool) { close(heard) })
+	h.config.Report(abort)
+	select {
+	case <-heard:
+	case <-time.After(abortPatience):
+	}
 }
+
+// abortPatience is how long an aborting rank waits for a coordinator that may have been lost.
+const abortPatience = 2 * time.Second
 
 func (h pmixHost) Fence(procs []pmixbind.Proc, data []byte, reply pmixbind.Reply) {
 	if !h.fenceAmong(procs, "", data, func(fence protocol.FenceDone) { reply(fence.Data, true) }) {

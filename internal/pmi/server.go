@@ -10,6 +10,7 @@ import (
 	"os"
 	"slices"
 	"sync"
+	"sync/atomic"
 
 	"gorun/internal/protocol"
 	"gorun/internal/rank/program"
@@ -44,6 +45,7 @@ type Server struct {
 	// worlds are in the order of their registration. A refused spawn stays here, and the next reuses its rank numbers.
 	worlds       []*Namespace
 	checkVersion sync.Once
+	hasAborted   atomic.Bool
 	dead         sync.Map // has the placement.RankID of each rank that has died
 	namespaces   sync.Map // *Namespace by the name of its world; libpmix's calls read it
 }

@@ -38,6 +38,8 @@ type Aborted struct {
 	Rank    placement.RankID
 	Code    int
 	Message string
+	// ID, unless it is zero, asks for a Reply as soon as the abort has been heard of.
+	ID RequestID
 }
 
 // Unserved says that a rank has made a request that gorun refused, because it does not serve its kind.

@@ -1,8 +1,10 @@
 // A bare PMIx client that makes the request named by its argument, as Open MPI 5 would, and prints the outcome.
+// A number is the code of an abort.
 #include <pmix.h>
 #include <semaphore.h>
 #include <signal.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -90,6 +92,7 @@ int main(int argc, char **argv) {
         const char *request = argv[i];
         status = strcmp(request, "help") == 0       ? help()
                  : strcmp(request, "flood") == 0    ? flood()
+                 : atoi(request) != 0               ? PMIx_Abort(atoi(request), "", NULL, 0)
                  : strcmp(request, "cpus") == 0     ? cpus()
                  : strcmp(request, "survive") == 0  ? survive()
                  : strcmp(request, "allocate") == 0 ? allocate()
