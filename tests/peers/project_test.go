@@ -30,13 +30,11 @@ type installation struct {
 	suffix, library string
 	// hasMPI4Py is true of the library that Debian's mpi4py is built for.
 	hasMPI4Py bool
-	// losesReports is true if the launcher now and then exits before it has printed its report of a failed job.
-	losesReports bool
 }
 
 var installations = []installation{
 	{name: "openmpi4", suffix: ".openmpi", hasMPI4Py: true},
-	{name: "openmpi5", library: "openmpi5", losesReports: true},
+	{name: "openmpi5", library: "openmpi5"},
 	{name: "mpich4", suffix: ".mpich"},
 	{name: "mpich5", library: "mpich5"},
 }
@@ -86,13 +84,13 @@ func TestAProjectsTestsCannotTellTheLinksFromTheLauncher(t *testing.T) {
 			command(t, bin, "cmake", "--build", ".").Run().WantStatus(0)
 
 			t.Run("ctest", func(t *testing.T) {
-				i.compareSuites(t, bin, gorun, func(first, report string) *harness.Cmd {
+				compareSuites(t, bin, gorun, func(first, report string) *harness.Cmd {
 					configure(t, first)
 					return command(t, first, "ctest", "-j", "4", "--output-junit", report)
 				})
 			})
 			t.Run("pytest", func(t *testing.T) {
-				i.compareSuites(t, bin, gorun, func(first, report string) *harness.Cmd {
+				compareSuites(t, bin, gorun, func(first, report string) *harness.Cmd {
 					cmd := command(t, first, python, "-B", "-m", "pytest", "-p", "no:cacheprovider", project,
 						"--junit-xml", report, "-o", "junit_logging=out-err").Env("APP=" + build + "/app")
 					if !i.hasMPI4Py {
@@ -106,7 +104,10 @@ func TestAProjectsTestsCannotTellTheLinksFromTheLauncher(t *testing.T) {
 }
 
 // compareSuites runs a suite with the launchers of each directory. The suite writes a report in JUnit's format.
-func (i installation) compareSuites(t *testing.T, bin, gorunBin string, suite func(bin, report string) *harness.Cmd) {
+//
+// When a job fails, hydra and Open MPI 5 now and then lose the end of its output, and Open MPI 5 may hang. So gorun has
+// one run, and each of its tests must be like that test in one of a few runs under the real launcher.
+func compareSuites(t *testing.T, bin, gorunBin string, suite func(bin, report string) *harness.Cmd) {
 	t.Helper()
 	run := func(bin string) []testCase {
 		path := filepath.Join(t.TempDir(), "report.xml")
@@ -117,18 +118,19 @@ func (i installation) compareSuites(t *testing.T, bin, gorunBin string, suite fu
 		}
 		return cases
 	}
-	theirs, ours := run(bin), run(gorunBin)
-	if len(theirs) != len(ours) {
-		t.Fatalf("%d tests ran under the real launcher, and %d under gorun", len(theirs), len(ours))
+	unmatched := run(gorunBin)
+	var theirs []testCase
+	for tries, count := 0, len(unmatched); tries < 6 && len(unmatched) > 0; tries++ {
+		if theirs = run(bin); len(theirs) != count {
+			t.Fatalf("%d tests ran under the real launcher, and %d under gorun", len(theirs), count)
+		}
+		unmatched = slices.DeleteFunc(unmatched, func(got testCase) bool {
+			return got.failed() == got.mustFail() && slices.ContainsFunc(theirs, got.isLike)
+		})
 	}
-	for n, want := range theirs {
-		got := ours[n]
-		if mustFail := strings.HasPrefix(strings.TrimPrefix(want.Name, "test_"), "fails"); want.failed() != mustFail {
-			t.Errorf("under the real launcher, %s", want)
-		}
-		if got.failed() != want.failed() || !slices.Equal(got.gist(false), want.gist(i.losesReports)) {
-			t.Errorf("under the real launcher, %s\nunder gorun, %s", want, got)
-		}
+	for _, got := range unmatched {
+		want := theirs[slices.IndexFunc(theirs, func(c testCase) bool { return c.Name == got.Name })]
+		t.Errorf("under the real launcher, %s\nunder gorun, %s", want, got)
 	}
 }
 
@@ -157,11 +159,19 @@ func readReport(path string) ([]testCase, error) {
 
 func (c testCase) failed() bool { return c.Failure != nil }
 
+func (c testCase) mustFail() bool {
+	return strings.HasPrefix(strings.TrimPrefix(c.Name, "test_"), "fails")
+}
+
+func (c testCase) isLike(other testCase) bool {
+	return c.Name == other.Name && c.failed() == other.failed() && slices.Equal(c.gist(), other.gist())
+}
+
 // gist returns the lines of each stream, sorted. A launcher reports a failed job in its own words, which hold process
 // ids. So where the program fails on purpose, the lines that are not its own count only as being there.
-func (c testCase) gist(assumeReport bool) (lines []string) {
+func (c testCase) gist() (lines []string) {
 	jobFails := strings.Contains(c.Stdout, "app: the last rank will fail")
-	hasReport := jobFails && assumeReport
+	hasReport := false
 	for stream, text := range map[string]string{"stdout": c.Stdout, "stderr": c.Stderr} {
 		for line := range strings.Lines(text) {
 			switch {

@@ -12,7 +12,7 @@ enable_testing()
 function(add_mpi_test name ranks action)
   add_test(NAME ${name} COMMAND ${MPIEXEC_EXECUTABLE} ${MPIEXEC_NUMPROC_FLAG} ${ranks} ${MPIEXEC_PREFLAGS}
            $<TARGET_FILE:app> ${MPIEXEC_POSTFLAGS} ${action})
-  set_tests_properties(${name} PROPERTIES TIMEOUT 100 ${ARGN})
+  set_tests_properties(${name} PROPERTIES TIMEOUT 40 ${ARGN})
 endfunction()
 
 set(no_warnings FAIL_REGULAR_EXPRESSION "[Ww]arning|WARNING")

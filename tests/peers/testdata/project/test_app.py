@@ -11,7 +11,7 @@ TOO_MANY = len(os.sched_getaffinity(0)) + 1
 
 
 def launch(*words, launcher="mpiexec", text="", **variables):
-    job = subprocess.run([launcher, *map(str, words)], input=text, capture_output=True, text=True, timeout=100,
+    job = subprocess.run([launcher, *map(str, words)], input=text, capture_output=True, text=True, timeout=40,
                          env=os.environ | variables)
     print(f"app: status {job.returncode}\n{job.stdout}", end="")
     print(job.stderr, end="", file=sys.stderr)
