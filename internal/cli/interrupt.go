@@ -72,21 +72,13 @@ func subscriber(job *spec.Spec) func() subscription {
 			defer close(relayed)
 			for sig := range received {
 				if number, _ := sig.(syscall.Signal); signals.Ends(number) {
-					offer(s.ending, sig)
+					signals.Offer(s.ending, sig)
 				}
-				offer(s.signals, sig)
+				signals.Offer(s.signals, sig)
 			}
 		}()
 		return s
 	})
-}
-
-// offer drops a signal for which there is no room, as os/signal does.
-func offer(to chan<- os.Signal, sig os.Signal) {
-	select {
-	case to <- sig:
-	default:
-	}
 }
 
 // schedulerKills reports whether a signal that ends the job will come from a scheduler or a batch script, and not

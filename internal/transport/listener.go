@@ -53,10 +53,7 @@ func ListenToSlurm(node, agentPath string, to chan<- os.Signal) (stop func()) {
 		for lines := bufio.NewScanner(step); lines.Scan(); {
 			var sig syscall.Signal
 			if _, err := fmt.Sscan(lines.Text(), &sig); err == nil {
-				select {
-				case to <- sig:
-				default:
-				}
+				signals.Offer(to, sig)
 			}
 		}
 		step.Wait(true)

@@ -85,10 +85,7 @@ func dispatch(pipe *os.File) {
 		sig := syscall.Signal(number[0])
 		mutex.Lock()
 		for _, to := range subscribers[sig] {
-			select {
-			case to <- sig:
-			default:
-			}
+			Offer(to, sig)
 		}
 		mutex.Unlock()
 	}

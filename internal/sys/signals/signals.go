@@ -75,6 +75,14 @@ func Subscribe(more []syscall.Signal) (signals chan os.Signal, stop func()) {
 	}
 }
 
+// Offer sends a signal, or drops it if the channel has no room, as os/signal does.
+func Offer(to chan<- os.Signal, sig os.Signal) {
+	select {
+	case to <- sig:
+	default:
+	}
+}
+
 // NotifySent is Notify for signals that another process sends, and not the kernel or a terminal.
 func NotifySent(to chan<- os.Signal, signals ...syscall.Signal) (stop func()) {
 	for _, sig := range signals {
