@@ -10,7 +10,9 @@ import (
 	"strconv"
 	"strings"
 
+	"gorun/internal/hostlist"
 	"gorun/internal/rank/setup"
+	"gorun/internal/rank/wrapper"
 	"gorun/internal/scheduler"
 	"gorun/internal/sys/procfs"
 	"gorun/placement"
@@ -43,6 +45,8 @@ type launcher struct {
 	started func(environment) bool
 	// count, if set, works out the number of local ranks, for a launcher whose localSize does not hold that number.
 	count func(environment) int
+	// firstHost, if set, returns what finds the host of rank 0, or nil if this launch's variables do not give it.
+	firstHost func(environment) func() (string, error)
 }
 
 // launchers are in order from the inside out: an earlier one is usually started by a later one, as mpirun is by srun.
@@ -81,7 +85,25 @@ var launchers = []launcher{
 		launch: []string{"SLURM_JOB_ID", "SLURM_STEP_ID", "SLURMD_NODENAME"}, daemons: []string{"slurmstepd"},
 		started: func(env environment) bool { return scheduler.InStep(env.get) },
 		count:   func(env environment) int { return strings.Count(env.get("SLURM_GTIDS"), ",") + 1 },
+
+		firstHost: firstOfStep,
 	},
+}
+
+// firstOfStep goes by the step's list of nodes. Slurm sorts that list, so it need not start with the node of rank 0 if
+// the user has chosen each task's node, or if the step has several components.
+func firstOfStep(env environment) func() (string, error) {
+	list := env.get("SLURM_STEP_NODELIST")
+	if list == "" || strings.HasPrefix(env.get("SLURM_DISTRIBUTION"), "arbitrary") || env.get("SLURM_HET_SIZE") != "" {
+		return nil
+	}
+	return func() (string, error) {
+		nodes, err := hostlist.ParseList(list)
+		if err != nil {
+			return "", fmt.Errorf("SLURM_STEP_NODELIST: %w", err)
+		}
+		return nodes[0].Name, nil
+	}
 }
 
 // palsShare returns the number of local ranks under PALS. It falls back on the count of Cray's PMI, since older
@@ -128,12 +150,15 @@ func named(name string) launcher {
 	return launchers[slices.IndexFunc(launchers, func(l launcher) bool { return l.name == name })]
 }
 
+// alone is the world of a process that no launcher started.
+var alone = wrapper.World{Size: 1, FirstHost: os.Hostname}
+
 func find(env environment, parent int, read func(pid int) (process, error)) (Task, error) {
 	present := slices.DeleteFunc(slices.Clone(launchers), func(l launcher) bool {
 		return env.get(l.localRank) == "" || l.started != nil && !l.started(env)
 	})
 	if len(present) == 0 {
-		return Task{Position: setup.Position{Size: 1, LocalSize: 1}}, nil
+		return Task{Position: setup.Position{Size: 1, LocalSize: 1, World: alone}}, nil
 	}
 	if len(present) == 1 && present[0].identity(env) != "" {
 		return present[0].task(env, "")
@@ -190,6 +215,14 @@ func (l launcher) task(env environment, daemon string) (Task, error) {
 	}
 	if task.Size, err = number(l.size, env.get(l.size), task.Rank+1, placement.MaxRanks); err != nil {
 		task.Size = max(task.LocalSize, task.Rank+1)
+		return task, nil
+	}
+	task.World.Size = task.Size
+	if l.firstHost != nil {
+		task.World.FirstHost = l.firstHost(env)
+	}
+	if task.World.FirstHost == nil && task.LocalSize == task.Size {
+		task.World.FirstHost = os.Hostname
 	}
 	return task, nil
 }

@@ -58,3 +58,32 @@ func TestFindRefusesImpossibleRanks(t *testing.T) {
 		}
 	}
 }
+
+func TestALauncherGivesOnlyWhatItKnowsOfTheJob(t *testing.T) {
+	self, _ := os.Hostname()
+	const (
+		step  = "SLURM_JOB_ID=7 SLURM_STEP_ID=0 SLURM_LOCALID=0 SLURM_GTIDS=2 SLURM_PROCID=2 SLURM_STEP_NUM_TASKS=3 "
+		nodes = "SLURM_STEP_NODELIST=n[08-09],a "
+		hydra = "MPI_LOCALRANKID=1 MPI_LOCALNRANKS=2 PMI_RANK=1 "
+	)
+	// A placeholder that stays is refused.
+	for env, want := range map[string]string{
+		"":           "1 " + self,
+		step + nodes: "3 n08",
+		step + nodes + "SLURM_DISTRIBUTION=arbitrary": "3 {first_host}",
+		step + nodes + "SLURM_HET_SIZE=2":             "3 {first_host}",
+		step + "SLURM_STEP_NODELIST=n[":               "3 {first_host}",
+		step + nodes + hydra + "PMI_SIZE=4":           "4 {first_host}",
+		hydra + "PMI_SIZE=2":                          "2 " + self,
+		hydra:                                         "{size} {first_host}",
+	} {
+		task, err := find(strings.Fields(env), 0, ancestry("hydra_pmi_proxy", "slurmstepd"))
+		if err != nil {
+			t.Fatal(env, err)
+		}
+		got, err := task.World.Fill([]string{"{size} {first_host}"})
+		if got[0] != want || (err != nil) != strings.Contains(want, "{") {
+			t.Errorf("%s: got %q, %v; want %s", env, got, err, want)
+		}
+	}
+}

@@ -48,6 +48,7 @@ func Plan(job Input) (*Layout, error) {
 	if err != nil {
 		return nil, err
 	}
+	job.Programs = wrapper.ForPlan(plan, job.Programs)
 	return Complete(plan, job), nil
 }
 

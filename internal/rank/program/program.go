@@ -13,7 +13,7 @@ type Program struct {
 	// Dir is the working directory. Empty means the current one.
 	Dir string
 	// Wrap is a command to put before Args, such as a profiler. In its words, {rank}, {local_rank},
-	// {host}, {cpus} and {likwid_cpus} stand for each rank's own values.
+	// {host}, {cpus} and {likwid_cpus} stand for each rank's own values, and {size} and {first_host} for the job's.
 	Wrap []string
 	// NoGuard leaves the program with whatever mask and OpenMP settings a wrapper hands it. Otherwise libgorun.so
 	// restores the rank's own; where that library is not loaded, the calling executable is run again behind the wrapper

@@ -39,7 +39,11 @@ func (b RankBinding) Apply(env []string, vendor placement.GPUVendor) []string {
 }
 
 // A Position is a rank's number in its MPI world and on its node.
-type Position struct{ Rank, Size, LocalRank, LocalSize int }
+type Position struct {
+	Rank, Size, LocalRank, LocalSize int
+	// World is what another launcher has said of the whole job. gorun's own plans have no need of it.
+	World wrapper.World
+}
 
 // AsMpirunTells returns the variables in which mpirun and hydra tell wrapper scripts and profilers the position.
 func (p Position) AsMpirunTells() []string {
@@ -92,8 +96,11 @@ func (r Rank) Environ(users []string) []string {
 	return environ.Set(env, environ.Note(users, env, r.Key))
 }
 
-// Launch returns what to start for the rank. Its errors are those of wrapper.Prepare.
-func (r Rank) Launch(p program.Program) (wrapper.Launch, error) {
+// Launch returns what to start for the rank. Its errors are like those of wrapper.Prepare.
+func (r Rank) Launch(p program.Program) (_ wrapper.Launch, err error) {
+	if p.Wrap, err = r.World.Fill(p.Wrap); err != nil {
+		return wrapper.Launch{}, fmt.Errorf("cannot run %q: %w", p.Wrap[0], err)
+	}
 	r.OpenMP = wrapper.AdaptOpenMP(p)(r.OpenMP)
 	rank := wrapper.Target{ID: r.ID, LocalRank: r.LocalRank, Host: r.Host, Mask: r.Mask, OpenMP: r.OpenMP, Users: p.Env}
 	p.Env = r.Environ(p.Env)
