@@ -13,13 +13,23 @@ import (
 // input feeds one rank's standard input in the background, since the rank may never read.
 type input struct {
 	rank   placement.RankID
-	pipe   *os.File
+	inlet  inlet
 	pieces *queue.Queue[protocol.Input]
 	ended  atomic.Bool
 }
 
-func newInput(rank placement.RankID, pipe *os.File, up Uplink) *input {
-	in := &input{rank: rank, pipe: pipe, pieces: queue.New[protocol.Input]()}
+// An inlet is the agent's end of a rank's input.
+type inlet interface {
+	// take passes a piece on, and reports whether more can follow.
+	take(protocol.Input) (more bool)
+	// close may be called more than once, and during take.
+	close()
+	// address says how another process can write to the inlet. It is empty if none can.
+	address() protocol.Pipe
+}
+
+func newInput(rank placement.RankID, inlet inlet, up Uplink) *input {
+	in := &input{rank: rank, inlet: inlet, pieces: queue.New[protocol.Input]()}
 	go in.feed(up)
 	return in
 }
@@ -29,10 +39,12 @@ func newInput(rank placement.RankID, pipe *os.File, up Uplink) *input {
 func (in *input) feed(up Uplink) {
 	defer in.close()
 	for piece := range in.pieces.Out() {
-		if _, err := in.pipe.Write(piece.Data); err != nil || piece.Last {
+		if !in.inlet.take(piece) {
 			return
 		}
-		up.Report(protocol.InputTaken{})
+		if len(piece.Data) > 0 {
+			up.Report(protocol.InputTaken{})
+		}
 	}
 }
 
@@ -40,11 +52,19 @@ func (in *input) feed(up Uplink) {
 func (in *input) close() {
 	in.ended.Store(true)
 	in.pieces.Discard()
-	_ = in.pipe.Close() // a pipe has nothing to flush
+	in.inlet.close()
 }
 
-// address says how another process can open the pipe. It is empty once the pipe is closed.
-func (in *input) address() (pipe protocol.Pipe) {
-	pipe.Path, pipe.Inode = process.PipeAddress(in.pipe)
+type inputPipe struct{ file *os.File }
+
+func (p inputPipe) take(piece protocol.Input) (more bool) {
+	_, err := p.file.Write(piece.Data)
+	return err == nil && !piece.Last
+}
+
+func (p inputPipe) close() { _ = p.file.Close() } // a pipe has nothing to flush
+
+func (p inputPipe) address() (pipe protocol.Pipe) {
+	pipe.Path, pipe.Inode = process.PipeAddress(p.file)
 	return pipe
 }

@@ -62,7 +62,7 @@ func (j *job) startRank(rank task) (finish func() error) {
 		j.observers.Started(watched, started.At, marksIn(command.Env))
 		event := protocol.Started{Rank: rank.ID, PID: started.PID, Mask: started.Mask}
 		if rank.ID == j.batch.StdinRank {
-			event.Input = j.streams.stdin.address()
+			event.Input = j.streams.stdin.inlet.address()
 		}
 		j.up.Report(event)
 		return nil
@@ -87,20 +87,20 @@ func (j *job) command(rank task, env []string) (process.Command, error) {
 		gap = append(gap, nil)
 	}
 	env, pmi, pmiErr := j.batch.namespace.Attach(rank.ID, environ.Set(env, j.cleanup.Mark()), 3+len(gap))
-	stdin, stdinErr := j.streams.input(rank.ID, rank.ID == j.batch.StdinRank)
-	stdout, stdoutErr := j.streams.output(rank.ID, protocol.Stdout)
-	stderr, stderrErr := j.streams.output(rank.ID, protocol.Stderr)
+	readsInput := rank.ID == j.batch.StdinRank
+	standard, exited, streamsErr := j.streams.connect(rank.ID, readsInput, j.batch.PTY)
 	return process.Command{
 		Path:   rank.launch.Path,
 		Args:   rank.launch.Args,
-		Env:    preload.WithStdout(env, stdout),
+		Env:    preload.WithStdout(env, standard[1]),
 		Dir:    rank.program.Dir,
-		Files:  slices.Concat([]*os.File{stdin, stdout, stderr}, gap, []*os.File{pmi}),
+		Files:  slices.Concat(standard[:], gap, []*os.File{pmi}),
 		Passed: passed,
 		Mask:   rank.Mask,
 		Memory: rank.Memory,
 		Exited: func(status syscall.WaitStatus, totals syscall.Rusage) {
+			exited()
 			j.exits.Put(observe.ExitOf(observe.Task{Rank: rank.Rank}, status, totals))
 		},
-	}, cmp.Or(pmiErr, stdinErr, stdoutErr, stderrErr)
+	}, cmp.Or(pmiErr, streamsErr)
 }

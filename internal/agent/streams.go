@@ -1,6 +1,7 @@
 package agent
 
 import (
+	"cmp"
 	"os"
 	"slices"
 	"sync/atomic"
@@ -33,14 +34,33 @@ func newStreams(first protocol.Prepare, n *node) *streams {
 	return s
 }
 
-// input returns a rank's standard input, for the caller to close.
+// connect returns a rank's three streams, for the caller to close even after an error. The caller also calls
+// exited once the rank has. The pty is for the rank that reads the input, and may be nil.
+func (s *streams) connect(
+	rank placement.RankID, readsInput bool, pty *protocol.PTY,
+) (files [3]*os.File, exited func(), err error) {
+	if !readsInput || pty == nil {
+		stdin, stdinErr := s.input(rank, readsInput)
+		stdout, stdoutErr := s.output(rank, protocol.Stdout)
+		stderr, stderrErr := s.output(rank, protocol.Stderr)
+		return [3]*os.File{stdin, stdout, stderr}, func() {}, cmp.Or(stdinErr, stdoutErr, stderrErr)
+	}
+	terminal, rankEnd, err := openOwnTerminal(*pty)
+	if err != nil {
+		return files, nil, err
+	}
+	s.stdin = newInput(rank, terminal, s.up)
+	s.forward(terminal.ourEnd, protocol.Output{Rank: rank, FromPTY: true}, func() output.Mode { return output.Bytes })
+	return [3]*os.File{rankEnd, rankEnd, rankEnd}, terminal.close, nil
+}
+
 func (s *streams) input(rank placement.RankID, connected bool) (rankEnd *os.File, err error) {
 	if !connected {
 		return os.Open(os.DevNull)
 	}
 	rankEnd, ourEnd, err := os.Pipe()
 	if err == nil {
-		s.stdin = newInput(rank, ourEnd, s.up)
+		s.stdin = newInput(rank, inputPipe{ourEnd}, s.up)
 	}
 	return rankEnd, err
 }
@@ -61,28 +81,34 @@ func (s *streams) mode(rank placement.RankID, stream protocol.Stream) func() out
 	}
 }
 
-// output returns one of a rank's outputs, for the caller to close.
 func (s *streams) output(rank placement.RankID, stream protocol.Stream) (*os.File, error) {
 	ourEnd, rankEnd, err := s.channel(stream)
 	if err != nil {
 		return nil, err
 	}
+	s.forward(ourEnd, protocol.Output{Rank: rank, Stream: stream}, s.mode(rank, stream))
+	return rankEnd, nil
+}
+
+// forward sends what arrives in pieces like the given one, until drain or the last writer's end.
+func (s *streams) forward(ourEnd *os.File, piece protocol.Output, mode func() output.Mode) {
 	reader := output.NewReader(ourEnd)
-	mode := s.mode(rank, stream)
 	s.readers = append(s.readers, reader)
 	s.open++
 	go func() {
-		reader.Forward(mode, func(data []byte) { s.up.Write(protocol.Output{Rank: rank, Stream: stream, Data: data}) })
+		reader.Forward(mode, func(data []byte) {
+			piece.Data = data
+			s.up.Write(piece)
+		})
 		s.ended <- struct{}{}
 	}()
-	return rankEnd, nil
 }
 
 // channel opens a pseudo-terminal if a person is watching the output, since C's printf holds lines back from a pipe.
 // It opens a pipe otherwise, and also if the node has run out of its few thousand pseudo-terminals.
 func (s *streams) channel(stream protocol.Stream) (ourEnd, rankEnd *os.File, err error) {
 	if stream == protocol.Stdout && s.terminal != nil {
-		if ourEnd, rankEnd, err = openTerminal(*s.terminal); err == nil {
+		if ourEnd, rankEnd, err = openTerminal(*s.terminal, passOutputUnchanged); err == nil {
 			return ourEnd, rankEnd, nil
 		}
 	}

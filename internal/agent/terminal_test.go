@@ -12,7 +12,7 @@ import (
 )
 
 func TestATerminalIsReadWithDeadlinesAndIsNotInherited(t *testing.T) {
-	ourEnd, rankEnd, err := openTerminal(protocol.Terminal{Rows: 24, Columns: 80})
+	ourEnd, rankEnd, err := openTerminal(protocol.Terminal{Rows: 24, Columns: 80}, passOutputUnchanged)
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -25,6 +25,9 @@ const (
 // consumed for a rank that never reads, and one that does is not held up by the link's latency.
 type input struct {
 	source io.Reader
+	// terminal is set if the input is for a rank's own terminal.
+	terminal *terminal
+
 	pieces chan protocol.Input
 	taken  chan struct{} // gets one for each piece that has reached the rank
 	failed chan error
@@ -48,6 +51,9 @@ func (in *input) close() { close(in.closed) }
 
 // forward runs until the input ends, or close is called. openDirect may give a faster way to the rank, or nil.
 func (in *input) forward(nodes int, openDirect func() io.WriteCloser) {
+	if in.terminal != nil {
+		go in.terminal.follow(in.pieces, in.closed)
+	}
 	ended, err := in.sendPieces(int64(min(bulkInput, mostCopied/nodes)))
 	if !ended && in.awaitPending(0) {
 		if direct := openDirect(); direct != nil {

@@ -31,6 +31,7 @@ func (s *simulation) drawOptions(t *testing.T) {
 		func() { job.StackTraces = true },
 		func() { job.ReportState = true },
 		func() { job.Stdin, job.StdinRank = strings.NewReader("input"), placement.RankID(s.random.IntN(ranks)) },
+		func() { job.PTY = true },
 		func() { s.output.Stderr = io.Discard },
 		func() { s.output.Label = func(placement.RankID, bool) string { return " " } },
 		func() { s.output.MergeStderr = true },

@@ -30,6 +30,8 @@ type Merger struct {
 	own [2]*sink // by protocol.Stream
 	// direct has gorun's own streams, or nil for a standard output that is redirected.
 	direct [2]io.Writer
+	// screen is the standard output as a rank's own terminal writes to it, with no labels.
+	screen *sink
 	label  LabelFunc
 	paths  *paths
 	files  *fileSet
@@ -87,6 +89,7 @@ func Open(plan *placement.Plan, config Config) (*Merger, error) {
 	if !distinctFiles(config.Stdout, config.Stderr) {
 		m.own[protocol.Stderr].turn = m.own[protocol.Stdout].turn
 	}
+	m.screen = &sink{name: "standard output", turn: m.own[protocol.Stdout].turn, writer: config.Stdout}
 	var err error
 	if m.paths, err = newPaths(config.Options, config.Naming, plan); err == nil {
 		err = m.AddRanks(0, len(plan.Ranks))
@@ -100,6 +103,12 @@ func Open(plan *placement.Plan, config Config) (*Merger, error) {
 func (m *Merger) newSink(name string, writer io.Writer) *sink {
 	return &sink{name: name, turn: make(chan struct{}, 1), writer: writer, labels: labeler{prefix: m.label}}
 }
+
+// Screen returns where the output of a rank's own terminal goes. It may be nil.
+func (m *Merger) Screen() io.Writer { return m.screen.writer }
+
+// SetScreen replaces that writer. It must be called before any rank starts.
+func (m *Merger) SetScreen(screen io.Writer) { m.screen.writer = screen }
 
 // hasFiles is false for most jobs, which then need no route for each rank.
 func (m *Merger) hasFiles() bool {
@@ -161,6 +170,12 @@ func (m *Merger) Write(piece protocol.Output) {
 	if r.copy != nil {
 		if _, err := r.copy.Write(piece.Data); err != nil {
 			m.fail(fmt.Errorf("cannot keep the output of rank %d: %w", piece.Rank, err))
+		}
+	}
+	if piece.FromPTY { // whatever the flags say, the user must see what they type; a file gets a copy
+		m.writeTo(m.screen, piece)
+		if r.sink == m.own[piece.Stream] {
+			return
 		}
 	}
 	if r.sink != nil {

@@ -13,13 +13,13 @@ import (
 // This file finds out what gorun's own streams lead to.
 
 // Terminal returns the size of the terminal that gets the ranks' standard output, or nil if none gets all of it.
-func (m *Merger) Terminal() *protocol.Terminal { return terminalOf(m.direct[protocol.Stdout]) }
+func (m *Merger) Terminal() *protocol.Terminal { return TerminalOf(m.direct[protocol.Stdout]) }
 
 // Prompts guesses whether somebody watches a stream, or answers through the job's input what a rank asks there.
 func (m *Merger) Prompts(stream protocol.Stream, input io.Reader) protocol.Prompts {
 	inputFile, _ := input.(*os.File)
 	switch output := m.direct[stream]; {
-	case terminalOf(output) != nil:
+	case TerminalOf(output) != nil:
 		return protocol.PromptsOfAll
 	case isRegularFile(output) || isRegularFile(inputFile):
 		return protocol.NoPrompts
@@ -32,9 +32,9 @@ func isRegularFile(w io.Writer) bool {
 	return info != nil && info.Mode().IsRegular()
 }
 
-// terminalOf returns nil if w is no terminal.
-func terminalOf(w io.Writer) (terminal *protocol.Terminal) {
-	file, _ := w.(*os.File)
+// TerminalOf returns the size of the terminal that a reader or writer is, or nil if it is none.
+func TerminalOf(stream any) (terminal *protocol.Terminal) {
+	file, _ := stream.(*os.File)
 	descriptor.Use(file, func(fd uintptr) {
 		if size, err := unix.IoctlGetWinsize(int(fd), unix.TIOCGWINSZ); err == nil {
 			terminal = &protocol.Terminal{Rows: size.Row, Columns: size.Col}

@@ -4,6 +4,8 @@ import (
 	"syscall"
 	"time"
 
+	"golang.org/x/sys/unix"
+
 	"gorun/internal/rank/program"
 	"gorun/internal/rank/setup"
 	"gorun/placement"
@@ -49,6 +51,7 @@ type Prepare struct {
 	Terminal  *Terminal        // nil unless the standard output is one
 	Prompts   [2]Prompts       // by Stream
 	StdinRank placement.RankID // the rank that Input is for, or -1
+	PTY       *PTY             // nil unless that rank gets a terminal of its own
 
 	// HoldSIGTERM has ranks wait for the agent when a scheduler signals them too, so that their stacks can be read.
 	HoldSIGTERM bool
@@ -76,6 +79,15 @@ type NodeLayout struct {
 
 // A Terminal is the size of one.
 type Terminal struct{ Rows, Columns uint16 }
+
+// A PTY describes the terminal of the rank that reads the input.
+type PTY struct {
+	Size Terminal
+	// Typed says that the input comes from the user's terminal, and not from a pipe or a file.
+	Typed bool
+	// Modes are those of the user's terminal, or nil if they are unknown.
+	Modes *unix.Termios
+}
 
 // Start starts the prepared ranks.
 type Start struct{}
@@ -105,6 +117,8 @@ type Kill struct{}
 type Input struct {
 	Data []byte
 	Last bool
+	// Size, if set, makes this no piece of input but the new size of the rank's PTY. It is not answered.
+	Size *Terminal
 }
 
 func (Discover) command()    {}

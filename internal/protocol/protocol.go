@@ -64,4 +64,6 @@ type Output struct {
 	Rank   placement.RankID
 	Stream Stream
 	Data   []byte
+	// FromPTY says that the bytes are those of the rank's own terminal, which must be shown as they are.
+	FromPTY bool
 }

@@ -55,7 +55,7 @@ func TestEveryMessageIsRegisteredAndSurvivesGob(t *testing.T) {
 }
 
 func TestVersionChangesWithTheMessages(t *testing.T) {
-	const version, digest = 3, "38133523c597e5cf"
+	const version, digest = 3, "34dface50f458bf4"
 	var fields strings.Builder
 	for _, command := range Commands {
 		describe(&fields, reflect.TypeOf(command))

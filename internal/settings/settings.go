@@ -19,6 +19,8 @@ type Supervision struct {
 	PassDescriptors bool
 	// StdinRank is the rank that gets the standard input. The others read end of file.
 	StdinRank placement.RankID
+	// PTY gives that rank a terminal of its own, which gets all that the user types, Ctrl-C included.
+	PTY bool
 
 	// Timeout, if set, ends the job after so long, with status 124.
 	Timeout time.Duration
