@@ -83,8 +83,9 @@ func (p *programBuilder) addLaunchOptions(t opt.Table) {
 
 	add = t.In(opt.Profilers, opt.Inherited, opt.StartsNoProgram)
 	add("wrap COMMAND",
-		"put a command before the program; it may hold {rank}, {local_rank}, {host}, {cpus} and {likwid_cpus}",
-		opt.Store(&p.Command.Wrap, parseWrap))
+		"put a command before the program that follows; it may hold "+
+			"{rank}, {local_rank}, {size}, {host}, {first_host}, {cpus} and {likwid_cpus}",
+		opt.Store(&p.Command.Wrap, parseWrap), opt.OneProgram)
 	add("likwid GROUP", "measure each rank's hwthreads with likwid-perfctr, into likwid-RANK.csv",
 		opt.Store(&p.likwid, parseLikwid))
 	add("no-guard", "let the program keep the mask and OpenMP settings that a wrapper hands it",
@@ -168,7 +169,7 @@ func (s *Spec) setStdin(values ...string) error {
 	return nil
 }
 
-// parseWrap accepts an empty command, which undoes an inherited one.
+// parseWrap accepts an empty command, which undoes that of a job file or of the site.
 func parseWrap(command string) ([]string, error) {
 	words, err := shellquote.Split(command)
 	if err != nil {
