@@ -23,7 +23,7 @@ func (s *simulation) drawOptions(t *testing.T) {
 	for _, set := range []func(){
 		func() { job.NoKill = true },
 		func() { job.BadExits = settings.CombineBits },
-		func() { job.NoUniverse, job.PassDescriptors = true, true },
+		func() { job.NoUniverse, job.PMIPort, job.PassDescriptors = true, true, true },
 		func() { job.SchedulerKills = true },
 		func() { job.Grace = new(s.moment() - time.Second) },
 		func() { job.ListStatuses = true },

@@ -19,6 +19,8 @@ type World struct {
 	// Universe is how many processes there would be room for. With NoUniverse, PMI does not tell.
 	Universe   int
 	NoUniverse bool
+	// PMIPort says that the ranks get PMI_PORT in place of PMI_FD.
+	PMIPort bool
 	// FaultTolerant says that the job goes on when a rank dies.
 	FaultTolerant bool
 	// Parent is the rank that spawned the world, if First is not 0.
@@ -47,6 +49,12 @@ type Unserved struct {
 	Rank    placement.RankID // -1 if unknown
 	Request string           // such as "the PMI-1 request get_ranks2hosts"
 	Advice  string           // may be empty
+}
+
+// Unconnected says that one of a rank's programs has failed to connect to PMI.
+type Unconnected struct {
+	Rank placement.RankID
+	Why  string // follows the rank's name in a sentence, and says what to do
 }
 
 // Log is text that a rank's MPI library has given its launcher to print.
@@ -134,6 +142,7 @@ func (Reply) event()        {}
 func (ModexRequest) event() {}
 func (Log) event()          {}
 func (Unserved) event()     {}
+func (Unconnected) event()  {}
 func (Spawn) event()        {}
 func (Publish) event()      {}
 func (Lookup) event()       {}

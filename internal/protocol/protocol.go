@@ -26,7 +26,7 @@ var (
 		Hello{}, Claimed{}, Prepared{}, Failed{}, Started{}, Exited{}, Observed{}, Trace{},
 		Signalled{}, Lost{}, Suspended{}, InputTaken{}, Stopped{}, Drained{},
 		Initialized{}, Finalized{}, Aborted{}, Fence{}, ModexRequest{}, Reply{},
-		Spawn{}, Publish{}, Lookup{}, Unpublish{}, Unserved{}, Log{}, LeasesChanged{},
+		Spawn{}, Publish{}, Lookup{}, Unpublish{}, Unserved{}, Unconnected{}, Log{}, LeasesChanged{},
 	}
 )
 

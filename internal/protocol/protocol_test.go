@@ -55,7 +55,7 @@ func TestEveryMessageIsRegisteredAndSurvivesGob(t *testing.T) {
 }
 
 func TestVersionChangesWithTheMessages(t *testing.T) {
-	const version, digest = 3, "34dface50f458bf4"
+	const version, digest = 3, "b9bc5b1581746040"
 	var fields strings.Builder
 	for _, command := range Commands {
 		describe(&fields, reflect.TypeOf(command))

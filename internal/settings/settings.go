@@ -15,6 +15,8 @@ type Supervision struct {
 	UniverseSize int
 	// NoUniverse leaves that attribute unset in the libraries that allow it, which are those that use PMI.
 	NoUniverse bool
+	// PMIPort has the ranks reach PMI-1 and PMI-2 through a TCP port on their node, in place of a descriptor.
+	PMIPort bool
 	// PassDescriptors gives the ranks on gorun's own node the descriptors that gorun inherited, such as that of <(...).
 	PassDescriptors bool
 	// StdinRank is the rank that gets the standard input. The others read end of file.
