@@ -114,6 +114,11 @@ func (c *command) signal(sig syscall.Signal) {
 	}
 }
 
+func (c *command) Input() *os.File {
+	pipe, _ := c.WriteCloser.(*os.File)
+	return pipe
+}
+
 func (c *command) Stop() { c.stop() }
 
 func (c *command) Stderr() string {

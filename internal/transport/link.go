@@ -4,7 +4,9 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"os"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"gorun/internal/protocol"
@@ -38,6 +40,9 @@ type Conn interface {
 	Stderr() string
 }
 
+// A pipedConn is a Conn whose Write writes to a pipe.
+type pipedConn interface{ Input() *os.File }
+
 // exitTimeout is how long a conn whose agents are in good order has to end by itself.
 const exitTimeout = 5 * time.Second
 
@@ -49,6 +54,7 @@ type link struct {
 	byName    map[string]*peer
 	byNode    map[placement.NodeID]*peer
 	closing   chan struct{}
+	input     atomic.Pointer[os.File] // the conn's, once it is open
 }
 
 func newLink(route Route, sink Sink, welcome framing.Welcome) *link {
@@ -89,6 +95,9 @@ func (l *link) run(opening chan struct{}) {
 	if err != nil {
 		l.loseAll(err.Error())
 		return
+	}
+	if piped, ok := conn.(pipedConn); ok {
+		l.input.Store(piped.Input())
 	}
 	ended := make(chan struct{})
 	defer close(ended)

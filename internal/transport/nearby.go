@@ -69,6 +69,8 @@ func (s *nearbyStep) Read(data []byte) (int, error) {
 
 func (s *nearbyStep) Write(data []byte) (int, error) { return s.to.Write(data) }
 
+func (s *nearbyStep) Input() *os.File { return s.to }
+
 func (s *nearbyStep) Close() error { return errors.Join(s.to.Close(), s.Conn.Close()) }
 
 func (s *nearbyStep) Wait(greeted bool) string {

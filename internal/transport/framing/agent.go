@@ -25,7 +25,7 @@ type Agent struct {
 	lose     func()
 
 	failure   atomic.Pointer[error] // why the commands ended
-	missed    atomic.Int32          // heartbeat intervals since the coordinator's last frame
+	missed    atomic.Int32          // heartbeat intervals since the last input
 	suspended atomic.Bool           // the coordinator has said that it will be silent
 
 	mu       sync.Mutex
@@ -40,8 +40,8 @@ func Open(in io.Reader, out io.Writer, name string) (*Agent, error) {
 	if _, err := out.Write(Greeting(name, Version())); err != nil {
 		return nil, err
 	}
-	reader := NewReader(in, MaxToAgent, func(to string) bool { return to == name || to == Everyone })
 	a := &Agent{name: name, lost: make(chan struct{})}
+	reader := NewReader(signsOfLife{in, a}, MaxToAgent, func(to string) bool { return to == name || to == Everyone })
 	first, err := a.next(reader)
 	if errors.Is(err, io.EOF) {
 		return nil, errors.New("the agent got no input; the remote shell must pass it on, which ssh -n does not")
@@ -65,6 +65,17 @@ func Open(in io.Reader, out io.Writer, name string) (*Agent, error) {
 	go a.transmit(out)
 	go a.beat()
 	return a, nil
+}
+
+// signsOfLife takes any input for a heartbeat, since the coordinator's deputy cannot number frames.
+type signsOfLife struct {
+	in    io.Reader
+	agent *Agent
+}
+
+func (s signsOfLife) Read(data []byte) (int, error) {
+	defer s.agent.missed.Store(0)
+	return s.in.Read(data)
 }
 
 // Node returns the id and the host name that the coordinator has for this agent's node.
@@ -143,7 +154,6 @@ func (a *Agent) next(reader *Reader) (ToAgent, error) {
 		if err != nil {
 			return ToAgent{}, err
 		}
-		a.missed.Store(0)
 		if len(line.Message) > 0 {
 			return decodeToAgent(line.Message)
 		}
