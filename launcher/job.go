@@ -81,7 +81,7 @@ type Program struct {
 	// Dir is the working directory. Empty means the current one.
 	Dir string
 	// Wrap is a command to put before Args, such as a profiler. In its words, {rank}, {local_rank},
-	// {host}, {cpus} and {likwid_cpus} stand for each rank's own values.
+	// {host}, {cpus} and {likwid_cpus} stand for each rank's own values, and {size} and {first_host} for the job's.
 	Wrap []string
 	// NoGuard leaves the program with whatever mask and OpenMP settings a wrapper hands it.
 	NoGuard bool

@@ -14,6 +14,7 @@ import (
 	"gorun/internal/output"
 	"gorun/internal/planner"
 	"gorun/internal/rank/program"
+	"gorun/internal/rank/wrapper"
 	"gorun/internal/settings"
 	"gorun/placement"
 )
@@ -34,8 +35,9 @@ func (j *Job) open(ctx context.Context, nodes []placement.Node) (coordinator.Job
 	}); err != nil {
 		return coordinator.Job{}, err
 	}
+	programs := wrapper.ForPlan(j.Plan, lists.Map(j.Programs, internalProgram))
 	job := coordinator.Job{
-		Layout:      &planner.Layout{Plan: j.Plan, Programs: lists.Map(j.Programs, internalProgram), OpenMP: j.OpenMP},
+		Layout:      &planner.Layout{Plan: j.Plan, Programs: programs, OpenMP: j.OpenMP},
 		Supervision: j.supervision(), Stdin: j.Stdin, Output: merger, Signals: j.Signals,
 		Started: j.Started, Concluded: j.concluded, Notice: j.Notice, Warning: j.Warning,
 	}

@@ -42,7 +42,6 @@ func (l *Launch) runsBare(line srunline.Line, gorun string) (bool, error) {
 	need := l.needInTasks()
 	for _, part := range line {
 		if l.broadcasts(part) {
-			isWrapped := func(p program.Program) bool { return len(p.Wrap) > 0 }
 			if need != "" || slices.ContainsFunc(l.job.Programs, isWrapped) {
 				return true, errors.New("--bcast copies only a task's first word to the nodes, so gorun cannot put " +
 					"itself or a wrapper before the program; run without --bcast, or copy the program with sbcast")
@@ -101,6 +100,8 @@ func (l *Launch) needInTasks() string {
 	}
 	return slices.Min(needs)
 }
+
+func isWrapped(p program.Program) bool { return len(p.Wrap) > 0 }
 
 // bareCommand returns a program's command behind its wrapper.
 func bareCommand(p program.Program) []string {

@@ -124,7 +124,7 @@ func startsRanks(job *spec.Spec, line srunline.Line) bool {
 	if len(last.Command) == 0 || line.Has("usage", "test-only") {
 		return false
 	}
-	hasWork := isWatched(job) || len(job.Programs[0].Wrap) > 0 || job.ReportBindings
+	hasWork := isWatched(job) || slices.ContainsFunc(job.Programs, isWrapped) || job.ReportBindings
 	isShell := last.Has("interactive") || last.Has("pty") && sample.IsShell(last.Command[0])
 	isLauncher := slices.ContainsFunc(line, func(p srunline.Part) bool { return nested.IsLauncher(p.Command) })
 	return hasWork || !isShell && !isLauncher
