@@ -97,6 +97,8 @@ func (c *coordinator) run(ctx context.Context) error {
 // supervise handles one thing after another until the job is over.
 func (c *coordinator) supervise(ctx context.Context) {
 	defer c.input.close()
+	terminal := c.openTerminal()
+	defer terminal.close()
 	var inspections <-chan query.Request
 	if c.job.Inspectable {
 		var stop func()
@@ -107,6 +109,11 @@ func (c *coordinator) supervise(ctx context.Context) {
 		select {
 		case r := <-c.inbox.reports.Out():
 			c.onEvent(r.node, r.event)
+			if c.ranks.ended(c.job.StdinRank) {
+				terminal.wantKeys(false) // Ctrl-C is for the job again
+			}
+		case <-terminal.hangUps():
+			c.onHangUp()
 		case <-c.deadline:
 			c.onDeadline()
 		case sig := <-c.signals:
@@ -186,6 +193,7 @@ func (c *coordinator) onPrepared(event protocol.Prepared) {
 	} else if c.prepared++; c.prepared == c.nodes && c.phase == preparing {
 		c.enter(running)
 		c.ranksStarted = time.Now()
+		c.input.terminal.wantKeys(true)
 		c.agents.Broadcast(protocol.Start{})
 	}
 }

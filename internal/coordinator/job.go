@@ -68,7 +68,7 @@ func (j *Job) describe(hosts []string) protocol.Prepare {
 	prepare := protocol.Prepare{
 		World:    protocol.World{Name: pmi.NewName(), Hosts: hosts, FaultTolerant: j.NoKill, NoUniverse: j.NoUniverse},
 		Programs: j.Programs, Terminal: j.Output.Terminal(), StdinRank: j.StdinRank, HoldSIGTERM: j.StackTraces,
-		PassDescriptors: j.PassDescriptors,
+		PassDescriptors: j.PassDescriptors, PTY: j.describePTY(),
 	}
 	for name := range j.Observers {
 		prepare.Observers = append(prepare.Observers, string(name))

@@ -90,6 +90,8 @@ func needOf(job *spec.Spec) need {
 		return need{reason: "the program needs Cray's PMI", loss: "each rank may fail or run as a world of one"}
 	case job.Direct.When == spec.DirectNever || !job.InBatchJob:
 		return need{}
+	case job.PTY: // srun's own --pty serves it less well
+		return need{}
 	case job.Direct.When == spec.DirectAlways:
 		return need{reason: "the site's defaults ask for a direct launch"}
 	case flags != nil:
@@ -154,11 +156,13 @@ func chooseMPI(given string, request mpitype.Request) (mpitype.Choice, error) {
 // needingAgents lists what a job asks for that takes gorun's agents between the ranks and the user.
 func needingAgents(job *spec.Spec) (flags []string) {
 	files := job.OutputFiles
+	redirects := job.NoStdin || job.StdinRank != 0 || job.Input.Text+files.Stdout.Text+files.Stderr.Text != ""
 	for flag, asked := range map[string]bool{
 		"labels other than --label's":         job.Tag != output.NoTag && job.Tag != output.SlurmTag,
 		"--timestamp-output":                  job.Timestamp,
 		"--output-filename":                   job.OutputDir != "",
 		"hydra's patterns for output":         files.Stdout.Hydra || files.Stderr.Hydra,
+		"--pty with --stdin, -i, -o or -e":    job.PTY && redirects,
 		"--print-all-exitcodes":               job.ListStatuses,
 		"--report-state-on-timeout":           job.ReportState,
 		"a size of MPI's universe":            job.UniverseSize > 0,

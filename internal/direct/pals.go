@@ -54,6 +54,9 @@ func beyondPALS(job *spec.Spec) (flags []string) {
 	if files := job.OutputFiles; files.Stdout.Text+files.Stderr.Text != "" {
 		flags = append(flags, "files for the ranks' output")
 	}
+	if job.PTY {
+		flags = append(flags, "--pty")
+	}
 	for _, flag := range job.Direct.Flags {
 		if flag.Loss == "" {
 			flags = append(flags, "--"+flag.Name)

@@ -41,7 +41,9 @@ func stepOfPlan(
 		line[i].Flags = slices.Concat(line[i].Flags, stepFlags(job, mpi),
 			lists.Map(job.Direct.Flags, func(flag spec.SrunFlag) srunline.Flag { return flag.Flag }))
 	}
-	if !line.Has("pty") { // with which srun takes over the terminal
+	if job.PTY { // with which srun takes over the terminal
+		line[0].Flags = append(line[0].Flags, srunline.Set("pty"))
+	} else {
 		l.slurm = &scheduler.Commands{Srun: srun, Environ: env}
 		line[0].Flags = append(line[0].Flags, inputFlag(job))
 	}

@@ -25,7 +25,9 @@ type Command struct {
 	Files     []*os.File // by descriptor; nil for none
 	// Passed are descriptors that the process gets under the same numbers. It gets no others.
 	Passed []int
-	Mask   cpuset.CPUs
+	// Terminal makes the first of the Files the process's controlling terminal.
+	Terminal bool
+	Mask     cpuset.CPUs
 	// Memory must be set for all of a group's processes or for none.
 	Memory placement.Memory
 	// Exited is called once when a started process has ended. It must not block or use the Group.
@@ -134,7 +136,7 @@ func (g *Group) Start(c Command) (outcome func() (Started, error)) {
 	attr := &syscall.ProcAttr{
 		Dir: c.Dir,
 		Env: c.Env,
-		Sys: &syscall.SysProcAttr{Setsid: true, Pdeathsig: unix.SIGKILL},
+		Sys: &syscall.SysProcAttr{Setsid: true, Setctty: c.Terminal, Pdeathsig: unix.SIGKILL},
 	}
 	for _, file := range c.Files {
 		attr.Files = append(attr.Files, file.Fd())
