@@ -66,7 +66,9 @@ func (j *Job) resolveDirs() (err error) {
 // describe returns the job as the agents need it.
 func (j *Job) describe(hosts []string) protocol.Prepare {
 	prepare := protocol.Prepare{
-		World:    protocol.World{Name: pmi.NewName(), Hosts: hosts, FaultTolerant: j.NoKill, NoUniverse: j.NoUniverse},
+		World: protocol.World{
+			Name: pmi.NewName(), Hosts: hosts, FaultTolerant: j.NoKill, NoUniverse: j.NoUniverse, PMIPort: j.PMIPort,
+		},
 		Programs: j.Programs, Terminal: j.Output.Terminal(), StdinRank: j.StdinRank, HoldSIGTERM: j.StackTraces,
 		PassDescriptors: j.PassDescriptors, PTY: j.describePTY(),
 	}

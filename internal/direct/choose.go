@@ -165,6 +165,7 @@ func needingAgents(job *spec.Spec) (flags []string) {
 		"--pty with --stdin, -i, -o or -e":    job.PTY && redirects,
 		"--print-all-exitcodes":               job.ListStatuses,
 		"--report-state-on-timeout":           job.ReportState,
+		"--pmi-port":                          job.PMIPort,
 		"a size of MPI's universe":            job.UniverseSize > 0,
 		"--ssh " + strings.Join(job.SSH, " "): job.SSH != nil,
 	} {
