@@ -90,14 +90,15 @@ func (j *job) command(rank task, env []string) (process.Command, error) {
 	readsInput := rank.ID == j.batch.StdinRank
 	standard, exited, streamsErr := j.streams.connect(rank.ID, readsInput, j.batch.PTY)
 	return process.Command{
-		Path:   rank.launch.Path,
-		Args:   rank.launch.Args,
-		Env:    preload.WithStdout(env, standard[1]),
-		Dir:    rank.program.Dir,
-		Files:  slices.Concat(standard[:], gap, []*os.File{pmi}),
-		Passed: passed,
-		Mask:   rank.Mask,
-		Memory: rank.Memory,
+		Path:     rank.launch.Path,
+		Args:     rank.launch.Args,
+		Env:      preload.WithStdout(env, standard[1]),
+		Dir:      rank.program.Dir,
+		Files:    slices.Concat(standard[:], gap, []*os.File{pmi}),
+		Passed:   passed,
+		Terminal: readsInput && j.batch.PTY != nil,
+		Mask:     rank.Mask,
+		Memory:   rank.Memory,
 		Exited: func(status syscall.WaitStatus, totals syscall.Rusage) {
 			exited()
 			j.exits.Put(observe.ExitOf(observe.Task{Rank: rank.Rank}, status, totals))

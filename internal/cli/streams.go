@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -17,6 +18,9 @@ type streams struct {
 }
 
 func (s *streams) open(l *launch, plan *placement.Plan) (err error) {
+	if l.job.PTY && l.job.NoStdin {
+		return errors.New("--pty is for the rank that reads the input, and with --stdin none no rank does")
+	}
 	if err := s.openInput(l, len(plan.Ranks)); err != nil {
 		return fmt.Errorf("--input: %w", err)
 	}

@@ -25,7 +25,7 @@ const (
 // consumed for a rank that never reads, and one that does is not held up by the link's latency.
 type input struct {
 	source io.Reader
-	// terminal is set if the input is for a rank's own terminal.
+	// terminal is the user's, if the rank that gets the input has one of its own.
 	terminal *terminal
 
 	pieces chan protocol.Input

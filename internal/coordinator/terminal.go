@@ -26,11 +26,13 @@ import (
 // So many of this key in a row end the job, whatever the rank does with them. The key is Ctrl-\.
 const hangUpKey, hangUpPresses = 0x1c, 3
 
-// A terminal is the user's, for as long as a job lasts. A job without --pty has a nil one, which does nothing.
+// A terminal is the user's, for as long as a job lasts. It is nil, and does nothing, unless the job has --pty and
+// its input or output is a terminal.
 type terminal struct {
 	source   io.Reader
 	keyboard *os.File // nil if the input is no terminal
 	screen   io.Writer
+	signals  chan os.Signal // SIGWINCH and SIGCONT
 	hungUp   chan struct{}
 	presses  int
 
@@ -55,7 +57,7 @@ func (j *Job) describePTY() *protocol.PTY {
 }
 
 func newTerminal(job *Job) *terminal {
-	t := &terminal{screen: job.Output.Screen(), hungUp: make(chan struct{}, 1)}
+	t := &terminal{screen: job.Output.Screen(), signals: make(chan os.Signal, 16), hungUp: make(chan struct{}, 1)}
 	if output.TerminalOf(job.Stdin) != nil {
 		t.keyboard, _ = job.Stdin.(*os.File)
 	}
@@ -64,11 +66,12 @@ func newTerminal(job *Job) *terminal {
 
 // openTerminal puts the user's terminal into the paths of the job's input and output, and changes no mode yet.
 func (c *coordinator) openTerminal() *terminal {
-	if !c.job.PTY {
+	if !c.job.PTY || cmp.Or(output.TerminalOf(c.job.Stdin), output.TerminalOf(c.job.Output.Screen())) == nil {
 		return nil
 	}
 	t := newTerminal(&c.job)
 	c.input.terminal = t
+	signal.Notify(t.signals, syscall.SIGWINCH, syscall.SIGCONT)
 	if t.keyboard == nil {
 		return t
 	}
@@ -100,7 +103,12 @@ func (t *terminal) hangUps() <-chan struct{} {
 func (t *terminal) wantKeys(wanted bool) { t.change(func() { t.raw = wanted }) }
 
 // close gives the terminal back for good.
-func (t *terminal) close() { t.change(func() { t.closed = true }) }
+func (t *terminal) close() {
+	t.change(func() {
+		t.closed = true
+		signal.Stop(t.signals)
+	})
+}
 
 // change edits the state, and then gives the terminal the modes that follow from it, unless gorun is in the background.
 func (t *terminal) change(edit func()) {
@@ -143,11 +151,6 @@ func (t *terminal) size() protocol.Terminal {
 // follow sends the terminal's size whenever it changes, and takes the terminal again when gorun returns to the
 // foreground. It has to poll, since a shell sends no signal when it brings a job there that is running.
 func (t *terminal) follow(pieces chan<- protocol.Input, done <-chan struct{}) {
-	resized, continued := make(chan os.Signal, 1), make(chan os.Signal, 1)
-	signal.Notify(resized, syscall.SIGWINCH)
-	signal.Notify(continued, syscall.SIGCONT)
-	defer signal.Stop(resized)
-	defer signal.Stop(continued)
 	var sent protocol.Terminal
 	for {
 		var outlet chan<- protocol.Input
@@ -158,9 +161,8 @@ func (t *terminal) follow(pieces chan<- protocol.Input, done <-chan struct{}) {
 		select {
 		case outlet <- protocol.Input{Size: &size}:
 			sent = size
-		case <-resized:
-		case <-continued:
-			t.change(func() { t.suspended = false })
+		case sig := <-t.signals:
+			t.change(func() { t.suspended = t.suspended && sig != syscall.SIGCONT })
 		case <-time.After(descriptor.ForegroundPoll):
 			t.change(func() {})
 		case <-done:

@@ -47,6 +47,8 @@ func TestWhatSrunGetsOfALineWithItsName(t *testing.T) {
 		"srun --timeout 5 -t 6 --profile=task app":     "-t 6 --profile=task app",
 		"--label -D dir --image a srun app":            "--label --chdir dir --image a app",
 		"srun -n1 : -n2 -- -app":                       "-n1 : -n2 -- -app",
+		"srun --pty app":                               "--pty app",
+		"--pty srun app":                               "--pty app",
 		"srun --bind-to core app":                      "--bind-to core app",
 	} {
 		job, err := build(Run, inSlurmJob, line)
@@ -64,7 +66,7 @@ func TestFlagsForSrunOnOtherLines(t *testing.T) {
 	// In want, a flag that the job can do without ends in a question mark.
 	for _, c := range []struct{ environ, flags, want string }{
 		{"", "--image a --writable --writable=b", "--image=a --writable --writable=b"},
-		{"", "--pty -task-prolog p --cpu-freq=high", "--pty --task-prolog=p --cpu-freq=high?"},
+		{"", "--pty -task-prolog p --cpu-freq=high", "--task-prolog=p --cpu-freq=high?"},
 		{"", "-J name --wait 5 --mem 1G", ""},
 		{"", "-Jname -W 5 --resv-ports --mem 1G " + always, "--job-name=name? --wait=5? --resv-ports?"},
 		{"", "--config always -J name", "--job-name=name?"},
@@ -87,8 +89,8 @@ func TestFlagsForSrunOnOtherLines(t *testing.T) {
 		environ, flags, cause string
 	}{
 		{Run, "", "--image a", "unknown flag --image"}, {Run, inSlurmJob, "--absent", "unknown flag --absent"},
-		{Run, inSlurmJob, "--dist block", "unknown flag --dist"}, {Run, "", "--pty", "use `gorun srun`"},
-		{Autotune, inSlurmJob, "--pty", "not supported"}, {Exec, inSlurmJob, "--image a", "unknown flag"},
+		{Run, inSlurmJob, "--dist block", "unknown flag --dist"}, {Run, "", "--bcast", "use `gorun srun`"},
+		{Autotune, inSlurmJob, "--bcast", "not supported"}, {Exec, inSlurmJob, "--image a", "unknown flag"},
 		{Run, inSlurmJob, "--stdin 1 srun", "--stdin cannot work"},
 		{Run, "", "srun --direct-launch never", "get an allocation first"},
 	} {

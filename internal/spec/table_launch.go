@@ -1,6 +1,7 @@
 package spec
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -70,6 +71,8 @@ func (p *programBuilder) addLaunchOptions(t opt.Table) {
 		opt.Text(&spec.PIDFile))
 	add("print-all-exitcodes", "end with a list of every rank's exit status", opt.Assign(&spec.ListStatuses, true))
 	add("stdin RANK|none", "give the standard input to this rank (default: 0)", spec.setStdin)
+	add("pty", "give that rank a terminal of its own, which gets Ctrl-C and Ctrl-Z; Ctrl-\\ three times ends the job",
+		opt.Assign(&spec.PTY, true), opt.Unfit(whyNoPTY))
 	add("timestamp-output", "start each line with the time", opt.Assign(&spec.Timestamp, true))
 	add("output-filename,output-directory DIR", "also write each rank's output to DIR/1/rank.N/stdout and stderr",
 		opt.Text(&spec.OutputDir))
@@ -167,6 +170,10 @@ func (s *Spec) setStdin(values ...string) error {
 			values[0])
 	}
 	return nil
+}
+
+func whyNoPTY(m Mode) string {
+	return cmp.Or(opt.ForLauncherInFront(m), opt.MeansNothing(", whose runs are unattended", Autotune)(m))
 }
 
 // parseWrap accepts an empty command, which undoes that of a job file or of the site.

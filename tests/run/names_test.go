@@ -19,7 +19,8 @@ func withoutSlurm(t *testing.T, args ...string) *harness.Cmd {
 func TestWithoutSlurmALineForSrunRunsHere(t *testing.T) {
 	t.Parallel()
 	withoutSlurm(t, "srun", "-lOn2", "--job", "7", "true").Run().WantStatus(125).WantStderr("unknown flag --job")
-	withoutSlurm(t, "srun", "--pty", "true").Run().WantStatus(125).WantStderr("--pty", "only Slurm")
+	withoutSlurm(t, "srun", "--bcast", "true").Run().WantStatus(125).WantStderr("--bcast", "only Slurm")
+	withoutSlurm(t, "srun", "--pty", "-n1", "/bin/sh", "-c", "test -t 0").Run().WantStatus(0)
 	withoutSlurm(t, "srun", "-lOn2", "--job-n", "x", "/bin/sh", "-c", "echo $GORUN_SIZE").Run().WantStatus(0).
 		WantLines("0: 2", "1: 2")
 }

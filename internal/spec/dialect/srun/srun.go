@@ -51,7 +51,6 @@ var traits = dialect.Traits{
 		dialect.Refuse("container= container-id= container-image= container-mounts= container-name= "+
 			"container-workdir= container-env=",
 			useSrun+", or put the runtime before the program, as in --wrap 'apptainer exec IMAGE'").And(opt.NeedsSrun),
-		dialect.Refuse("pty=?", useSrun+", or "+dialect.WrapDebugger).And(opt.NeedsSrun),
 		dialect.Refuse("task-prolog= task-epilog= prolog= epilog=",
 			useSrun+", or put a script before the program with --wrap").And(opt.NeedsSrun),
 	},
