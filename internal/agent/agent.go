@@ -17,6 +17,7 @@ import (
 	"gorun/internal/node/gpu"
 	"gorun/internal/node/hwloc"
 	"gorun/internal/node/lease"
+	"gorun/internal/observe"
 	"gorun/internal/pmi"
 	"gorun/internal/protocol"
 	"gorun/internal/rank/program"
@@ -70,6 +71,8 @@ type node struct {
 	awaitServer func() (*pmi.Server, error)
 	cleanup     *cleanup.Process // nil until a job is prepared, or waits in line
 	usesMPI     atomic.Bool
+	// watch has the job's observers, for the PMI server's goroutines. It is set before any rank is registered.
+	watch atomic.Pointer[observe.Watch]
 }
 
 // Serve describes this node and then runs one job. If the commands end early, so does the job.
@@ -134,8 +137,9 @@ func (n *node) startServer(programs []program.Program) {
 func (n *node) mpiDir() string { return filepath.Join(n.dir, "mpi") }
 
 func (n *node) reportMPI(event protocol.Event) {
-	if _, initialized := event.(protocol.Initialized); initialized {
+	if initialized, ok := event.(protocol.Initialized); ok {
 		n.usesMPI.Store(true)
+		defer n.watch.Load().EnteredMPI(initialized.Rank) // after the report, since it may wait
 	}
 	n.up.Report(event)
 }

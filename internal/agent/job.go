@@ -57,6 +57,7 @@ func newJob(n *node, first protocol.Prepare) *job {
 
 func (j *job) run(first protocol.Prepare, commands <-chan protocol.Command) {
 	defer j.exits.Discard()
+	j.watch.Store(j.observers)
 	if err := j.prepare(first); err != nil {
 		j.up.Report(failure(err))
 	} else {

@@ -6,6 +6,7 @@ import (
 	"log/slog"
 	"time"
 
+	"gorun/internal/cli/mpir"
 	"gorun/internal/direct"
 	"gorun/internal/output"
 	"gorun/internal/planner"
@@ -17,7 +18,7 @@ import (
 
 // chooseStart decides who starts the ranks of a job that gorun plans.
 func (s System) chooseStart(job *spec.Spec) (direct.Start, error) {
-	start, err := direct.Choose(job, s.Environ)
+	start, err := direct.Choose(job, s.Environ, mpir.BeingDebugged())
 	slog.Debug("start", "by", cmp.Or(start.By, "gorun"), "direct", start.By != "", "because", start.Because)
 	job.Direct.Chosen = start.By != ""
 	return start, err
@@ -25,6 +26,9 @@ func (s System) chooseStart(job *spec.Spec) (direct.Start, error) {
 
 // handToSrun runs a line that has srun's name.
 func (l *launch) handToSrun() error {
+	if mpir.BeingDebugged() {
+		return errSrunUnderDebugger
+	}
 	slog.Debug("start", "by", "srun", "direct", true, "because", "the line has srun's name")
 	command, err := direct.OfLine(l.job, l.Environ)
 	if err != nil {

@@ -155,6 +155,7 @@ func (l *launch) supervise(ctx context.Context, nodes *coordinator.Cluster, layo
 			l.printer.Say(render.Binding(layout.Plan, rank, mask))
 		}
 	}
+	offerToDebuggers(&job, nodes)
 	l.startTimeout()
 	return nodes.Run(ctx, job)
 }

@@ -15,6 +15,7 @@ import (
 	"time"
 
 	"gorun/internal/observe"
+	"gorun/internal/observe/debugger"
 	"gorun/internal/observe/stack"
 	"gorun/internal/observe/stack/query"
 	"gorun/internal/observe/stack/unwind"
@@ -58,8 +59,9 @@ type coordinator struct {
 	// writesAtLastLook shows whether the reader of a killed job's output has made progress since then.
 	writesAtLastLook uint64
 
-	observed observe.Reports
-	stacks   stack.Collector
+	observed    observe.Reports
+	stacks      stack.Collector
+	publication publication
 	// firstCrash is the failure whose stack has been asked for.
 	firstCrash *exitcode.Error
 	// desertion blames the first rank that exited with 0 inside MPI, if the others have until desertionDue to exit.
@@ -84,14 +86,18 @@ func newCoordinator(job Job, agents agents, in *inbox) *coordinator {
 
 func (c *coordinator) run(ctx context.Context) error {
 	c.cancelled, c.signals = ctx.Done(), c.job.Signals
-	if c.job.Timeout > 0 {
-		c.timeout = time.After(c.job.Timeout)
-	}
+	c.startTimeout()
 	c.supervise(ctx)
 	err := c.settle()
 	c.awaitNotices(ctx)
 	_ = c.job.Output.Close() // it was flushed, and has only had the last help texts since
 	return err
+}
+
+func (c *coordinator) startTimeout() {
+	if c.job.Timeout > 0 {
+		c.timeout = time.After(c.job.Timeout)
+	}
 }
 
 // supervise handles one thing after another until the job is over.
@@ -162,6 +168,7 @@ func (c *coordinator) onEvent(node placement.NodeID, event protocol.Event) {
 		c.onSpawn(event)
 	case protocol.Exited:
 		c.onExited(event)
+		c.publishIfDue()
 		c.finishIfIdle()
 	case protocol.Signalled:
 		c.onAgentSignalled(node, event)
@@ -194,6 +201,7 @@ func (c *coordinator) onPrepared(event protocol.Prepared) {
 		c.enter(running)
 		c.ranksStarted = time.Now()
 		c.input.terminal.wantKeys(true)
+		c.askIfHeld(debugger.Hold{})
 		c.agents.Broadcast(protocol.Start{})
 	}
 }

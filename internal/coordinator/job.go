@@ -39,6 +39,9 @@ type Job struct {
 	StacksOnTimeout bool
 	// Inspectable answers `gorun inspect --stacks` for this process, which only one job at a time can.
 	Inspectable bool
+	// Processes, if set, is kept up to date. With HoldForDebugger, the ranks wait until it has been published.
+	Processes       ProcessTable
+	HoldForDebugger bool
 
 	// Started, if set, is called for each of the plan's ranks in order. It must not block.
 	Started func(rank placement.RankID, mask cpuset.CPUs)

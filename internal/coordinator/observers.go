@@ -4,6 +4,7 @@ import (
 	"gorun/internal/observe"
 	"gorun/internal/observe/builtin"
 	"gorun/internal/observe/crash"
+	"gorun/internal/observe/debugger"
 	"gorun/internal/observe/stack"
 	"gorun/internal/protocol"
 	"gorun/placement"
@@ -13,13 +14,19 @@ func (c *coordinator) ask(node placement.NodeID, observer observe.Name, question
 	c.agents.Send(node, protocol.Ask{Observer: string(observer), Question: question})
 }
 
-// onObserved acts on the answers that bear on how the job ends, and keeps other reports for their observer.
+// onObserved acts on the answers that bear on the course of the job, and keeps other reports for their observer.
 func (c *coordinator) onObserved(node placement.NodeID, event protocol.Observed) {
 	switch report := event.Report.(type) {
 	case crash.Answer:
 		c.onCrashStack(report)
 	case stack.Answer:
 		c.stacks.Receive(node, report)
+	case debugger.Report:
+		c.onProcesses(node, report)
+	case debugger.Awaited:
+		c.onAwaited(node, report)
+	case debugger.Refusal:
+		c.onCannotHold(node, report)
 	default:
 		c.observed.Keep(node, event)
 	}

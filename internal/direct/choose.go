@@ -41,12 +41,16 @@ type Start struct {
 const mostRanks, mostAddresses = 1 << 15, 1 << 23
 
 // Choose decides who starts the ranks of a line that is not srun's own. It adds to the job's warnings what that costs.
-func Choose(job *spec.Spec, env []string) (Start, error) {
+// debugged says that a parallel debugger expects the ranks from this process.
+func Choose(job *spec.Spec, env []string, debugged bool) (Start, error) {
 	need := needOf(job)
 	start, obstacle := Start{Because: "nothing calls for a direct launch"}, error(nil)
 	switch {
 	case job.Direct.When == spec.DirectNever:
 		start.Because, obstacle = "--direct-launch never", errors.New("--direct-launch is never")
+	case debugged:
+		obstacle = errors.New("a debugger that has started gorun gets the ranks only from gorun's own start")
+		start.Because = obstacle.Error()
 	case need.reason != "":
 		if start, obstacle = bySiteLauncher(job, env, need); obstacle == nil {
 			return start, nil

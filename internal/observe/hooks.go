@@ -14,13 +14,15 @@ import (
 // Hooks are an observer's part on one node. It sets those that it needs.
 //
 // The agent calls them one at a time, and serves the job only between calls, so slow work belongs in the background.
-// Sampled and Pause are the exception: they run on the sampler's goroutine, so what they share with the other hooks
-// needs a lock, except with Stopped.
+// Sampled and Pause are an exception: they run on the sampler's goroutine, so what they share with the other hooks
+// needs a lock, except with Stopped. EnteredMPI runs on the goroutines of MPI's servers, at any time.
 type Hooks struct {
 	// Environ returns the environment that a rank is to start with, and must not change the slice that it is given.
 	Environ func(task Task, env []string) []string
 	// Started is called once a rank runs.
 	Started func(Task)
+	// EnteredMPI is called when a rank has reached the node's server from MPI_Init. The rank waits until it returns.
+	EnteredMPI func(placement.RankID)
 	// Sampled is given the ranks' processes again and again. Unless an observer sets it, nothing is sampled.
 	// The first sample comes after one Pause, so a very short job has none.
 	Sampled func(sample.Sample)

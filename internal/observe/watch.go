@@ -7,6 +7,7 @@ import (
 
 	"gorun/internal/observe/sample"
 	"gorun/internal/protocol"
+	"gorun/placement"
 )
 
 // A Watch calls the hooks of the observers that watch one job on one node. The agent's goroutine owns it.
@@ -67,6 +68,15 @@ func (w *Watch) Started(task Task, seenAt time.Time, marks []string) {
 	w.sampler.Add(sample.Root{Rank: task.ID, PID: task.PID, SeenAt: seenAt, Marks: marks})
 	if w.stopSampling == nil && len(w.readers) > 0 {
 		w.stopSampling = w.sampler.Feed(w.readers...)
+	}
+}
+
+// EnteredMPI announces that a rank is in MPI_Init. It may be called on any goroutine.
+func (w *Watch) EnteredMPI(rank placement.RankID) {
+	for _, hooks := range w.hooks {
+		if hooks.EnteredMPI != nil {
+			hooks.EnteredMPI(rank)
+		}
 	}
 }
 

@@ -6,6 +6,7 @@ import (
 
 	"gorun/internal/observe"
 	"gorun/internal/observe/crash"
+	"gorun/internal/observe/debugger"
 	"gorun/internal/observe/stack"
 	"gorun/internal/observe/stack/unwind"
 	"gorun/internal/observe/summary"
@@ -18,6 +19,9 @@ import (
 var Observers = []observe.Observer{
 	{Name: crash.Name, Watch: crash.Watch, Always: true, Messages: []any{crash.Question{}, crash.Answer{}}},
 	{Name: stack.Name, Watch: unwind.Watch, Always: true, Messages: []any{stack.Question{}, stack.Answer{}}},
+	{Name: debugger.Name, Watch: debugger.Watch, Always: true, Messages: []any{
+		debugger.Hold{}, debugger.Release{}, debugger.Report{}, debugger.Awaited{}, debugger.Refusal{},
+	}},
 	{Name: verify.Name, Watch: verify.Watch, Conclude: verify.Conclude, Messages: []any{verify.Report{}}},
 	{Name: summary.Name, Watch: usage.Watch, Conclude: summary.Conclude, Messages: []any{usage.Node{}}},
 }

@@ -1,0 +1,97 @@
+package debugger
+
+import (
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"gorun/internal/observe"
+	"gorun/internal/observe/sample"
+	"gorun/internal/rank/wrapper"
+	"gorun/internal/sys/loader"
+	"gorun/internal/sys/process"
+	"gorun/internal/sys/procfs"
+	"gorun/placement"
+)
+
+// This file tells a rank's program from its wrappers. Taking a program for a wrapper is the smaller mistake, since a
+// program with MPI is then held a little later.
+
+// isProgram judges a process that has yet to reach main. A script's child may be a mere step, such as mkdir, so a
+// process other than the rank's first must run a file that the command line names.
+func isProgram(pid int, env []string, task observe.Task) bool {
+	exe := procfs.Path(pid, "exe")
+	switch usesMPI := isLinkedToMPI(exe); {
+	case pid == task.PID || isSameFile(exe, task.Application):
+		if usesMPI {
+			return true
+		}
+	case usesMPI || !isSameFile(exe, lastProgramIn(argsOf(task.PID)[1:], env, task.Dir)):
+		return false
+	}
+	path, _ := os.Readlink(exe)
+	args := argsOf(pid)
+	return !isWrapper(path) && !wrapper.IsTool(path, args) && lastProgramIn(args[1:], env, task.Dir) == ""
+}
+
+func argsOf(pid int) []string { return strings.Split(procfs.Text(procfs.Path(pid, "cmdline")), "\x00") }
+
+// runners are the interpreters and container runtimes, without their versions.
+var runners = strings.Fields("python perl ruby lua tclsh apptainer singularity podman podman-hpc docker bwrap ch-run " +
+	"enroot shifter sarus")
+
+func isWrapper(path string) bool {
+	name := strings.TrimRight(filepath.Base(path), "0123456789.")
+	return sample.IsShell(path) || wrapper.IsTool(path, nil) || slices.Contains(runners, name)
+}
+
+// lastProgramIn returns the path of the last argument that looks like a command for a wrapper to run, or "". A bare
+// word such as "test" or "time" is often in PATH by chance, so it counts only if its program uses MPI.
+func lastProgramIn(args, env []string, dir string) string {
+	for _, word := range slices.Backward(args) {
+		path, err := process.Find(word, env, dir)
+		if err == nil && (strings.Contains(word, "/") || isLinkedToMPI(path)) {
+			return path
+		}
+	}
+	return ""
+}
+
+func isLinkedToMPI(path string) bool {
+	program := loader.Open(path)
+	return program != nil && slices.ContainsFunc(program.Needed, func(library string) bool {
+		return strings.HasPrefix(library, "libmpi")
+	})
+}
+
+func isScript(path string) bool {
+	file, err := os.Open(path)
+	if err != nil {
+		return false
+	}
+	defer file.Close()
+	var start [2]byte
+	_, _ = file.Read(start[:]) // what cannot be read is no script
+	return string(start[:]) == "#!"
+}
+
+// processOf names the executable by its path, unless that leads to another file or none, as it may for a process in a
+// container.
+func processOf(rank placement.RankID, pid int) Process {
+	link := procfs.Path(pid, "exe")
+	path, _ := os.Readlink(link)
+	if !isSameFile(path, link) {
+		path = link
+	}
+	return Process{Rank: rank, PID: pid, Path: path}
+}
+
+func isSameFile(a, b string) bool {
+	first, firstErr := os.Stat(a)
+	second, secondErr := os.Stat(b)
+	return firstErr == nil && secondErr == nil && os.SameFile(first, second)
+}
+
+// tidy leaves "..", whose meaning depends on links.
+func tidy(path string) string { return strings.ReplaceAll(path, "/./", "/") }
