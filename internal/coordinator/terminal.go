@@ -24,7 +24,7 @@ import (
 // messages and the output of a tee behind gorun stay readable, and none of their writers need know of --pty.
 
 // So many of this key in a row end the job, whatever the rank does with them. The key is Ctrl-\.
-const hangUpKey, hangUpPresses = 0x1c, 3
+const endKey, endPresses = 0x1c, 3
 
 // A terminal is the user's, for as long as a job lasts. It is nil, and does nothing, unless the job has --pty and
 // its input or output is a terminal.
@@ -76,7 +76,7 @@ func (c *coordinator) openTerminal() *terminal {
 		return t
 	}
 	t.source, c.input.source = c.input.source, t
-	c.input.mostPending = mostInputPieces // the keys that hang up must be seen even if the rank reads nothing
+	c.input.mostPending = mostInputPieces // the keys that end the job must be seen even if the rank reads nothing
 	if screen, _ := t.screen.(*os.File); descriptor.SameTerminal(screen, t.keyboard) {
 		c.job.Output.SetScreen(t)
 	}
@@ -88,8 +88,9 @@ func (c *coordinator) openTerminal() *terminal {
 	return t
 }
 
+// onHangUp ends the job with SIGTERM, since UCX catches SIGHUP in many MPI programs.
 func (c *coordinator) onHangUp() {
-	c.interrupt(statusError(exitcode.SignalBase+int(syscall.SIGHUP), `the job was ended by Ctrl-\`), syscall.SIGHUP)
+	c.interrupt(statusError(exitcode.SignalBase+int(syscall.SIGTERM), `the job was ended by Ctrl-\`), syscall.SIGTERM)
 }
 
 func (t *terminal) hangUps() <-chan struct{} {
@@ -171,13 +172,13 @@ func (t *terminal) follow(pieces chan<- protocol.Input, done <-chan struct{}) {
 	}
 }
 
-// Read reads keys, and watches for those that hang up.
+// Read reads keys, and watches for those that end the job.
 func (t *terminal) Read(keys []byte) (int, error) {
 	n, err := t.source.Read(keys)
 	for _, key := range keys[:n] {
-		if key != hangUpKey {
+		if key != endKey {
 			t.presses = 0
-		} else if t.presses++; t.presses%hangUpPresses == 0 {
+		} else if t.presses++; t.presses%endPresses == 0 {
 			select {
 			case t.hungUp <- struct{}{}:
 			default:

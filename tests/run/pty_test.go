@@ -117,7 +117,7 @@ func TestPTYGivesTheTerminalBackHoweverTheJobEnds(t *testing.T) {
 				c.Type(strings.Repeat("x", 30000))
 				harness.Await(t, "the job to end", func() bool { return c.Type(ctrlBackslash).Restored() })
 			},
-			129, `ended by Ctrl-\`,
+			143, `ended by Ctrl-\`,
 		},
 		"Ctrl-C comes after the rank's exit": {
 			withPTY(t, "echo ready", "exec sleep 1000"),
