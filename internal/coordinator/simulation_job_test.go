@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"gorun/internal/observe"
+	"gorun/internal/observe/debugger"
 	"gorun/internal/observe/summary"
 	"gorun/internal/observe/verify"
 	"gorun/internal/settings"
@@ -39,6 +40,8 @@ func (s *simulation) drawOptions(t *testing.T) {
 		func() { _ = job.Observers.Flag(verify.Name)() },
 		func() { _ = job.Observers.Flag(summary.Name)() },
 		func() { job.Started = func(placement.RankID, cpuset.CPUs) {} },
+		func() { job.Processes = &simulatedTable{t: t, missing: ranks} },
+		func() { job.HoldForDebugger = job.Timeout == 0 }, // it would move the time at which the job is expected to end
 		func() { job.Warning = job.Notice },
 	} {
 		if s.chance(2) {
@@ -51,6 +54,25 @@ func (s *simulation) drawOptions(t *testing.T) {
 	job.Concluded = func(_ observe.Name, conclusion observe.Conclusion) error {
 		return conclusion.WriteJSON(io.Discard)
 	}
+}
+
+// A simulatedTable is told of each rank once.
+type simulatedTable struct {
+	t         *testing.T
+	missing   int
+	published bool
+}
+
+func (table *simulatedTable) Set(string, debugger.Process) bool {
+	table.missing--
+	return table.missing == 0
+}
+
+func (table *simulatedTable) Publish() {
+	if table.missing != 0 || table.published {
+		table.t.Errorf("the table is published again, or with %d ranks missing", table.missing)
+	}
+	table.published = true
 }
 
 func TestTheSimulationDrawsEveryOption(t *testing.T) {

@@ -8,6 +8,7 @@ import (
 	"syscall"
 	"time"
 
+	"gorun/internal/observe/debugger"
 	"gorun/internal/observe/stack"
 	"gorun/internal/protocol"
 	"gorun/internal/queue"
@@ -119,6 +120,8 @@ func (n *simulatedNode) supervise(end *framing.Agent, output *queue.Queue[protoc
 					signals = append(signals, toRank)
 					running++
 					end.Report(protocol.Started{Rank: rank.id, PID: 1, Mask: testmachine.CPUs("0")})
+					found := debugger.Report{Processes: []debugger.Process{{Rank: rank.id}}}
+					end.Report(protocol.Observed{Report: found})
 					go func() { exits <- n.run(rank, toRank, output) }()
 				}
 			case protocol.Signal:
@@ -130,7 +133,8 @@ func (n *simulatedNode) supervise(end *framing.Agent, output *queue.Queue[protoc
 			case protocol.Suspend:
 				end.Report(protocol.Suspended{})
 			case protocol.Ask:
-				if question, _ := command.Question.(stack.Question); len(n.ranks)%2 == 1 { // the others never answer
+				question, isForStacks := command.Question.(stack.Question)
+				if isForStacks && len(n.ranks)%2 == 1 { // the others never answer
 					end.Report(protocol.Observed{Report: stack.Answer{Serial: question.Serial}})
 				}
 			case protocol.Finish:
