@@ -1,4 +1,4 @@
-// Decides who may connect to libpmix, and ends the connections.
+// Tells whose a connection is, decides who may connect to libpmix, and ends the connections.
 
 #define _GNU_SOURCE
 #include "clients.h"
@@ -43,16 +43,16 @@ static long owner_of(const struct sockaddr_in *near, const struct sockaddr_in *f
     return answered && reply.body.idiag_inode != 0 ? (long)reply.body.idiag_uid : -1;
 }
 
-// is_other_user reports whether a connection comes from another user. It is false where the kernel does not tell a
-// socket's owner, and only the job's secret namespace then keeps other users out.
-static bool is_other_user(int connection) {
+enum bind_peer bind_peer_of(int connection) {
     struct sockaddr_in ours = {0}, theirs = {0};
     socklen_t length = sizeof ours;
     if (getsockname(connection, (struct sockaddr *)&ours, &length) != 0 || ours.sin_family != AF_INET)
-        return false;
+        return BIND_UNKNOWN_PEER;
     if (getpeername(connection, (struct sockaddr *)&theirs, &length) != 0)
-        return true;
-    return owner_of(&theirs, &ours) != (long)geteuid() && owner_of(&ours, &theirs) >= 0;
+        return BIND_OTHER_USER;
+    if (owner_of(&theirs, &ours) == (long)geteuid())
+        return BIND_OWN_USER;
+    return owner_of(&ours, &theirs) >= 0 ? BIND_OTHER_USER : BIND_UNKNOWN_PEER;
 }
 
 // local_address is all zeros for a descriptor that is no socket.
@@ -72,7 +72,8 @@ static atomic_int descriptor_limit;
 // close-on-exec, so one rank's connection would leak into the ranks that are forked later.
 int bind_accept_own_user(int listener, struct sockaddr *address, socklen_t *length) {
     int connection = accept4(listener, address, length, SOCK_CLOEXEC);
-    if (connection >= 0 && is_other_user(connection)) {
+    // Where the peer is unknown, only the job's secret namespace keeps other users out.
+    if (connection >= 0 && bind_peer_of(connection) == BIND_OTHER_USER) {
         close(connection);
         errno = EAGAIN; // on most other errors, libpmix stops listening
         return -1;

@@ -40,7 +40,19 @@ func (j *job) prepare(first protocol.Prepare) (err error) {
 	if j.server, err = j.awaitServer(); err != nil {
 		return err
 	}
+	j.streams.up = examinedUplink{j.streams.up, j.server}
 	return j.register()
+}
+
+// An examinedUplink shows the ranks' output to the server, which cannot otherwise learn that a rank failed to reach it.
+type examinedUplink struct {
+	Uplink
+	server *pmi.Server
+}
+
+func (u examinedUplink) Write(piece protocol.Output) {
+	u.server.Examine(piece)
+	u.Uplink.Write(piece)
 }
 
 // warnings lists the features that a prepared job has to do without on this node.

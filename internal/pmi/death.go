@@ -12,7 +12,7 @@ var faultTolerance = []string{"OMPI_MCA_mpi_ft_enable=1", "MPIR_CVAR_ENABLE_FT=1
 func (s *Server) Died(death protocol.Died) error {
 	s.dead.Store(death.Rank, true)
 	n, proc := s.procOf(death.Rank)
-	n.pmi.world.Died(placement.RankID(proc.Rank))
+	n.pmi.Died(placement.RankID(proc.Rank))
 	return s.pmix.NotifyDeath(proc)
 }
 

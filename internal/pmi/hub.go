@@ -81,6 +81,8 @@ func (h *Hub) Serve(node placement.NodeID, event protocol.Event) {
 		h.log(node, event)
 	case protocol.Unserved:
 		h.reportUnserved(node, event)
+	case protocol.Unconnected:
+		h.User.WarnOnce(event.Why, h.Ranks.Name(event.Rank)+" "+event.Why)
 	}
 }
 

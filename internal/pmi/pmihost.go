@@ -18,14 +18,9 @@ const pmiNamePrefix = "pmi\x00"
 // pmiHost passes what the clients of PMI-1 and PMI-2 do on to the coordinator.
 type pmiHost struct{ *Namespace }
 
-func (h pmiHost) Initialized(rank placement.RankID) {
-	h.server.segments.create()
-	h.server.config.Report(protocol.Initialized{Rank: h.world.First + rank})
-}
+func (h pmiHost) Initialized(rank placement.RankID) { h.server.initialized(h.world.First + rank) }
 
-func (h pmiHost) Finalized(rank placement.RankID) {
-	h.server.config.Report(protocol.Finalized{Rank: h.world.First + rank})
-}
+func (h pmiHost) Finalized(rank placement.RankID) { h.server.finalized(h.world.First + rank) }
 
 func (h pmiHost) Aborted(rank placement.RankID, code int, message string) {
 	h.server.config.Report(protocol.Aborted{Rank: h.world.First + rank, Code: code, Message: message})
@@ -100,7 +95,7 @@ func (h pmiHost) ask(request func(protocol.RequestID) protocol.Event) (data stri
 	select {
 	case reply := <-replies:
 		return string(reply.Data), !reply.Failed
-	case <-h.pmi.closed:
+	case <-h.server.links.open.Done():
 		return "", false
 	}
 }

@@ -23,14 +23,9 @@ func (h pmixHost) rankOf(proc pmixbind.Proc) placement.RankID {
 	return n.world.First + placement.RankID(proc.Rank)
 }
 
-func (h pmixHost) Connected(proc pmixbind.Proc) {
-	h.segments.create()
-	h.config.Report(protocol.Initialized{Rank: h.rankOf(proc)})
-}
+func (h pmixHost) Connected(proc pmixbind.Proc) { h.initialized(h.rankOf(proc)) }
 
-func (h pmixHost) Finalized(proc pmixbind.Proc) {
-	h.config.Report(protocol.Finalized{Rank: h.rankOf(proc)})
-}
+func (h pmixHost) Finalized(proc pmixbind.Proc) { h.finalized(h.rankOf(proc)) }
 
 func (h pmixHost) Aborted(proc pmixbind.Proc, code int, message string) {
 	if message == "N/A" { // Open MPI 4's way of saying nothing

@@ -34,10 +34,13 @@ type Config struct {
 	Leftovers func(pattern string)
 }
 
-// Server serves the ranks of one node. Its methods, and its namespaces', must not be called concurrently.
+// Server serves the ranks of one node. Its methods other than Examine, and its namespaces', must not be called
+// concurrently.
 type Server struct {
 	config     Config
 	pmix       *pmixbind.Server
+	links      *links
+	port       *port // nil unless the job asks for it
 	segments   *segmentDir
 	topology   *sharedTopology
 	pending    pending
@@ -71,7 +74,7 @@ type Namespace struct {
 	localRanks map[placement.RankID]int // by rank within the world
 	defaults   []string
 	programs   [][]string // variables, by AppID
-	pmi        *pmiServer
+	pmi        *pmiWorld
 }
 
 // NewName returns a name for a world. It is a secret: where the kernel does not tell whose a
@@ -82,7 +85,7 @@ func NewName() string { return "gorun-" + rand.Text() }
 // bound to a rank's CPUs, because libpmix's threads inherit the binding.
 func Serve(config Config) (s *Server, err error) {
 	segments := newSegmentDir()
-	s = &Server{config: config, segments: segments, topology: newSharedTopology(segments)}
+	s = &Server{config: config, links: newLinks(), segments: segments, topology: newSharedTopology(segments)}
 	s.pending.fences = map[string][]func(protocol.FenceDone){}
 	s.pending.requests = map[protocol.RequestID]pmixbind.Reply{}
 	s.pmix, err = pmixbind.Start(pmixbind.Config{
@@ -98,6 +101,12 @@ func Serve(config Config) (s *Server, err error) {
 
 // Register makes a world known, even if none of its ranks is local.
 func (s *Server) Register(world protocol.World, local LocalRanks) (*Namespace, error) {
+	if world.PMIPort && s.port == nil {
+		var err error
+		if s.port, err = openPort(s.links); err != nil {
+			return nil, fmt.Errorf("cannot serve --pmi-port on %s: %w", s.config.Hostname, err)
+		}
+	}
 	s.firstWorld = cmp.Or(s.firstWorld, world.Name)
 	n := &Namespace{
 		server: s, world: world, defaults: s.defaults(local.Oversubscribed), localRanks: map[placement.RankID]int{},
@@ -118,7 +127,7 @@ func (s *Server) Register(world protocol.World, local LocalRanks) (*Namespace, e
 		n.defaults = append(n.defaults, faultTolerance...)
 	}
 	n.programs = describePrograms(world, local.Programs)
-	n.pmi = newPMIServer(n, n.topologyFile(local.Programs))
+	n.pmi = newPMIWorld(n, n.topologyFile(local.Programs))
 	s.namespaces.Store(world.Name, n)
 	s.config.Leftovers(s.segments.path)
 	s.config.Leftovers(hashedSegments(world.Name))
@@ -147,7 +156,7 @@ func (s *Server) procOf(rank placement.RankID) (n *Namespace, proc pmixbind.Proc
 
 // Attach prepares for a local rank to start, by its number in the job. It returns an environment with all
 // that the MPI libraries read, less what an outer launcher left there. The file must become the
-// rank's descriptor fd, and the caller closes it after the fork.
+// rank's descriptor fd, and the caller closes it after the fork. It is nil for a rank that is to use the port.
 func (n *Namespace) Attach(id placement.RankID, inherited []string, fd int) (env []string, socket *os.File, err error) {
 	rank := id - n.world.First
 	if _, local := n.localRanks[rank]; !local {
@@ -155,18 +164,37 @@ func (n *Namespace) Attach(id placement.RankID, inherited []string, fd int) (env
 	}
 	proc := pmixbind.Proc{Namespace: n.world.Name, Rank: pmixbind.Rank(rank)}
 	env = environ.Default(n.environ(rank, inherited), n.programs[n.world.Members[rank].App]...)
-	env = append(env, fmt.Sprint("PMI_FD=", fd))
 	if env, err = n.server.pmix.Environ(proc, env); err != nil {
 		return nil, nil, err
 	}
-	socket, err = n.pmi.connect(rank)
-	return env, socket, err
+	link := &link{rank: id, client: n.pmi.Client(rank), report: n.server.config.Report, byPort: n.world.PMIPort}
+	if !n.server.links.add(link) {
+		return nil, nil, fmt.Errorf("rank %d is already attached", id)
+	}
+	if link.byPort {
+		return append(env, n.server.port.expect(id)...), nil, nil
+	}
+	if socket, err = n.server.links.connect(link); err != nil {
+		return nil, nil, fmt.Errorf("making the PMI socket of rank %d: %w", id, err)
+	}
+	return append(env, fmt.Sprint("PMI_FD=", fd)), socket, nil
+}
+
+func (s *Server) initialized(rank placement.RankID) {
+	s.segments.create()
+	s.links.setInMPI(rank, true)
+	s.config.Report(protocol.Initialized{Rank: rank})
+}
+
+func (s *Server) finalized(rank placement.RankID) {
+	s.links.setInMPI(rank, false)
+	s.config.Report(protocol.Finalized{Rank: rank})
 }
 
 // Close stops serving and removes the job's shared memory. Call it after the ranks have ended.
 func (s *Server) Close() (err error) {
+	s.links.close()
 	for _, n := range s.worlds {
-		n.pmi.close()
 		err = errors.Join(err, removeMPICHSegments(n.world.Name, n.pmi.segments))
 	}
 	// A failure to close is no reason to fail the job: all the files that libpmix would have removed

@@ -28,8 +28,7 @@ func Serve(client *kvs.Client, in *bufio.Reader, out io.Writer) (wantsPMI2 bool)
 		if err == nil {
 			req := parse(line)
 			slog.Debug("PMI call", "call", req.name(), "world_rank", s.Rank)
-			if req["cmd"] == "init" && req["pmi_version"] == "2" {
-				s.answer("response_to_init", "pmi_version=2 pmi_subversion=0")
+			if s.grantsPMI2(req) {
 				return true
 			}
 			err = s.handle(req)
@@ -42,6 +41,15 @@ func Serve(client *kvs.Client, in *bufio.Reader, out io.Writer) (wantsPMI2 bool)
 			return false
 		}
 	}
+}
+
+// grantsPMI2 answers a request for PMI-2, and reports whether the request is one.
+func (s session) grantsPMI2(req request) bool {
+	asks := req["cmd"] == "init" && req["pmi_version"] == "2"
+	if asks {
+		s.answer("response_to_init", "pmi_version=2 pmi_subversion=0")
+	}
+	return asks
 }
 
 func (s session) handle(req request) error {

@@ -30,14 +30,22 @@ type request struct {
 	programs []kvs.Fields
 }
 
+func bodyLength(header []byte) (int, error) {
+	length, err := strconv.Atoi(strings.TrimSpace(string(header)))
+	if err != nil || length < 0 {
+		return 0, errBadLength
+	}
+	return length, nil
+}
+
 func read(in io.Reader) (request, error) {
 	header := make([]byte, headerLength)
 	if _, err := io.ReadFull(in, header); err != nil {
 		return request{}, err
 	}
-	length, err := strconv.Atoi(strings.TrimSpace(string(header)))
-	if err != nil || length < 0 {
-		return request{}, errBadLength
+	length, err := bodyLength(header)
+	if err != nil {
+		return request{}, err
 	}
 	body := make([]byte, length)
 	if _, err := io.ReadFull(in, body); err != nil {

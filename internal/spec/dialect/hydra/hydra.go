@@ -35,7 +35,6 @@ var traits = dialect.Traits{
 		"skip-launch-node": "nolocal",
 	},
 	Unused: []dialect.Unused{
-		dialect.Accept("pmi-port", dialect.AllPMIsOffered),
 		dialect.Accept("demux= topolib= rmk= localhost= disable-hostname-propagation enable-hostname-propagation",
 			dialect.TunesDaemons),
 		dialect.Accept("disable-x enable-auto-cleanup", dialect.IsDefault),
