@@ -57,7 +57,8 @@ func (j *Job) describePTY() *protocol.PTY {
 }
 
 func newTerminal(job *Job) *terminal {
-	t := &terminal{screen: job.Output.Screen(), signals: make(chan os.Signal, 16), hungUp: make(chan struct{}, 1)}
+	const burst = 16 // more signals or hang-ups than can come before the first is taken
+	t := &terminal{screen: job.Output.Screen(), signals: make(chan os.Signal, burst), hungUp: make(chan struct{}, burst)}
 	if output.TerminalOf(job.Stdin) != nil {
 		t.keyboard, _ = job.Stdin.(*os.File)
 	}

@@ -27,9 +27,7 @@ func underGDB(t *testing.T, mpi harness.MPILibrary, gorun func(args ...string) *
 }
 
 func TestOneRankRunsUnderGDB(t *testing.T) {
-	t.Parallel()
 	harness.ForEachMPI(t, func(t *testing.T, mpi harness.MPILibrary) {
-		t.Parallel()
 		here := func(args ...string) *harness.Cmd { return harness.Gorun(t, args...).Flags("--oversubscribe") }
 		for _, gorun := range []func(...string) *harness.Cmd{here, harness.NewTwoHosts(t).MPI} {
 			c := underGDB(t, mpi, gorun).Type("continue\r").Expect("awaiting the debugger")
@@ -44,9 +42,7 @@ func TestOneRankRunsUnderGDB(t *testing.T) {
 }
 
 func TestQuittingGDBEndsTheOtherRanks(t *testing.T) {
-	t.Parallel()
 	harness.ForEachMPI(t, func(t *testing.T, mpi harness.MPILibrary) {
-		t.Parallel()
 		here := func(args ...string) *harness.Cmd { return harness.Gorun(t, args...).Flags("--oversubscribe") }
 		c := underGDB(t, mpi, here).Type("set confirm off\rkill\r").Expect("killed]", "(gdb) ")
 		c.Type("print 6 * 7\r").Expect("= 42").Type("quit\r")

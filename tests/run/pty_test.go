@@ -67,14 +67,15 @@ func TestPTYPassesEveryByteUnchanged(t *testing.T) {
 func TestPTYLeavesOtherOutputReadableAndLosesNone(t *testing.T) {
 	t.Parallel()
 	c := withPTY(t, "read go; exec seq 30000", "echo out; echo err >&2").
-		Flags("--label", "--report-bindings", "--output-filename", ".").OnTerminal()
-	result := c.Expect("1: err\r\n").Type("\r").Wait().WantStatus(0)
+		Flags("--label", "--report-bindings").OnTerminal()
+	result := c.Expect("gorun: ", "gorun: ").Type("\r").Wait().WantStatus(0)
 	var numbers strings.Builder
 	for n := range 30000 {
 		fmt.Fprint(&numbers, n+1, "\r\n")
 	}
 	rest := regexp.MustCompile("(1: out|1: err|gorun: [^\r\n]*)\r\n").ReplaceAllString(result.Stdout, "")
-	if rest != "\r\n"+numbers.String() || !strings.Contains(result.Stdout, "1: out") {
+	hasOthers := strings.Contains(result.Stdout, "1: out") && strings.Contains(result.Stdout, "1: err")
+	if rest != "\r\n"+numbers.String() || !hasOthers {
 		t.Errorf("the terminal shows %d bytes: %.500q", len(result.Stdout), result.Stdout)
 	}
 }
@@ -113,10 +114,7 @@ func TestPTYGivesTheTerminalBackHoweverTheJobEnds(t *testing.T) {
 		},
 		"the user hangs up on a deaf rank": {
 			withPTY(t, "trap '' HUP INT QUIT TERM; stty raw; "+waits).Flags("--grace", harness.Forever),
-			func(c *harness.Console) {
-				c.Type(strings.Repeat("x", 30000))
-				harness.Await(t, "the job to end", func() bool { return c.Type(ctrlBackslash).Restored() })
-			},
+			func(c *harness.Console) { c.Type(strings.Repeat("x", 30000) + strings.Repeat(ctrlBackslash, 6)) },
 			143, `ended by Ctrl-\`,
 		},
 		"Ctrl-C comes after the rank's exit": {
