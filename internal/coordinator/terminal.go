@@ -58,7 +58,9 @@ func (j *Job) describePTY() *protocol.PTY {
 
 func newTerminal(job *Job) *terminal {
 	const burst = 16 // more signals or hang-ups than can come before the first is taken
-	t := &terminal{screen: job.Output.Screen(), signals: make(chan os.Signal, burst), hungUp: make(chan struct{}, burst)}
+	t := &terminal{
+		screen: job.Output.Screen(), signals: make(chan os.Signal, burst), hungUp: make(chan struct{}, burst),
+	}
 	if output.TerminalOf(job.Stdin) != nil {
 		t.keyboard, _ = job.Stdin.(*os.File)
 	}

@@ -58,7 +58,8 @@ func TestPTYPassesEveryByteUnchanged(t *testing.T) {
 	for b := range 256 {
 		all = append(all, byte(b), '\r', '\n', '\n')
 	}
-	c := withPTY(t, fmt.Sprint("stty raw -echo; printf ready; exec head -c ", len(all))).Flags("--tag-output").OnTerminal()
+	c := withPTY(t, fmt.Sprint("stty raw -echo; printf ready; exec head -c ", len(all))).
+		Flags("--tag-output").OnTerminal()
 	if shown := c.Expect("ready").Type(string(all)).Wait().WantStatus(0).Stdout; shown != "ready"+string(all) {
 		t.Errorf("the terminal shows %q", shown)
 	}
@@ -106,7 +107,8 @@ func TestPTYGivesTheTerminalBackHoweverTheJobEnds(t *testing.T) {
 			withPTY(t, waits), func(c *harness.Console) { c.Type(ctrlC) }, 130, "was killed by SIGINT",
 		},
 		"another rank fails": {
-			withPTY(t, "echo ready; read go; touch fail; exec sleep 1000", "until [ -e fail ]; do sleep .02; done; exit 3"),
+			withPTY(t, "echo ready; read go; touch fail; exec sleep 1000",
+				"until [ -e fail ]; do sleep .02; done; exit 3"),
 			func(c *harness.Console) { c.Type("\r") }, 3, "rank 1",
 		},
 		"gorun is signalled": {
@@ -132,8 +134,8 @@ func TestPTYGivesTheTerminalBackHoweverTheJobEnds(t *testing.T) {
 	withPTY(t, waits).Flags("--timeout", "0.2").OnTerminal().Wait().WantStatus(124)
 
 	var agent int
-	cmd := harness.NewTwoHosts(t).GorunOn(harness.HostB, "--pty", "sh", "-c", "echo $PPID >agent; "+waits).Dir(t.TempDir())
-	console := cmd.OnTerminal().Expect("ready")
+	cmd := harness.NewTwoHosts(t).GorunOn(harness.HostB, "--pty", "sh", "-c", "echo $PPID >agent; "+waits)
+	console := cmd.Dir(t.TempDir()).OnTerminal().Expect("ready")
 	if _, err := fmt.Sscan(procfs.Text(filepath.Join(cmd.Exec.Dir, "agent")), &agent); err != nil {
 		t.Fatal(err)
 	}
@@ -175,7 +177,8 @@ func TestPTYRunsAShellWithJobControl(t *testing.T) {
 
 func TestPTYSurvivesARankThatRedirectsItsStreams(t *testing.T) {
 	t.Parallel()
-	const script = `echo ready; exec </dev/null >/dev/null 2>&1; sleep .1; read word </dev/tty; echo got $word >/dev/tty`
+	const script = `echo ready; exec </dev/null >/dev/null 2>&1; sleep .1
+		read word </dev/tty; echo got $word >/dev/tty`
 	withPTY(t, script).OnTerminal().Expect("ready").Type("it\r").Expect("got it").Wait().WantStatus(0)
 }
 
@@ -187,7 +190,8 @@ func TestPTYTakesInputThatIsNoTerminal(t *testing.T) {
 	if result.Stdout != input+"24 80\n" {
 		t.Errorf("of %d bytes, %d came back", len(input), len(result.Stdout))
 	}
-	harness.OneRank(t, "--pty", testenv.Need(t, "bash"), "--norc").Env("HISTFILE=").Stdin("(exit 5)\n").Run().WantStatus(5)
+	harness.OneRank(t, "--pty", testenv.Need(t, "bash"), "--norc").Env("HISTFILE=").Stdin("(exit 5)\n").
+		Run().WantStatus(5)
 }
 
 func TestPTYAsAKeyAndWhereItIsRefused(t *testing.T) {
