@@ -8,6 +8,7 @@
 enum bind_peer { BIND_UNKNOWN_PEER, BIND_OWN_USER, BIND_OTHER_USER };
 enum bind_peer bind_peer_of(int connection);
 int bind_accept_own_user(int listener, struct sockaddr *address, socklen_t *length);
+ssize_t bind_receive_greeting(int connection, void *data, size_t size, int flags);
 // bind_shut_connections shuts down every connection that libpmix holds. Only libpmix's thread may call it.
 void bind_shut_connections(void);
 

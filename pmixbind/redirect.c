@@ -55,6 +55,7 @@ bool bind_redirect_calls(void *handle) {
     struct link_map *library;
     dlinfo(handle, RTLD_DI_LINKMAP, &library);
     redirect(library, "send", bind_send_even_to_dead);
+    redirect(library, "recv", bind_receive_greeting);
     redirect(library, "writev", bind_writev_even_to_dead);
     redirect(library, "read", bind_read_from_client);
     if (redirect(library, "event_base_loop", bind_run_round)) { // not if libevent is built into libpmix

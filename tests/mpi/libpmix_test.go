@@ -64,6 +64,12 @@ func (s pmixServer) gorun(t *testing.T, program ...string) *harness.Cmd {
 	return harness.Gorun(t, program...).Flags("-np", "2").Env(s.libraries(t))
 }
 
+func TestNewerPMIxServerAdmitsItsUserUnderOtherIDs(t *testing.T) {
+	forEachPMIxServer(t, func(t *testing.T, server pmixServer, library harness.MPILibrary) {
+		wantJoinedUnderOtherIDs(t, library.Compile(t, "ring"), server.libraries(t))
+	})
+}
+
 func TestNewerPMIxServerFormsOneWorld(t *testing.T) {
 	forEachPMIxServer(t, func(t *testing.T, server pmixServer, library harness.MPILibrary) {
 		wantOneWorld(t, server.gorun(t, withOwnLibraries(t, library, "world")).Run().WantMessages(0), 2)

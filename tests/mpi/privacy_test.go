@@ -53,30 +53,50 @@ func TestAnotherUserCannotJoinOrStallAJob(t *testing.T) {
 	}
 }
 
-// wantOtherUserKeptOut even gives the other user the job's secret name.
-func wantOtherUserKeptOut(t *testing.T, world string, env ...string) harness.Result {
+// otherUser returns a function that prepares a command of another user's.
+func otherUser(t *testing.T) func(program string, args ...string) *harness.Cmd {
 	t.Helper()
 	if os.Geteuid() != 0 {
 		t.Skip("only root can act as another user")
 	}
-	_, job, release := waitingJob(t, world, env...)
-	variables := strings.Fields(strings.TrimSuffix(job.Stdout(), "ready\n"))
-	asOtherUser := func(program string, args ...string) *harness.Cmd {
-		cmd := harness.Command(t, program, args...).Env(variables...).Dir("/")
+	return func(program string, args ...string) *harness.Cmd {
+		cmd := harness.Command(t, program, args...).Dir("/")
 		cmd.Exec.SysProcAttr = &syscall.SysProcAttr{Setpgid: true,
 			Credential: &syscall.Credential{Uid: 65534, Gid: 65534}}
 		return cmd
 	}
+}
+
+// wantOtherUserKeptOut even gives the other user the job's secret name.
+func wantOtherUserKeptOut(t *testing.T, world string, env ...string) harness.Result {
+	t.Helper()
+	asOtherUser := otherUser(t)
+	_, job, release := waitingJob(t, world, env...)
+	variables := strings.Fields(strings.TrimSuffix(job.Stdout(), "ready\n"))
 	port := regexp.MustCompile(`127\.0\.0\.1:(\d+)`).FindStringSubmatch(job.Stdout())[1]
 	silent := asOtherUser("bash", "-c", `exec cat </dev/tcp/127.0.0.1/$0`, port).Run()
 	if silent.Stdout != "" {
 		t.Errorf("the other user received data\n%s", silent)
 	}
-	asOtherUser(harness.OpenMPI4.Compile(t, "misbehave"), "abort").Run()
+	asOtherUser(harness.OpenMPI4.Compile(t, "misbehave"), "abort").Env(variables...).Run()
 	release()
 	result := job.Wait()
 	wantOneWorld(t, result.WantMessages(0), 2)
 	return result
+}
+
+func TestOwnUserJoinsUnderOtherIDs(t *testing.T) {
+	harness.ForEachMPIThat(t, usesPMIx, func(t *testing.T, library harness.MPILibrary) {
+		wantJoinedUnderOtherIDs(t, library.Compile(t, "ring"))
+	})
+}
+
+// wantJoinedUnderOtherIDs runs each rank in a user namespace of its own, with TCP in place of shared memory.
+func wantJoinedUnderOtherIDs(t *testing.T, ring string, env ...string) {
+	t.Helper()
+	harness.Gorun(t, inBubblewrap(t, "--unshare-user --uid 77 --gid 88", ring)...).Flags("-np", "2").Env(env...).
+		Env("OMPI_MCA_pml=ob1", "OMPI_MCA_btl=self,tcp", "OMPI_MCA_btl_tcp_if_include=lo").Run().
+		WantStatus(0).WantLines("rank=0 sum=1 node=2 wrong=0", "rank=1 sum=1 node=2 wrong=0")
 }
 
 // TestSoak launches an MPI program as often as GORUN_TEST_SOAK says.
