@@ -38,10 +38,7 @@ func TestRemoteMPIRanksKeepTheirMasks(t *testing.T) {
 func finalizesOverTCP(l harness.MPILibrary) bool { return l != harness.MPICH4 }
 
 func TestRemoteMPIDirectModex(t *testing.T) {
-	isOpenMPI := func(library harness.MPILibrary) bool {
-		return library == harness.OpenMPI4 || library == harness.OpenMPI5
-	}
-	harness.ForEachMPIThat(t, isOpenMPI, func(t *testing.T, library harness.MPILibrary) {
+	harness.ForEachMPIThat(t, usesPMIx, func(t *testing.T, library harness.MPILibrary) {
 		result := harness.NewTwoHosts(t).MPI("-np", "2", "--map-by", "node", library.Compile(t, "ring")).
 			Env("OMPI_MCA_pmix_base_async_modex=1", "OMPI_MCA_pmix_base_collect_data=0").Run()
 		result.WantStatus(0).WantLines("rank=0 sum=1 node=1 wrong=0", "rank=1 sum=1 node=1 wrong=0")

@@ -2,6 +2,7 @@ package pmi2
 
 import (
 	"bufio"
+	"cmp"
 	"strconv"
 
 	"gorun/internal/pmi/kvs"
@@ -23,6 +24,6 @@ func Greet(in *bufio.Reader, identify func(id int) *kvs.Client) (identified bool
 		return false
 	}
 	fields := parse(string(message[headerLength:])).fields
-	id, err := strconv.Atoi(fields["pmirank"])
+	id, err := strconv.Atoi(cmp.Or(fields["pmirank"], fields["srcid"])) // MPICH's field, and Slurm's
 	return err == nil && fields["cmd"] == "fullinit" && identify(id) != nil
 }

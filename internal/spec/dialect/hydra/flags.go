@@ -47,7 +47,7 @@ func (f *flags) AddOptions(t opt.Table) {
 	add("errfile-pattern,errfile FILE", "the same for their standard error",
 		opt.Store(&f.OutputFiles.Stderr, output.ParseHydra))
 	add("pmi-port", "let MPICH reach gorun through a port, for a wrapper that closes descriptors",
-		opt.Assign(&f.PMIPort, true))
+		opt.Assign(&f.PMIPort, true), opt.FitsAll)
 
 	add = t.In(opt.OtherSpellings, opt.ForLauncherInFront)
 	add("membind none|firsttouch", "--mem-bind none", f.setMembind)
