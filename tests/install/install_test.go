@@ -101,10 +101,23 @@ func checkLauncher(t *testing.T, launcher string) {
 		Dir(t.TempDir())).WantSilence()
 }
 
+// checkDebuggable wants the symbols and the types of the MPIR interface, and the library that holds a rank.
+func checkDebuggable(t *testing.T, launcher string) {
+	t.Helper()
+	result := harness.Command(t, testenv.Need(t, "gdb"), "-batch", "-ex", "starti", "-ex", "set language c",
+		"-ex", "set var MPIR_being_debugged = 1", "-ex", "break MPIR_Breakpoint", "-ex", "continue",
+		"-ex", "print MPIR_proctable[0].executable_name", "-ex", "continue",
+		"--args", launcher, "-np", "1", "echo", "released").Run().WantStatus(0)
+	if !regexp.MustCompile(`(?s)/echo"\n.*released\n.*exited normally`).MatchString(result.Stdout) {
+		t.Errorf("want the table, and then the rank's output\n%s", result)
+	}
+}
+
 func checkInstallation(t *testing.T, prefix string) {
 	t.Helper()
 	checkLauncher(t, prefix+"/bin/gorun")
 	checkLauncher(t, prefix+"/libexec/gorun/mpiexec")
+	checkDebuggable(t, prefix+"/libexec/gorun/mpirun")
 	if _, err := os.Stat(filepath.Join(prefix, harness.PluginPath)); err != nil {
 		t.Errorf("want the Slurm plugin, which takes libslurm-dev: %v", err)
 	}
