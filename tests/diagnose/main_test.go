@@ -1,5 +1,5 @@
 // Package diagnose tests what gorun tells a user whose job has crashed or hangs: crash reports, call stacks, gorun
-// inspect, and the summary of a job that timed out.
+// inspect, the summary of a job that timed out, and what a parallel debugger sees.
 package diagnose
 
 import (
