@@ -1,5 +1,5 @@
 /* Holds a rank before main while a parallel debugger attaches. The agent chooses which process of the rank to hold,
- * and lets a process go by closing its connection. internal/observe/debugger is the other end. */
+ * and lets a process go by sending it a byte. internal/observe/debugger is the other end. */
 #include <errno.h>
 #include <sys/prctl.h>
 #include <sys/socket.h>
@@ -20,7 +20,11 @@ void wait_for_debugger(void) {
     long fd = KERNEL(SYS_socket, AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC), result;
     do result = KERNEL(SYS_connect, fd, (long)&name, offsetof(struct sockaddr_un, sun_path) + 1 + length);
     while (result == -EINTR);
-    char nothing;
-    while (result == 0 && KERNEL(SYS_read, fd, (long)&nothing, 1) == -EINTR) continue;
+    if (result == 0) {
+        char permission;
+        do result = KERNEL(SYS_read, fd, (long)&permission, 1);
+        while (result == -EINTR);
+        if (result != 1) raise(SIGKILL); /* the job has ended, and the program must not start */
+    }
     KERNEL(SYS_close, fd);
 }

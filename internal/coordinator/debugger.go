@@ -78,6 +78,9 @@ func nameRanks(ranks []int) string {
 }
 
 func (c *coordinator) onAwaited(node placement.NodeID, awaited debugger.Awaited) {
+	if c.phase != running {
+		return
+	}
 	c.user.Say(fmt.Sprintf("the debugger waits for %s on %s to call MPI_Init%s",
 		nameRanks(awaited.Ranks), c.ranks.host(node), howToHold))
 }

@@ -175,8 +175,9 @@ func TestADebuggerStartsAnMPIJobOnTwoHosts(t *testing.T) {
 		program := library.CompileFile(t, debuggeeSource, "-g")
 		execs, forks := writeScripts(t)
 		// Each host has a rank that is held before main, and one that is held in MPI_Init.
-		g := launch(t, harness.NewTwoHosts(t).MPI("--map-by", "node", "-np", "1", program, ":", "-np", "1", execs, program,
-			":", "-np", "1", forks, program, ":", "-np", "1", "env", "-u", "LD_PRELOAD", program))
+		g := launch(t, harness.NewTwoHosts(t).MPI("--map-by", "node", "-np", "1", program,
+			":", "-np", "1", execs, program, ":", "-np", "1", forks, program,
+			":", "-np", "1", "env", "-u", "LD_PRELOAD", program))
 		table := g.wantHeld(program, program, program, program)
 		for rank, host := range hostsInTurn {
 			if table[rank].host != host {
@@ -209,23 +210,26 @@ func TestADebuggerStartsProgramsWithoutMPIThroughALink(t *testing.T) {
 
 func TestHeldRanksEndWithADebuggerOrGoOnWithoutIt(t *testing.T) {
 	t.Parallel()
-	program := plainDebuggee(t)
+	touch, _ := filepath.EvalSymlinks(testenv.Need(t, "touch"))
+	mark := filepath.Join(t.TempDir(), "ran")
+	hasRun := func() bool { return syscall.Access(mark, syscall.F_OK) == nil }
 	start := func() (*tool, []entry) {
-		g := launch(t, harness.NewTwoHosts(t).GorunOn(harness.HostA+","+harness.HostB, program))
-		return g, g.wantHeld(program, program)
+		// Behind timeout, the program does not die with its agent.
+		g := launch(t, harness.Gorun(t, "-np", "2", "--oversubscribe", "timeout", harness.Forever, touch, mark))
+		return g, g.wantHeld(touch, touch)
 	}
 	g, table := start()
 	g.Signal(syscall.SIGKILL)
 	for _, e := range table {
-		harness.Await(t, "a held rank to end", func() bool { return syscall.Kill(e.pid, 0) != nil })
+		harness.Await(t, "a held rank to end", func() bool { return procfs.IsEnding(e.pid) })
 	}
-	if result := g.Wait(); strings.Contains(result.Stdout, "works as") {
+	if result := g.Wait(); hasRun() {
 		t.Errorf("a rank has run\n%s", result)
 	}
 
-	g, table = start()
+	g, _ = start()
 	g.do("detach")
-	g.AwaitStdout("works as", len(table))
+	harness.Await(t, "the ranks to run", hasRun)
 	g.quit()
 }
 

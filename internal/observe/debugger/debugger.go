@@ -66,7 +66,7 @@ func Watch(node observe.Node) observe.Hooks {
 	w := &watcher{node: node, ranks: map[placement.RankID]*rank{}}
 	return observe.Hooks{
 		Environ: w.onStarting, Started: w.onStarted, EnteredMPI: w.onEnteredMPI, Exited: w.onExited, Asked: w.onAsked,
-		Ending: w.stop, Killed: w.stop, Stopped: w.close,
+		Stopped: w.onStopped,
 	}
 }
 
@@ -75,7 +75,7 @@ func (w *watcher) onStarting(task observe.Task, env []string) []string {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	if w.size == 0 {
-		w.size = task.Position.LocalSize
+		w.size = task.LocalSize
 	}
 	if len(w.ranks) == w.size {
 		return env
@@ -153,17 +153,12 @@ func (w *watcher) onAsked(question any) {
 	}
 }
 
-// stop lets the ranks go, so that they can act on a signal, and ends the reports.
-func (w *watcher) stop() {
+func (w *watcher) onStopped() {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	w.gate.release()
 	w.stopFollowing()
-}
-
-func (w *watcher) close() {
-	if w.stop(); w.gate != nil {
-		w.gate.listener.Close()
+	if w.gate != nil {
+		w.gate.close()
 	}
 }
 

@@ -16,9 +16,9 @@ import (
 	"gorun/placement"
 )
 
-// This file holds ranks. Each process that loads libgorun.so connects to the gate before main, and waits until the
-// connection is closed. A process that is plainly the rank's program is kept waiting. Any other goes on at once, and
-// its rank is held when it enters MPI.
+// This file holds ranks. Each process that loads libgorun.so connects to the gate before main, and waits for a byte.
+// A process that is plainly the rank's program is kept waiting. Any other goes on at once, and its rank is held when it
+// enters MPI.
 
 // gateVariable is read in preload/hold.c.
 const gateVariable = "GORUN_DEBUGGER_GATE"
@@ -57,17 +57,29 @@ func (g *gate) isReleased() bool {
 	}
 }
 
-// release may be called again, and on a nil gate.
 func (g *gate) release() {
-	if g == nil || g.isReleased() {
-		return
-	}
 	close(g.released)
 	// The socket now refuses connections, but keeps its name, which another user could otherwise take.
 	useSocket(g.listener, func(fd int) { _ = unix.Shutdown(fd, unix.SHUT_RD) })
 	for _, conn := range g.waiting {
+		letGo(conn)
+	}
+}
+
+// close ends any process that still waits.
+func (g *gate) close() {
+	if !g.isReleased() {
+		close(g.released) // libpmix's thread may be waiting
+	}
+	g.listener.Close()
+	for _, conn := range g.waiting {
 		conn.Close()
 	}
+}
+
+func letGo(conn *net.UnixConn) {
+	_, _ = conn.Write([]byte{0}) // the process may have been killed
+	conn.Close()
 }
 
 // beginHolding is called once the pids of all ranks are known. Until then, processes wait in the listener's backlog.
@@ -87,7 +99,7 @@ func (w *watcher) admitAll() {
 			return
 		}
 		if !w.keep(conn) {
-			conn.Close()
+			letGo(conn)
 		}
 	}
 }
