@@ -72,15 +72,12 @@ func Watch(node observe.Node) observe.Hooks {
 
 // onStarting notes the rank already, since it may enter MPI before onStarted is called.
 func (w *watcher) onStarting(task observe.Task, env []string) []string {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	if w.size == 0 {
-		w.size = task.LocalSize
-	}
-	if len(w.ranks) == w.size {
+	if isSpawned := int(task.ID) != task.Position.Rank; isSpawned { // only the first world's ids start at 0
 		return env
 	}
-	w.ranks[task.ID] = &rank{Task: task}
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.size, w.ranks[task.ID] = task.LocalSize, &rank{Task: task}
 	if w.gate == nil {
 		return env
 	}
