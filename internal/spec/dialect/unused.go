@@ -83,7 +83,7 @@ const (
 	SetVariable     = "set the whole variable, as in -x PATH=DIR:$PATH"
 	CopiesNoFiles   = "gorun copies no files and uses the same paths on every host; copy them first"
 	MarkLines       = "mark lines with --tag-output, --prepend-rank or --timestamp-output"
-	WrapDebugger    = "start ranks under a debugger with --wrap, as in --wrap 'xterm -e gdb'"
+	WrapDebugger    = "debug one rank with --pty -np 1 gdb ./app : -np 3 ./app, or all with --wrap 'xterm -e gdb'"
 	NoServer        = "no server outlives or joins jobs; run the programs as one job, joined by a colon"
 	NoHints         = "gorun passes no such hint to MPI; set the library's own parameter with --mca or -x"
 )
