@@ -2,6 +2,7 @@ package wrappers
 
 import (
 	"os"
+	"strings"
 	"testing"
 
 	"gorun/internal/testutil/testenv"
@@ -39,4 +40,25 @@ func TestAWrapUnderAnotherLauncherKnowsWhatTheLauncherTells(t *testing.T) {
 	}
 	onSecondNode("echo {size}").WantStatus(0).WantLines("2 true")
 	onSecondNode(showWorld).WantStatus(125).WantStderr("does not tell its ranks what {first_host} stands for")
+}
+
+func TestAWrapAppliesToTheProgramThatItPrecedes(t *testing.T) {
+	t.Parallel()
+	const apps = "[[app]]\nnp = 1\ncommand = 'echo a'\n[[app]]\nnp = 1\ncommand = 'echo b'\n"
+	plain, wrapped := harness.SaveJobFile(t, apps), harness.SaveJobFile(t, "wrap = 'echo'\n"+apps)
+	inFirstApp := harness.SaveJobFile(t, strings.Replace(apps, "np", "wrap = 'echo'\nnp", 1))
+	appFile := harness.WriteFile(t, t.TempDir(), "apps", "-np 1 echo a\n-np 1 echo b\n")
+	for line, want := range map[string][]string{
+		"--wrap echo -np 1 echo a : -np 1 echo b":                       {"b", "echo a"},
+		"-np 1 echo a : --wrap echo -np 1 echo b":                       {"a", "echo b"},
+		"--mca orte_fork_agent echo -np 1 echo a : -np 1 echo b":        {"echo a", "echo b"},
+		"--runtime-options exec-agent=echo -np 1 echo a : -np 1 echo b": {"echo a", "echo b"},
+		"--wrap echo --app " + appFile:                                  {"echo a", "echo b"},
+		"--wrap echo --config " + plain:                                 {"echo a", "echo b"},
+		"--config " + wrapped:                                           {"echo a", "echo b"},
+		"--config " + wrapped + " --wrap= : -np 1":                      {"a", "echo b"},
+		"--config " + inFirstApp:                                        {"b", "echo a"},
+	} {
+		harness.Gorun(t, strings.Fields(line)...).Flags("--oversubscribe").Run().WantStatus(0).WantLines(want...)
+	}
 }
