@@ -1,7 +1,6 @@
 // Tells whose a connection is, decides who may connect to libpmix, and ends the connections.
 
 #define _GNU_SOURCE
-#include "binding.h"
 #include "clients.h"
 
 #include <errno.h>
@@ -88,13 +87,6 @@ int bind_accept_own_user(int listener, struct sockaddr *address, socklen_t *leng
     return connection;
 }
 
-// hide_key spoils a key of a greeting, so that libpmix passes over its value.
-static void hide_key(char *greeting, size_t size, const char *key) {
-    char *found = memmem(greeting, size, key, strlen(key) + 1);
-    if (found != NULL)
-        *found = '-';
-}
-
 // A client's greeting holds its user and group ids, and libpmix refuses any but the server's. In a user namespace, as
 // in a rootless container, the job's own user has other ids. So where the kernel vouches for the user, they are
 // replaced. libpmix calls recv only for the two parts of a greeting, of which the second begins with the credential.
@@ -109,11 +101,8 @@ ssize_t bind_receive_greeting(int connection, void *data, size_t size, int flags
     } own = {"native", htonl(sizeof own.ids), {geteuid(), getegid()}};
     ssize_t count = recv(connection, data, size, flags);
     if (count >= (ssize_t)sizeof own && memcmp(data, &own, sizeof own - sizeof own.ids) == 0 &&
-        memcmp(data, &own, sizeof own) != 0 && bind_peer_of(connection) == BIND_OWN_USER) {
+        memcmp(data, &own, sizeof own) != 0 && bind_peer_of(connection) == BIND_OWN_USER)
         memcpy(data, &own, sizeof own);
-        hide_key(data, count, PMIX_USERID); // later versions send the ids a second time
-        hide_key(data, count, PMIX_GRPID);
-    }
     return count;
 }
 

@@ -43,7 +43,9 @@ func newPortJob(t *testing.T) portJob {
 		t.Fatal(err)
 	}
 	t.Cleanup(func() { _ = j.server.Close() }) // one test closes it itself
-	world := protocol.World{Hosts: []string{"here"}, Members: make([]protocol.Member, 2), Name: NewName(), PMIPort: true}
+	world := protocol.World{
+		Hosts: []string{"here"}, Members: make([]protocol.Member, 2), Name: NewName(), PMIPort: true,
+	}
 	namespace, err := j.server.Register(world, LocalRanks{
 		Topology: twoSockets, Masks: make([]cpuset.CPUs, 2), Bound: make([]bool, 2),
 		Programs: []program.Program{{Args: []string{"app"}}},
@@ -105,7 +107,8 @@ func (c caller) wantDropped() {
 
 func (j portJob) join() caller {
 	j.Helper()
-	return j.call(initack).await("cmd=set size=2").await("cmd=set rank=1").send(initV1).await("cmd=response_to_init rc=0")
+	return j.call(initack).await("cmd=set size=2").await("cmd=set rank=1").
+		send(initV1).await("cmd=response_to_init rc=0")
 }
 
 func (j portJob) wantEvents(want string) {

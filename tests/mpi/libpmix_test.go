@@ -68,6 +68,9 @@ func TestNewerPMIxServerAdmitsItsUserUnderOtherIDs(t *testing.T) {
 	forEachPMIxServer(t, func(t *testing.T, server pmixServer, library harness.MPILibrary) {
 		wantJoinedUnderOtherIDs(t, library.Compile(t, "ring"), server.libraries(t))
 	})
+	// A bare client loads the newest libpmix too, whereas both builds of Open MPI keep to their own.
+	pmixServers[len(pmixServers)-1].gorun(t, inBubblewrap(t, otherIDs, harness.Fence(t), "all")...).Run().
+		WantStatus(0).WantMessages(0)
 }
 
 func TestNewerPMIxServerFormsOneWorld(t *testing.T) {

@@ -85,7 +85,7 @@ func TestPortIsReachedFromAUserNamespaceButNotFromAnotherNetwork(t *testing.T) {
 		run := func(flags string) harness.Result {
 			return harness.OneRank(t, inBubblewrap(t, flags, library.Compile(t, "world"))...).Flags("-pmi-port").Run()
 		}
-		if result := run("--unshare-user --uid 77").WantStatus(0); !strings.Contains(result.Stdout, "rank=0 size=1") {
+		if result := run(otherIDs).WantStatus(0); !strings.Contains(result.Stdout, "rank=0 size=1") {
 			t.Errorf("the program did not run\n%s", result)
 		}
 		run("--unshare-user --unshare-net").WantStderr("rank 0 on", "does not reach the PMI_PORT")

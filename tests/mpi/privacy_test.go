@@ -91,10 +91,12 @@ func TestOwnUserJoinsUnderOtherIDs(t *testing.T) {
 	})
 }
 
+const otherIDs = "--unshare-user --uid 77 --gid 88"
+
 // wantJoinedUnderOtherIDs runs each rank in a user namespace of its own, with TCP in place of shared memory.
 func wantJoinedUnderOtherIDs(t *testing.T, ring string, env ...string) {
 	t.Helper()
-	harness.Gorun(t, inBubblewrap(t, "--unshare-user --uid 77 --gid 88", ring)...).Flags("-np", "2").Env(env...).
+	harness.Gorun(t, inBubblewrap(t, otherIDs, ring)...).Flags("-np", "2").Env(env...).
 		Env("OMPI_MCA_pml=ob1", "OMPI_MCA_btl=self,tcp", "OMPI_MCA_btl_tcp_if_include=lo").Run().
 		WantStatus(0).WantLines("rank=0 sum=1 node=2 wrong=0", "rank=1 sum=1 node=2 wrong=0")
 }
