@@ -12,6 +12,9 @@
 /* Above the descriptors that programs choose by number. */
 #define HIGH_DESCRIPTOR 200
 
+static long claim = -1;
+static struct sockaddr_un claimed;
+
 bool claim_places(void) {
     /* A script may give several ranks the same mask. So the name is made of the job and the first CPU of the places,
      * and all the job's processes on the node contend for it, whatever their rank. */
@@ -22,9 +25,21 @@ bool claim_places(void) {
 
     long fd = KERNEL(SYS_socket, AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC);
     bool taken = KERNEL(SYS_bind, fd, (long)&name, sizeof name) == -EADDRINUSE;
-    if (taken || KERNEL(SYS_fcntl, fd, F_DUPFD_CLOEXEC, HIGH_DESCRIPTOR) >= 0) KERNEL(SYS_close, fd);
+    claim = taken ? -1 : KERNEL(SYS_fcntl, fd, F_DUPFD_CLOEXEC, HIGH_DESCRIPTOR);
+    if (taken || claim >= 0) KERNEL(SYS_close, fd);
+    claimed = name;
     return !taken;
 }
+
+/* valgrind's --track-fds would report the descriptor as the program's leak. The program may have reused its number. */
+__attribute__((destructor)) static void release_claim(void) {
+    struct sockaddr_un name = {0};
+    if (claim < 0 || KERNEL(SYS_getsockname, claim, (long)&name, (long)&(socklen_t){sizeof name}) != 0) return;
+    if (memcmp(&name, &claimed, sizeof name) == 0) KERNEL(SYS_close, claim);
+}
+
+/* The child of a fork pins nothing, and must not keep the places from others once its parent has ended. */
+__attribute__((constructor)) static void keep_claim_from_children(void) { pthread_atfork(NULL, NULL, release_claim); }
 
 static pid_t announcer;
 static long page;
