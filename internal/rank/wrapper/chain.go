@@ -107,7 +107,7 @@ func (c chain) pinner() *layer {
 // restore the program's mask. The guard is then needed only to carry arguments with blanks past likwid.
 func (c chain) guardPoint(libraryRestores bool) (at int, needed bool) {
 	for _, l := range c.layers {
-		if l.pins {
+		if l.pins || c.isContained(l.end) {
 			break
 		}
 		isLikwid := l.tool != nil && l.tool.likwid
@@ -118,6 +118,17 @@ func (c chain) guardPoint(libraryRestores bool) (at int, needed bool) {
 		}
 	}
 	return at, at > 0
+}
+
+// isContained reports whether the word at an index comes after a container runtime, and so names a file of an image.
+func (c chain) isContained(at int) bool { return slices.ContainsFunc(c.words[:at], IsContainerRuntime) }
+
+// mayBeElsewhere reports whether a wrapper could find the program at an index where gorun does not. A command that
+// gorun does not know may load a module, or enter a container.
+func (c chain) mayBeElsewhere(at int) bool {
+	return c.isContained(at) || slices.ContainsFunc(c.layers, func(l layer) bool {
+		return l.end <= at && l.tool == nil && !isTracer(l.name)
+	})
 }
 
 // maySplit reports whether some wrapper might cut arguments at blanks.

@@ -80,7 +80,8 @@ func IsTool(exe string, args []string) bool {
 	}
 	return slices.ContainsFunc(names, func(path string) bool {
 		name := filepath.Base(path)
-		return tools[name] != nil || isTracer(name) && name != "valgrind" || slices.Contains(helpers, name)
+		return tools[name] != nil || isTracer(name) && name != "valgrind" || slices.Contains(helpers, name) ||
+			servesContainer(path)
 	})
 }
 

@@ -107,17 +107,20 @@ func (l *Launch) load(p program.Program, rank Target) (library string) {
 }
 
 // find looks for every program of a chain, so that none is found missing once ranks have started. It returns their
-// paths by the index of their words.
+// paths by the index of their words. A program that only its wrapper can find keeps its name in place of a path.
 func (l *Launch) find(c chain, dir string) (paths map[int]string, err error) {
 	env, paths := l.Env, map[int]string{}
 	for _, layer := range append(slices.Clone(c.layers), layer{start: c.application}) {
 		name := l.Args[layer.start]
 		path, err := process.Find(name, env, dir)
-		if err != nil {
+		switch {
+		case err != nil && !c.mayBeElsewhere(layer.start):
 			return nil, cannotRun(name, err)
-		}
-		if layer.start > 0 && path == dir+"/"+name && !strings.Contains(name, "/") {
+		case strings.Contains(name, "/"):
+		case layer.start > 0 && path == dir+"/"+name:
 			l.Args[layer.start] = "./" + name // wrappers search PATH only
+		case err != nil || c.isContained(layer.start):
+			path = name
 		}
 		paths[layer.start] = path
 		env = slices.Concat(env, layer.assignments)

@@ -37,6 +37,9 @@ func TestChains(t *testing.T) {
 		{"perf stat --new x", "likwid-perfctr app", "perf stat --new x likwid-perfctr ! @ app"},
 		{"likwid-perfctr --new x", "app", "likwid-perfctr --new x ! @ app"},
 		{"likwid-perfctr --new x -C 0", "app", "likwid-perfctr --new x -C 0 @ app"},
+		{"/opt/bin/apptainer exec a.sif", "app", "/opt/bin/apptainer exec a.sif @ app"},
+		{"nice podman run image", "likwid-perfctr app", "nice ! podman run image likwid-perfctr @ app"},
+		{"", "likwid-perfctr apptainer exec a.sif app", "likwid-perfctr ! @ apptainer exec a.sif app"},
 		{"xterm -e gdb --args", "app", "xterm -e gdb --args @ app"},
 	} {
 		chain := parseChain(strings.Fields(c.wrap), strings.Fields(c.args))
@@ -95,6 +98,8 @@ func TestIsTool(t *testing.T) {
 	for command, want := range map[string]bool{
 		"/usr/bin/lua5.2 /usr/bin/likwid-perfctr -g L2": true,
 		"/usr/sbin/likwid-accessD":                      true,
+		"/usr/libexec/apptainer/bin/starter-suid":       true,
+		"/opt/bin/starter":                              false,
 		"perf stat ./app":                               true,
 		"mpirun " + string(guard):                       true,
 		"valgrind ./app":                                false,

@@ -1,0 +1,22 @@
+package wrapper
+
+import (
+	"path/filepath"
+	"strings"
+)
+
+// These commands run their program among other files than the host's, where neither it nor gorun need exist.
+const containerRuntimes = "apptainer singularity podman podman-hpc docker bwrap ch-run enroot shifter sarus chroot"
+
+// containerHelpers serve an image's files, or watch a container.
+const containerHelpers = "squashfuse squashfuse_ll fuse2fs fuse-overlayfs gocryptfs conmon"
+
+// IsContainerRuntime reports whether a path names such a command.
+func IsContainerRuntime(path string) bool { return listed(containerRuntimes, filepath.Base(path)) }
+
+// servesContainer reports whether an executable is a container runtime, or a process that one keeps beside the program.
+func servesContainer(path string) bool {
+	isStarter := strings.HasPrefix(filepath.Base(path), "starter") && // as in libexec/apptainer/bin/starter-suid
+		IsContainerRuntime(filepath.Dir(filepath.Dir(path)))
+	return isStarter || IsContainerRuntime(path) || listed(containerHelpers, filepath.Base(path))
+}
