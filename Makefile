@@ -12,18 +12,19 @@ DIST  = dist
 # The Debian and Ubuntu packages that each target needs.
 PERF_PACKAGE    := $(if $(shell grep -sx ID=ubuntu /etc/os-release),linux-tools-generic,linux-perf)
 BUILD_PACKAGES  := gcc libc6-dev pkg-config libhwloc-dev libpmix-dev
-DIST_PACKAGES   := $(BUILD_PACKAGES) dpkg-dev libslurm-dev
+DIST_PACKAGES   := $(BUILD_PACKAGES) dpkg-dev libslurm-dev valgrind
 DEMO_PACKAGES   := $(BUILD_PACKAGES) libopenmpi-dev openmpi-bin
 TEST_PACKAGES   := $(DEMO_PACKAGES) libmpich-dev mpich libpmi2-0-dev clang libomp-dev hwloc-nox iproute2 strace \
                    valgrind gdb $(PERF_PACKAGE) $(DIST_PACKAGES) man-db bash-completion zsh environment-modules \
-                   gfortran g++ elfutils numactl busybox-static heaptrack bubblewrap git xz-utils perl python3
+                   gfortran g++ elfutils numactl busybox-static heaptrack bubblewrap git xz-utils perl python3 \
+                   musl-tools
 CROSS_PACKAGES  := gcc-aarch64-linux-gnu libc6-dev-arm64-cross gcc-powerpc64le-linux-gnu libc6-dev-ppc64el-cross \
                    qemu-user
 SYSTEM_PACKAGES := $(TEST_PACKAGES) qemu-system-x86 cpio kmod zstd likwid \
                    slurmctld slurmd slurm-client munge openssh-server openssh-client nftables procps time \
                    gridengine-master gridengine-exec gridengine-client default-jdk-headless mmdebstrap \
                    python3-mpi4py hpcc gromacs cmake python3-numpy libopenblas0-pthread lammps python3-petsc4py \
-                   python3-pytest
+                   python3-pytest google-perftools eztrace otf2-tools ltrace uftrace
 BENCH_PACKAGES  := $(SYSTEM_PACKAGES)
 LINT_PACKAGES   := $(DEMO_PACKAGES) shellcheck libslurm-dev
 
@@ -80,10 +81,10 @@ build/hello: examples/hello.c
 	$(MPICC) -O2 -fopenmp -o $@ $<
 
 # A suite is a folder of tests/. The system suites have the build tag "system", so ./... leaves them out.
-QUICK_SUITES  := run mpi openmp wrappers diagnose docs plan
-SYSTEM_SUITES := system cluster gridengine apps observe autotune install stress
+QUICK_SUITES  := run mpi openmp wrappers containers diagnose docs plan
+SYSTEM_SUITES := system cluster gridengine apps profilers observe autotune install stress
 RACE_SUITES   := run mpi openmp diagnose
-CONDA_SUITES  := mpi openmp diagnose
+CONDA_SUITES  := mpi openmp containers diagnose
 RACE_PACKAGES := ./launcher ./pmixbind ./internal/pmi ./internal/sys/process ./internal/observe/... \
                  ./internal/coordinator ./internal/output
 

@@ -9,9 +9,6 @@
 
 #include "preload.h"
 
-/* Above the descriptors that programs choose by number. */
-#define HIGH_DESCRIPTOR 200
-
 static long claim = -1;
 static struct sockaddr_un claimed;
 
@@ -20,7 +17,7 @@ bool claim_places(void) {
      * and all the job's processes on the node contend for it, whatever their rank. */
     const char *places = value_of(environ, PLACES);
     struct sockaddr_un name = {.sun_family = AF_UNIX};
-    snprintf(name.sun_path + 1, sizeof name.sun_path - 1, "gorun/%.64s/%d", value_of(environ, "GORUN_JOB_KEY"),
+    snprintf(name.sun_path + 1, sizeof name.sun_path - 1, "gorun/%.64s/%d", value_of(environ, JOB_KEY),
              atoi(places + strspn(places, "{")));
 
     long fd = KERNEL(SYS_socket, AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC);

@@ -27,6 +27,10 @@ void put_variable(char *env[], char *variable) {
     *slot = variable;
 }
 
+void add_variable(char *env[], char *variable) {
+    if (!find_variable(env, variable)) put_variable(env, variable);
+}
+
 void remove_variable(char *env[], const char *name) {
     for (char **slot = find_variable(env, name); slot && *slot; slot++) slot[0] = slot[1];
 }

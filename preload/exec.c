@@ -47,7 +47,7 @@ __attribute__((noinline)) static enum linkage examine_program(const struct launc
 static int settle_and_start(const struct launch *launch, char *const given[]) {
     size_t count = 0;
     while (given && given[count]) count++;
-    char *env[count + GUARD_VARIABLES + 2];
+    char *env[count + GUARD_VARIABLES + CONTAINER_VARIABLES + 2];
     if (given) memcpy(env, given, count * sizeof *env);
     env[count] = NULL;
 
@@ -56,6 +56,7 @@ static int settle_and_start(const struct launch *launch, char *const given[]) {
     struct mask mask;
     read_mask(0, &mask);
     guard_program(env, &mask, &file, launch->argv);
+    adapt_contained_program(env, linkage == FOREIGN);
     /* A script that sets LD_PRELOAD to a library of its own rarely means to lose ours, so ours is put back. A script
      * that empties or unsets the variable does mean to. */
     bool listed = linkage != FOREIGN && (*value_of(env, PRELOAD) || is_wrapper());
@@ -137,10 +138,13 @@ EXPORT int posix_spawnp(pid_t *pid, const char *name, const posix_spawn_file_act
 }
 
 /* system and popen start a shell with environ, past the hooks above. This library then loads into the shell and does
- * the rest there. If the program has taken it out of LD_PRELOAD, the shell must get no places. */
+ * the rest there. If the program has taken it out of LD_PRELOAD, or has put its file out of reach, the shell must get
+ * no places. */
 static bool before_shell(void) {
     look_up();
-    if (!strstr(value_of(environ, PRELOAD), LIBRARY_NAME)) withdraw_places(environ);
+    char *listed = strstr(value_of(environ, PRELOAD), library_path());
+    if (listed && !can_open_library()) memset(listed, ':', strlen(library_path()));
+    if (!listed || *listed == ':') withdraw_places(environ);
     return unpin();
 }
 

@@ -1,6 +1,7 @@
 /* Two kinds of command change a program's mask without anybody having asked: likwid-perfctr, and whatever the user has
  * given to --wrap. For each, a variable is passed down, so that the program gets its mask back however many scripts lie
  * between the command and the program. */
+#include <errno.h>
 #include <fcntl.h>
 #include <sys/auxv.h>
 
@@ -8,7 +9,8 @@
 
 /* The mask that likwid-perfctr started with. */
 #define PROFILED_CPUS "GORUN_PROFILED_CPUS"
-/* Identifies the program behind --wrap, as "ARGC PATH". */
+/* Identifies the program behind --wrap, as "ARGC PATH". It has the program's name in place of the path if the wrapper
+ * may find another file of that name, as in a container. */
 #define WRAPPED "GORUN_WRAPPED"
 
 /* The variable PROFILED_CPUS for this process's children. It is empty unless this process is likwid-perfctr. */
@@ -34,11 +36,19 @@ void start_guard(int argc, char **argv) {
     }
 }
 
+static bool stat_program(const char *name, struct stat *file) {
+    int saved = errno, fd = open_program(name, true);
+    bool found = stat_at(fd, "", file);
+    KERNEL(SYS_close, fd);
+    errno = saved;
+    return found;
+}
+
 /* A wrapper may be the same file as the program, as when both are shells, but then it has more arguments. */
 static bool is_wrapped_program(char *const env[], const struct stat *file, int words) {
     const char *wrapped = value_of(env, WRAPPED), *path = strchr(wrapped, ' ');
     struct stat program;
-    return path && words == atoi(wrapped) && stat(path + 1, &program) == 0 && same_file(&program, file);
+    return path && words == atoi(wrapped) && stat_program(path + 1, &program) && same_file(&program, file);
 }
 
 /* Puts back the rank's planned mask and OpenMP variables. env grows by at most `room` variables. */
@@ -84,9 +94,7 @@ static void guard(char *env[], struct mask *mask, const struct stat *file, int w
 }
 
 void guard_program(char *env[], struct mask *mask, const struct stat *file, char *const argv[]) {
-    for (char **variable = remembered; *variable; variable++) {
-        if (!find_variable(env, *variable)) put_variable(env, *variable);
-    }
+    for (char **variable = remembered; *variable; variable++) add_variable(env, *variable);
     if (*profiled) put_variable(env, profiled);
     int words = 0;
     while (argv[words]) words++;
@@ -117,9 +125,7 @@ void guard_process(void) {
     struct stat file = {0};
     struct mask mask;
     read_mask(0, &mask);
-    int fd = open_program(path, true); /* valgrind gives the name as it was typed */
-    fstat(fd, &file);
-    KERNEL(SYS_close, fd);
+    stat_program(path, &file); /* valgrind gives the name as it was typed */
     guard(environ, &mask, &file, count_own_words(path), 0);
     set_mask(0, &mask);
 }

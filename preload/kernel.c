@@ -1,6 +1,7 @@
 /* System calls without libc. An allocator such as jemalloc calls our syscall hook while it starts, with its lock held.
  * Asking the dynamic loader for libc's syscall then would allocate, and wait for that lock for ever. */
 #include <errno.h>
+#include <fcntl.h>
 
 #include "preload.h"
 
@@ -30,3 +31,9 @@ long kernel(const long call[static 7]) {
 }
 
 long with_errno(long result) { return result < 0 && result > -4096 ? (errno = -result, -1) : result; }
+
+bool stat_at(int dir, const char *path, struct stat *file) {
+    return KERNEL(SYS_newfstatat, dir, (long)path, (long)file, AT_EMPTY_PATH) == 0;
+}
+
+bool same_file(const struct stat *a, const struct stat *b) { return a->st_dev == b->st_dev && a->st_ino == b->st_ino; }

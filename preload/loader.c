@@ -15,7 +15,7 @@ void start_loader(void) {
     if (stat(loader, &loader_file) != 0) loader = NULL;
 }
 
-bool same_file(const struct stat *a, const struct stat *b) { return a->st_dev == b->st_dev && a->st_ino == b->st_ino; }
+const char *library_path(void) { return library; }
 
 static bool is_our_loader(const char *path) {
     struct stat file;
@@ -78,10 +78,12 @@ static enum linkage examine(int fd, bool may_be_script) {
     return STATIC;
 }
 
+bool can_open_library(void) { return *library != '/' || KERNEL(SYS_faccessat, AT_FDCWD, (long)library, R_OK) == 0; }
+
 enum linkage linkage_of(int fd) {
     /* Once a container tool has changed the root directory, the library's file may be missing, or the loader's path may
      * lead to another loader. */
-    if ((*library == '/' && access(library, R_OK) != 0) || !is_our_loader(loader)) return FOREIGN;
+    if (!can_open_library() || !is_our_loader(loader)) return FOREIGN;
     return examine(fd, true);
 }
 

@@ -64,6 +64,12 @@ bool is_child_of_vfork(void);
 long kernel(const long call[static 7]);
 /* Converts a result of KERNEL to libc's convention, in which an error sets errno and returns -1. */
 long with_errno(long result);
+/* Examines a path, or `dir` itself if the path is empty. */
+bool stat_at(int dir, const char *path, struct stat *file);
+bool same_file(const struct stat *a, const struct stat *b);
+
+/* Above the descriptors that programs choose by number. */
+#define HIGH_DESCRIPTOR 200
 
 /* ---- environ.c ---- */
 
@@ -76,6 +82,8 @@ long with_errno(long result);
 #define OWN "GORUN_OWN_"
 /* All the CPUs that the job may use on this node. */
 #define JOB_CPUS "GORUN_JOB_CPUS"
+/* Tells the job from all others on this node. */
+#define JOB_KEY "GORUN_JOB_KEY"
 #define NO_GUARD "GORUN_NO_GUARD"
 
 #define PLACES "OMP_PLACES"
@@ -101,6 +109,8 @@ const char *value_of(char *const env[], const char *name);
 void replace_variable(char *env[], char *variable);
 /* Replaces or adds a variable. env must have room for one more. */
 void put_variable(char *env[], char *variable);
+/* Like put_variable, but a variable that is set keeps its value. */
+void add_variable(char *env[], char *variable);
 void remove_variable(char *env[], const char *name);
 /* Whether an OpenMP variable still has the value that gorun chose. */
 #define IS_OURS(env, name) is_ours(env, name, OWN name, PLANNED name)
@@ -224,7 +234,9 @@ void guard_program(char *env[], struct mask *mask, const struct stat *file, char
 enum linkage { LOADS_LIBRARY, STATIC, FOREIGN };
 
 void start_loader(void);
-bool same_file(const struct stat *a, const struct stat *b);
+/* The path by which this library was loaded. */
+const char *library_path(void);
+bool can_open_library(void);
 /* Opens the file that exec would run, or returns a negative number. */
 int open_program(const char *name, bool search);
 enum linkage linkage_of(int fd);
@@ -241,6 +253,42 @@ void adapt_program(int argc, char **argv);
 void adapt_forked_child(void);
 /* Whether this process runs a command of this name, perhaps through an interpreter. */
 bool runs_command(int argc, char **argv, const char *name);
+/* Whether one of the words is this name, perhaps with a directory. */
+bool has_word(char **argv, const char *name);
+
+/* ---- container.c ---- */
+
+#define AUDIT "LD_AUDIT"
+#define APPTAINER_AUDIT "APPTAINERENV_" AUDIT
+#define SINGULARITY_AUDIT "SINGULARITYENV_" AUDIT
+#define OWN_DESCRIPTORS "/proc/self/fd/"
+
+/* The files that go into a container, on consecutive descriptors. The PARCEL is the struct namespaces of the outside,
+ * followed by variables. The NATIVE_BUILD of this library needs a glibc as new as the host's. The PORTABLE_BUILD needs
+ * 2.17, but also libdl and libpthread, which a small image may lack. */
+enum { ENTRY, PARCEL, NATIVE_BUILD, PORTABLE_BUILD, LUGGAGE };
+
+void note_namespaces(void);
+/* Does nothing unless this process is a container runtime. */
+void adapt_container_runtime(int argc, char **argv);
+/* For a program that is about to start, in case this process has made a container for it. `lacks_library` says that the
+ * program cannot load the library by its usual path. env may grow by CONTAINER_VARIABLES. */
+void adapt_contained_program(char *env[], bool lacks_library);
+#define CONTAINER_VARIABLES (MPI_SETTINGS + 1)
+
+/* ---- namespaces.c ---- */
+
+/* A namespace is 0 if /proc does not show it. */
+struct namespaces {
+    ino_t user, pid;
+};
+
+/* How many variables adapt_mpi may add. */
+#define MPI_SETTINGS 8
+
+struct namespaces own_namespaces(void);
+/* If this process has left the namespaces that it had `before`, lets MPI do without access to its peers' memory. */
+void adapt_mpi(char *env[], struct namespaces before);
 
 /* ---- streams.c ---- */
 

@@ -13,7 +13,7 @@ bool runs_command(int argc, char **argv, const char *name) {
     return (argc > 0 && is_named(argv[0], name)) || is_named((const char *)getauxval(AT_EXECFN), name);
 }
 
-static bool has_word(char **argv, const char *name) {
+bool has_word(char **argv, const char *name) {
     while (*argv && !is_named(*argv, name)) argv++;
     return *argv;
 }
@@ -160,24 +160,9 @@ static void show_numactl_the_job(char **argv) {
     }
 }
 
-/* ---- Containers ---- */
-
-/* These tools hand their environment to a container, where this library may not load. They are written in Go, whose
- * exec no library can hook, so the environment is cleaned when the tool itself starts. */
-static bool starts_containers(int argc, char **argv) {
-    return runs_command(argc, argv, "apptainer") || runs_command(argc, argv, "singularity") ||
-           runs_command(argc, argv, "podman");
-}
-
-static void stay_outside(void) {
-    char *text = malloc(preload_text(environ));
-    if (text) list_library(environ, false, text);
-    withdraw_places(environ);
-}
-
 void adapt_program(int argc, char **argv) {
     if (argc == 0) return;
-    if (starts_containers(argc, argv)) stay_outside();
+    adapt_container_runtime(argc, argv);
     if (runs_command(argc, argv, "numactl")) show_numactl_the_job(argv);
     if (!IS_OURS(environ, NUM_THREADS)) return;
     if (is_mdrun(argv)) fit_mdrun_to_rank(argc, argv);

@@ -37,6 +37,7 @@ void look_up(void) {
     start_objects();
     dlerror(); /* clears the error left by a function that an older libc lacks */
     start_loader();
+    note_namespaces();
     done = true;
     errno = saved;
 }
@@ -70,3 +71,9 @@ __attribute__((constructor)) static void start_process(int argc, char **argv) {
  * the order does no harm. gorun also puts the option in ASAN_OPTIONS, for a program that defines this function itself.
  * The function is for a script that replaces ASAN_OPTIONS. */
 EXPORT const char *__asan_default_options(void) { return "verify_asan_link_order=0"; }
+
+/* Where the library starts if it is run as a program, which entry/entry.c does to see whether it loads. */
+void exit_at_once(void) {
+    static const long call[7] = {SYS_exit_group, 0};
+    kernel(call);
+}

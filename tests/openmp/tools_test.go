@@ -1,11 +1,8 @@
 package openmp
 
 import (
-	"path/filepath"
-	"regexp"
 	"testing"
 
-	"gorun/internal/testutil/testenv"
 	"gorun/tests/internal/harness"
 )
 
@@ -50,21 +47,4 @@ func TestAnOpenMPTeamIsPinnedBehindATracerOfThreads(t *testing.T) {
 	sanitized := harness.CompileSteps(t, harness.Libgomp, "-fsanitize=address", "-static-libasan")
 	harness.CheckSteps(t, sanitized, harness.SomeKinds, harness.TwoTeams,
 		harness.Steps("team bind pthread", harness.PinnedTeam+", pthread 2"))
-}
-
-func TestAProgramInAContainerHasNoOpenMPPlaces(t *testing.T) {
-	program, library := harness.CompileSteps(t, harness.LibompUnderTest(t)), harness.PreloadedLibrary(t)
-	contain := []string{testenv.Need(t, "bwrap"), "--dev-bind", "/", "/", "--tmpfs", filepath.Dir(library),
-		"--ro-bind", program, program}
-	if bare := harness.Command(t, contain[0], contain[1:]...).Then("true").Run(); bare.Status != 0 {
-		testenv.Missing(t, "namespaces for bubblewrap: "+bare.Stderr)
-	}
-	harness.Unaided.Check(t, harness.TwoPlaces(t, contain...).Then(program)).WantSilence()
-
-	// Apptainer starts the container by a call that the library does not see.
-	apptainer := harness.CopyFile(t, testenv.Need(t, "env"), filepath.Join(t.TempDir(), "apptainer"))
-	got := harness.TwoPlaces(t, apptainer).Run().WantStatus(0).Stdout
-	if regexp.MustCompile(`(?m)^(OMP_PLACES|LD_PRELOAD)`).MatchString(got) {
-		t.Errorf("the container would get\n%s", got)
-	}
 }

@@ -14,8 +14,11 @@
 #include <string.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
-#include <threads.h>
 #include <unistd.h>
+
+/* One test builds this program for a glibc that lacks these. */
+int thrd_create(pthread_t *thread, int (*function)(void *), void *argument) __attribute__((weak));
+int pthread_setattr_default_np(const pthread_attr_t *attributes) __attribute__((weak));
 
 #define CHECK(condition) ((condition) ? (void)0 : (dprintf(2, "steps: not %s\n", #condition), _exit(1)))
 
@@ -157,7 +160,7 @@ static void take_step(char *step) {
     cpu_set_t own = true_mask();
     char script[64];
     snprintf(script, sizeof script, "echo %s $(env -i nproc)", step);
-    thrd_t thread;
+    pthread_t thread;
 
     if (IS("team")) team(step, true_mask);
     else if (IS("team_asks")) team(step, told_mask);
@@ -170,7 +173,7 @@ static void take_step(char *step) {
     else if (IS("own_stack")) run_with_stack(step, malloc(STACK_SIZE), false);
     else if (IS("default_stack")) run_with_stack(step, NULL, true);
     else if (IS("default_mask")) run_with_default_mask(step, &own);
-    else if (IS("thrd")) CHECK(thrd_create(&thread, report_c11, step) == thrd_success && !thrd_join(thread, NULL));
+    else if (IS("thrd")) CHECK(!thrd_create(&thread, report_c11, step) && !pthread_join(thread, NULL));
     else if (IS("fork")) fork() == 0 ? _exit(report_c11(step)) : await_child();
     else if (IS("vfork")) vfork_shell(script, NULL);
     else if (IS("bound_vfork")) vfork_shell(script, &own);

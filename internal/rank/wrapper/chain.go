@@ -113,7 +113,7 @@ func (c chain) guardPoint(libraryRestores bool) (at int, needed bool) {
 		isLikwid := l.tool != nil && l.tool.likwid
 		wanted := isLikwid && slices.ContainsFunc(c.words[l.end:], couldBeSplit) ||
 			!libraryRestores && (isLikwid || l.wrap)
-		if wanted && !slices.ContainsFunc(c.words[l.start:l.end], isTracer) {
+		if wanted && !slices.ContainsFunc(c.words[l.start:l.end], measuresNext) {
 			at = l.end
 		}
 	}

@@ -48,7 +48,9 @@ var tools = map[string]*tool{
 
 // tracers leave the mask alone. No guard goes behind one, since it would measure or debug the guard in place of the
 // program.
-var tracers = []string{"gdb", "heaptrack", "perf", "strace", "valgrind"}
+var tracers = []string{
+	"eztrace", "gdb", "gprofng", "heaptrack", "ltrace", "memray", "perf", "py-spy", "strace", "uftrace", "valgrind",
+}
 
 // helpers are the executables that run a tool's script, or that a tool starts for itself.
 var helpers = []string{"likwid-accessD", "likwid-appDaemon", "likwid-lua", "likwid-setFreq", "vgdb"}
@@ -57,9 +59,12 @@ func toolNamed(path string) *tool { return tools[filepath.Base(path)] }
 
 func isTracer(path string) bool { return slices.Contains(tracers, filepath.Base(path)) }
 
+// measuresNext reports whether a word of a wrapper names a tracer, or preloads what may be one.
+func measuresNext(word string) bool { return isTracer(word) || strings.HasPrefix(word, "LD_PRELOAD=") }
+
 // WatchesChildren reports whether a command of that name measures or debugs the processes that descend from it.
 func WatchesChildren(name string) bool {
-	return isTracer(name) || listed("time ltrace nsys ncu nvprof vtune amplxe-cl advisor AMDuProfCLI", name)
+	return isTracer(name) || listed("time nsys ncu nvprof vtune amplxe-cl advisor AMDuProfCLI", name)
 }
 
 // IsTool reports whether a process is a known wrapper, a wrapper's daemon or the guard. It goes by the executable and
