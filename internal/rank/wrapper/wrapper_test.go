@@ -37,13 +37,10 @@ func TestChains(t *testing.T) {
 		{"perf stat --new x", "likwid-perfctr app", "perf stat --new x likwid-perfctr ! @ app"},
 		{"likwid-perfctr --new x", "app", "likwid-perfctr --new x ! @ app"},
 		{"likwid-perfctr --new x -C 0", "app", "likwid-perfctr --new x -C 0 @ app"},
-<<<<<<< ours
 		{"/opt/bin/apptainer exec a.sif", "app", "/opt/bin/apptainer exec a.sif @ app"},
 		{"nice podman run image", "likwid-perfctr app", "nice ! podman run image likwid-perfctr @ app"},
 		{"", "likwid-perfctr apptainer exec a.sif app", "likwid-perfctr ! @ apptainer exec a.sif app"},
-=======
 		{"env LD_PRELOAD=libprofiler.so", "app", "env LD_PRELOAD=libprofiler.so @ app"},
->>>>>>> theirs
 		{"xterm -e gdb --args", "app", "xterm -e gdb --args @ app"},
 	} {
 		chain := parseChain(strings.Fields(c.wrap), strings.Fields(c.args))
