@@ -121,6 +121,10 @@ func checkInstallation(t *testing.T, prefix string) {
 	if _, err := os.Stat(filepath.Join(prefix, harness.PluginPath)); err != nil {
 		t.Errorf("want the Slurm plugin, which takes libslurm-dev: %v", err)
 	}
+	built, _ := filepath.Glob(filepath.Dir(harness.Binary(t)) + "/libgorun*.so")
+	if installed, _ := filepath.Glob(prefix + "/lib/gorun/libgorun*.so"); len(installed) != len(built) {
+		t.Errorf("the libraries %q are built, but %q are installed", built, installed)
+	}
 	for _, dir := range []string{"docs", "examples"} {
 		got, want := filesBelow(t, prefix+"/share/doc/gorun/"+dir), filesBelow(t, harness.Path(dir))
 		if len(got) != len(want) {
