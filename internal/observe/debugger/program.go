@@ -37,13 +37,12 @@ func isProgram(pid int, env []string, task observe.Task) bool {
 
 func argsOf(pid int) []string { return strings.Split(procfs.Text(procfs.Path(pid, "cmdline")), "\x00") }
 
-// runners are the interpreters and container runtimes, without their versions.
-var runners = strings.Fields("python perl ruby lua tclsh apptainer singularity podman podman-hpc docker bwrap ch-run " +
-	"enroot shifter sarus")
+// interpreters are named without their versions. What they run may well start the program.
+var interpreters = strings.Fields("python perl ruby lua tclsh")
 
 func isWrapper(path string) bool {
 	name := strings.TrimRight(filepath.Base(path), "0123456789.")
-	return sample.IsShell(path) || wrapper.IsTool(path, nil) || slices.Contains(runners, name)
+	return sample.IsShell(path) || wrapper.IsTool(path, nil) || slices.Contains(interpreters, name)
 }
 
 // lastProgramIn returns the path of the last argument that looks like a command for a wrapper to run, or "". A bare
