@@ -40,6 +40,7 @@ type record struct {
 type mapping struct {
 	start, end uint64
 	writable   bool
+	inode      uint64
 	path, line string
 }
 
@@ -98,10 +99,18 @@ func parseMapping(line string) (mapping, bool) {
 	if len(fields) < 6 || !isRange {
 		return mapping{}, false
 	}
+	inode, _ := strconv.ParseUint(fields[4], 10, 64)
 	return mapping{
-		start: hex(start), end: hex(end), writable: strings.Contains(fields[1], "w"),
+		start: hex(start), end: hex(end), writable: strings.Contains(fields[1], "w"), inode: inode,
 		path: strings.TrimSpace(fields[5]), line: line,
 	}, true
+}
+
+// isHere reports whether the path leads gorun to the file that was mapped. For a rank in a container, it may lead to
+// another, whose symbols would be wrong. overlayfs can show other devices, and other high bits of the inode's number.
+func (m mapping) isHere() bool {
+	var file unix.Stat_t
+	return strings.HasPrefix(m.path, "/") && unix.Stat(m.path, &file) == nil && uint32(file.Ino) == uint32(m.inode)
 }
 
 func hex(digits string) uint64 {

@@ -92,7 +92,7 @@ func (r *record) resolve() (map[uint64][]stack.Frame, error) {
 	var addresses []uint64
 	modules := map[string]bool{}
 	for _, address := range slices.Compact(slices.Sorted(slices.Values(r.frames))) {
-		if m := r.mappingAt(address); strings.HasPrefix(m.path, "/") {
+		if m := r.mappingAt(address); m.isHere() {
 			addresses = append(addresses, address)
 			modules[m.path] = true
 		}

@@ -16,17 +16,19 @@ var sourceText = lazy.Regexp(`(?m)^(?:0x(\w+):| \(inlined by\)) (.*?) at (.*?):(
 // CallsAt returns the calls at addresses of a process, innermost first, given the text of its /proc/PID/maps.
 // The process need not exist any more. After an error there may still be some calls.
 func CallsAt(ctx context.Context, maps string, addresses []uint64) (map[uint64][]stack.Frame, error) {
-	return addr2line(ctx, "--linux-process-map=/dev/stdin", maps, addresses)
+	return addr2line(ctx, "--linux-process-map=/dev/stdin", maps, nil, addresses)
 }
 
-func addr2line(ctx context.Context, target, input string, addresses []uint64) (map[uint64][]stack.Frame, error) {
+func addr2line(
+	ctx context.Context, target, input string, env []string, addresses []uint64,
+) (map[uint64][]stack.Frame, error) {
 	args := []string{"--pretty-print", "-a", "-f", "-i", "-C", target}
 	for _, address := range addresses {
 		args = append(args, fmt.Sprintf("%#x", address))
 	}
 	text, err := despiteSIGTERM(func() ([]byte, error) {
 		cmd := elfutils(ctx, "eu-addr2line", args...)
-		cmd.Stdin = strings.NewReader(input)
+		cmd.Stdin, cmd.Env = strings.NewReader(input), append(cmd.Env, env...)
 		return cmd.Output()
 	})
 

@@ -38,6 +38,7 @@ func readStack(ctx context.Context, process sample.Identity) ([]located, error) 
 	var complaint bytes.Buffer
 	text, err := despiteSIGTERM(func() ([]byte, error) {
 		cmd := elfutils(ctx, unwinder, "-1", "--module", "--build-id", "-n", mostFrames, "--pid", strconv.Itoa(pid))
+		cmd.Env = append(cmd.Env, viewOf(pid)...)
 		complaint.Reset()
 		cmd.Stderr = &complaint
 		text, err := cmd.Output()
@@ -78,7 +79,7 @@ func parseFrames(text string) (frames []located) {
 // withoutOwnHandler drops the handler in which libgorun.so holds SIGTERM back, and the kernel's frame before it.
 func withoutOwnHandler(frames []located) []located {
 	handler := slices.IndexFunc(frames, func(f located) bool {
-		return f.Function == "hold_sigterm" && filepath.Base(f.Module) == "libgorun.so"
+		return f.Function == "hold_sigterm" && strings.HasPrefix(filepath.Base(f.Module), "libgorun")
 	})
 	if handler < 1 {
 		return frames

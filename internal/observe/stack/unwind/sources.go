@@ -33,7 +33,7 @@ func (s *sources) learn(ctx context.Context, pid int, frames []located) {
 		return
 	}
 	// An error is ignored, since the frames can be shown without their source lines.
-	found, _ := addr2line(ctx, "--pid="+strconv.Itoa(pid), "", slices.Collect(maps.Keys(asked)))
+	found, _ := addr2line(ctx, "--pid="+strconv.Itoa(pid), "", viewOf(pid), slices.Collect(maps.Keys(asked)))
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	for address, calls := range found {
