@@ -64,16 +64,6 @@ func TestAWrappedScriptMaySetItsOwnMask(t *testing.T) {
 		WantMasks(harness.Masks{{cpus.Second}})
 }
 
-func TestHeaptrackRecordsTheProgram(t *testing.T) {
-	cpus, dir := harness.NewOpenMPRank(t, harness.Libgomp), t.TempDir()
-	cpus.WantPinned(t, cpus.Gorun(t).Flags("--wrap", testenv.Need(t, "heaptrack")).Dir(dir).Run())
-	records, _ := filepath.Glob(dir + "/heaptrack.*")
-	report := harness.Command(t, "heaptrack_print", records...).Run()
-	if !strings.Contains(report.Stdout, cpus.Probe) || !strings.Contains(report.Stdout, "libgomp") {
-		t.Errorf("want the program's allocations\n%s", report)
-	}
-}
-
 func TestMissingProgramBehindAWrapperStartsNoRank(t *testing.T) {
 	for _, second := range [][]string{
 		{"--wrap", "nice", "./absent"}, {"env", "A=1", "timeout", "9", "./absent"}, {"--wrap", "./absent", "true"},
@@ -98,31 +88,16 @@ func TestBadWrapsAreRefused(t *testing.T) {
 	}
 }
 
-func TestObserversSeeOnlyTheProgram(t *testing.T) {
+// tests/profilers does the like for the profilers.
+func TestGdbSeesOnlyTheProgram(t *testing.T) {
+	gdb := []string{testenv.Need(t, "gdb"), "-nx", "-batch", "-ex", "tb main", "-ex", "r", "-ex", "c", "--args"}
 	probe := harness.Libgomp.Probe(t)
-	for command, sign := range map[string]string{
-		"strace -f -e execve":                            `\Aexecve\("` + probe,
-		"perf stat -e task-clock:u":                      `stats for '` + probe + `'`,
-		"valgrind --error-exitcode=9":                    `Command: ` + probe + `\n(?s:.*)ERROR SUMMARY: 0`,
-		"gdb -nx -batch -ex tb\tmain -ex r -ex c --args": `breakpoint 1, .*main`,
-	} {
-		words := strings.Split(command, " ")
-		t.Run(words[0], func(t *testing.T) {
-			t.Parallel()
-			testenv.Need(t, words[0])
-			bare := harness.Command(t, words[0], append(words[1:], probe)...).Run()
-			if bare.Status != 0 {
-				t.Skipf("this kernel does not permit %s, even without gorun:\n%s", words[0], bare)
-			}
-			want := harness.Gorun(t, "-np", "1", probe).Run().WantStatus(0).Masks()
-			for _, flags := range [][]string{words, {"--wrap", "'" + strings.Join(words, "' '") + "'"}} {
-				result := harness.Gorun(t, append(append([]string{"-np", "1"}, flags...), probe)...).Run().
-					WantStatus(0).WantMessages(0).WantMasks(want)
-				output := result.Stderr + result.Stdout
-				if !regexp.MustCompile(sign).MatchString(output) || strings.Contains(output, "gorun-role") {
-					t.Errorf("the tool did not see just the program\n%s", result)
-				}
-			}
-		})
+	want := harness.OneRank(t, probe).Run().WantStatus(0).Masks()
+	for _, flags := range [][]string{gdb, {"--wrap", "'" + strings.Join(gdb, "' '") + "'"}} {
+		result := harness.OneRank(t, flags...).Then(probe).Run().WantStatus(0).WantMessages(0).WantMasks(want)
+		output := result.Stderr + result.Stdout
+		if !regexp.MustCompile(`breakpoint 1, .*main`).MatchString(output) || strings.Contains(output, "gorun-role") {
+			t.Errorf("gdb did not see just the program\n%s", result)
+		}
 	}
 }

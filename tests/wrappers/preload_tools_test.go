@@ -30,18 +30,10 @@ func TestAddressSanitizerWorksWithTheLibrary(t *testing.T) {
 		Env("ASAN_OPTIONS=exitcode=42").Run().WantStatus(42).WantStderr("AddressSanitizer: SEGV")
 }
 
-func TestToolsWorkWithTheLibrary(t *testing.T) {
-	program := harness.CompileSteps(t, harness.Libgomp)
-	for tool, args := range map[string][]string{
-		"valgrind": {"-q", "--error-exitcode=9"},
-		"strace":   {"-f", "-o", os.DevNull},
-		"gdb":      {"-batch-silent", "-return-child-result", "-ex", "run", "--args"},
-	} {
-		t.Run(tool, func(t *testing.T) {
-			command := slices.Concat([]string{testenv.Need(t, tool)}, args, []string{program})
-			harness.SomeKinds.Check(t, harness.TwoPlaces(t, command...).Env("OMP_WAIT_POLICY=passive")).WantMessages(0)
-		})
-	}
+func TestGdbWorksWithTheLibrary(t *testing.T) {
+	gdb := harness.TwoPlaces(t, testenv.Need(t, "gdb"), "-batch-silent", "-return-child-result", "-ex", "run", "--args")
+	harness.SomeKinds.Check(t, gdb.Then(harness.CompileSteps(t, harness.Libgomp)).Env("OMP_WAIT_POLICY=passive")).
+		WantMessages(0)
 }
 
 func TestTheUsersOwnPreloadedLibraryWorks(t *testing.T) {
