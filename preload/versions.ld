@@ -1,7 +1,7 @@
-/* A tool that wraps one of libc's functions, as gprofng does, may ask dlvsym for the next definition. dlvsym passes over
- * a symbol that has no version, so the tool would call libc past our hook, and the new thread or program would inherit
- * its creator's place. These hooks therefore also answer to glibc's versions. The oldest version is 2.2.5 on x86-64, and
- * 2.17 on aarch64 and ppc64le. */
+/* A tool that wraps one of libc's functions, as gprofng does, may ask dlvsym for the next definition. dlvsym passes
+ * over a symbol that has no version, so the tool would call libc past our hook, and the new thread or program would
+ * inherit its creator's place. These hooks therefore also answer to glibc's versions. The oldest version is 2.2.5 on
+ * x86-64, and 2.17 on aarch64 and ppc64le. */
 VERSION {
     GLIBC_2.2.5 {};
     GLIBC_2.15 {};

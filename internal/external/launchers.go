@@ -215,16 +215,22 @@ func (l launcher) task(env environment, daemon string) (Task, error) {
 	}
 	if task.Size, err = number(l.size, env.get(l.size), task.Rank+1, placement.MaxRanks); err != nil {
 		task.Size = max(task.LocalSize, task.Rank+1)
-		return task, nil
-	}
-	task.World.Size = task.Size
-	if l.firstHost != nil {
-		task.World.FirstHost = l.firstHost(env)
-	}
-	if task.World.FirstHost == nil && task.LocalSize == task.Size {
-		task.World.FirstHost = os.Hostname
+	} else {
+		task.World = l.world(env, task.Position)
 	}
 	return task, nil
+}
+
+// world returns what the launcher tells of a job whose size it has given.
+func (l launcher) world(env environment, p setup.Position) wrapper.World {
+	world := wrapper.World{Size: p.Size}
+	if l.firstHost != nil {
+		world.FirstHost = l.firstHost(env)
+	}
+	if world.FirstHost == nil && p.LocalSize == p.Size {
+		world.FirstHost = os.Hostname
+	}
+	return world
 }
 
 func number(variable, text string, least, most int) (int, error) {
