@@ -77,6 +77,7 @@ func (h pmixHost) Log(proc pmixbind.Proc, entry pmixbind.LogEntry) {
 		output.Stream = protocol.Stderr
 	}
 	h.config.Report(protocol.Log{Output: output, Topic: entry.Topic})
+	h.Examine(output)
 }
 
 func (h pmixHost) Unserved(proc pmixbind.Proc, request string) {

@@ -51,7 +51,7 @@ type Unserved struct {
 	Advice  string           // may be empty
 }
 
-// Unconnected says that one of a rank's programs has failed to connect to PMI.
+// Unconnected says that one of a rank's programs has failed to connect to PMI, or to its peers.
 type Unconnected struct {
 	Rank placement.RankID
 	Why  string // follows the rank's name in a sentence, and says what to do

@@ -6,6 +6,7 @@ import (
 	"path/filepath"
 	"regexp"
 	"strings"
+	"syscall"
 	"testing"
 
 	"github.com/kballard/go-shellquote"
@@ -111,4 +112,33 @@ func TestTheManualsRecipes(t *testing.T) {
 			t.Errorf("%s leaves %q", recipe[0], left)
 		}
 	}
+}
+
+// wantAdvice runs a job that cannot work until gorun has warned of it, and returns the warning.
+func wantAdvice(t *testing.T, cmd *harness.Cmd, cause string) string {
+	t.Helper()
+	job := cmd.Start()
+	warning := regexp.MustCompile(`gorun: warning: .*` + cause + `.*\n`)
+	harness.Await(t, "a warning", func() bool { return warning.MatchString(job.Stderr()) })
+	_ = syscall.Kill(job.PID(), syscall.SIGTERM) // unless the library has ended the job
+	return warning.FindString(job.Wait().Stderr)
+}
+
+func TestWithoutTheLibraryGorunNamesTheSettings(t *testing.T) {
+	fails := func(l harness.MPILibrary) bool { return l != harness.OpenMPI5 && l != harness.IntelMPI }
+	harness.ForEachMPIThat(t, fails, func(t *testing.T, library harness.MPILibrary) {
+		job := func() *harness.Cmd {
+			return harness.Gorun(t, "-np", "2", "--no-preload", testenv.Need(t, "unshare"), "--map-current-user",
+				library.Compile(t, "large"))
+		}
+		_, flags, _ := strings.Cut(wantAdvice(t, job(), "may not read the memory"), "; add ")
+		job().Flags(strings.Fields(flags)...).Run().WantStatus(0).WantLines(exchanged...)
+	})
+}
+
+func TestAPrivateDevShmIsNamed(t *testing.T) {
+	harness.ForEachMPI(t, func(t *testing.T, library harness.MPILibrary) {
+		wantAdvice(t, harness.Gorun(t, "-np", "2").Then(bubblewrap(t, "/", "--tmpfs", "/dev/shm")...).
+			Then(library.Compile(t, "large")), "does not see the /dev/shm")
+	})
 }
