@@ -178,6 +178,7 @@ func testToolsOfADirectLaunch(t *testing.T, c harness.Cluster) {
 				return inJob(t, c, twoNodes, "$gorun "+flags+" "+start+command).Run()
 			}
 			run("--wrap 'env A={rank}:{cpus}'", "printenv A").WantStatus(0).WantLines("0:0", "1:1", "2:0-1")
+			run("--wrap 'env A={size}:{first_host}'", "printenv A").WantStatus(0).WantLines("3:n1", "3:n1", "3:n1")
 			// The stand-in gives its program every CPU.
 			inJob(t, c, twoNodes, "PATH="+filepath.Dir(harness.Likwid)+":$PATH $gorun --likwid L2 "+start+
 				"grep Cpus_allowed_list /proc/self/status | cut -f2").Run().WantLines("0", "0-1", "1")

@@ -1,6 +1,7 @@
 package wrapper
 
 import (
+	"path/filepath"
 	"slices"
 	"strings"
 )
@@ -127,7 +128,8 @@ func (c chain) isContained(at int) bool { return slices.ContainsFunc(c.words[:at
 // gorun does not know may load a module, or enter a container.
 func (c chain) mayBeElsewhere(at int) bool {
 	return c.isContained(at) || slices.ContainsFunc(c.layers, func(l layer) bool {
-		return l.end <= at && l.tool == nil && !isTracer(l.name)
+		interprets := filepath.Base(l.name) == "memray" // its program is a Python script, which need not be executable
+		return l.end <= at && l.tool == nil && (!isTracer(l.name) || interprets)
 	})
 }
 
