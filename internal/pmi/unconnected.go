@@ -42,7 +42,9 @@ var (
 			"add -x OMPI_MCA_btl_vader_single_copy_mechanism=emulated",
 	}
 	privateSegments = complaint{
-		texts: []string{"whether or not " + segmentDirPrefix, "input file `" + segmentDirPrefix, "MPIDU_Init_shm_init("},
+		texts: []string{
+			"whether or not " + segmentDirPrefix, "input file `" + segmentDirPrefix, "MPIDU_Init_shm_init(",
+		},
 		why: "does not see the /dev/shm of its node's other ranks; " +
 			"give its container the host's, as with Apptainer's --bind /dev",
 	}

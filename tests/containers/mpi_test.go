@@ -45,7 +45,7 @@ func TestRanksInNamespacesOfTheirOwnShareMemory(t *testing.T) {
 				traffic := filepath.Join(t.TempDir(), "traffic")
 				result := harness.Gorun(t, "-np", "2").Then(words(t)...).Then(library.Compile(t, "large")).
 					Under(testenv.Need(t, "unshare"), "--map-root-user", "--net", "sh", "-c",
-						`ip link set lo up && "$@" && grep lo: /proc/net/dev >"$0"`, traffic).
+									`ip link set lo up && "$@" && grep lo: /proc/net/dev >"$0"`, traffic).
 					Env("OMPI_MCA_osc=^ucx").Run() // Open MPI 5 complains of that component, in containers or not
 				result.WantStatus(0).WantSilence()
 				result.WantLines(exchanged...)
