@@ -3,6 +3,7 @@ package pmixbind
 // #include "binding.h"
 import "C"
 import (
+	"encoding/binary"
 	"strings"
 	"unsafe"
 )
@@ -60,6 +61,9 @@ func (call *upcall) log(config Config) (status C.pmix_status_t) {
 		switch key := keyOf(&entries[i]); {
 		case isText && (key == C.PMIX_LOG_STDERR || key == C.PMIX_LOG_STDOUT):
 			config.Services.Log(goProc(call.proc), LogEntry{Text: text, Stderr: key == C.PMIX_LOG_STDERR, Topic: topic})
+		case key == C.PMIX_LOG_MSG && packedHelp(&entries[i]) != "":
+			entry := LogEntry{Text: packedHelp(&entries[i]), Stderr: true, Topic: "Open MPI's help"}
+			config.Services.Log(goProc(call.proc), entry)
 		case !strings.Contains(key, "sys"): // libpmix writes to the system log itself
 			status = call.refuse(config, "PMIx_Log to "+key)
 		}
@@ -110,4 +114,19 @@ func (s *Server) NotifyDeath(proc Proc) error {
 		return err
 	}
 	return check("tell of a death", C.call_PMIx_Notify_event(C.PMIX_ERR_PROC_TERM_WO_SYNC, dead, info))
+}
+
+// packedHelp returns the text in a message that Open MPI 4 sends if it fails early in MPI_Init, or "". The text is the
+// message's last field: its length in four bytes, and then its characters and a NUL.
+func packedHelp(info *C.pmix_info_t) string {
+	if info.value._type != C.PMIX_BYTE_OBJECT {
+		return ""
+	}
+	object := (*C.pmix_byte_object_t)(unsafe.Pointer(&info.value.data))
+	for rest := C.GoBytes(unsafe.Pointer(object.bytes), C.int(object.size)); len(rest) > 4; rest = rest[1:] {
+		if int(binary.BigEndian.Uint32(rest)) == len(rest)-4 {
+			return strings.TrimSuffix(string(rest[4:]), "\x00")
+		}
+	}
+	return ""
 }
