@@ -3,7 +3,6 @@
 package pmi
 
 import (
-	"cmp"
 	"crypto/rand"
 	"errors"
 	"fmt"
@@ -84,7 +83,7 @@ func NewName() string { return "gorun-" + rand.Text() }
 // Serve starts serving. A process can have one Server at a time. Call it from a thread that is not
 // bound to a rank's CPUs, because libpmix's threads inherit the binding.
 func Serve(config Config) (s *Server, err error) {
-	segments := newSegmentDir()
+	segments := &segmentDir{}
 	s = &Server{config: config, links: newLinks(), segments: segments, topology: newSharedTopology(segments)}
 	s.pending.fences = map[string][]func(protocol.FenceDone){}
 	s.pending.requests = map[protocol.RequestID]pmixbind.Reply{}
@@ -107,7 +106,10 @@ func (s *Server) Register(world protocol.World, local LocalRanks) (*Namespace, e
 			return nil, fmt.Errorf("cannot serve --pmi-port on %s: %w", s.config.Hostname, err)
 		}
 	}
-	s.firstWorld = cmp.Or(s.firstWorld, world.Name)
+	if s.firstWorld == "" {
+		s.firstWorld = world.Name
+		s.segments.create(s.config.Leftovers)
+	}
 	n := &Namespace{
 		server: s, world: world, defaults: s.defaults(local.Oversubscribed), localRanks: map[placement.RankID]int{},
 		hostOfRank: make([]placement.NodeID, len(world.Members)),
@@ -129,7 +131,6 @@ func (s *Server) Register(world protocol.World, local LocalRanks) (*Namespace, e
 	n.programs = describePrograms(world, local.Programs)
 	n.pmi = newPMIWorld(n, n.topologyFile(local.Programs))
 	s.namespaces.Store(world.Name, n)
-	s.config.Leftovers(s.segments.path)
 	s.config.Leftovers(hashedSegments(world.Name))
 	job := n.pmixJob(local)
 	job.Topology = n.topologyXML(local.Programs)
@@ -181,7 +182,6 @@ func (n *Namespace) Attach(id placement.RankID, inherited []string, fd int) (env
 }
 
 func (s *Server) initialized(rank placement.RankID) {
-	s.segments.create()
 	s.links.setInMPI(rank, true)
 	s.config.Report(protocol.Initialized{Rank: rank})
 }

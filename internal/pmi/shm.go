@@ -10,9 +10,6 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
-	"sync"
-
-	"golang.org/x/sys/unix"
 
 	"gorun/internal/lazy"
 )
@@ -23,23 +20,23 @@ import (
 const (
 	shmDir           = "/dev/shm"
 	segmentDirPrefix = shmDir + "/gorun-"
+	// ucxSegments is only offered, under a prefix. preload/namespaces.c sets it where UCX's segments need names.
+	ucxSegments = "UCX_POSIX_DIR"
 )
 
-// A segmentDir is a private directory for the segments of Open MPI and Intel MPI. It also keeps jobs apart, since
-// Open MPI 5 puts only 16 bits of the job's name into a segment's.
+// A segmentDir is a private directory for the segments of Open MPI, Intel MPI and UCX. It also keeps jobs apart,
+// since Open MPI 5 puts only 16 bits of the job's name into a segment's.
 type segmentDir struct {
 	path string // empty if there is no usable /dev/shm, which Open MPI copes with by itself
-
-	mu      sync.Mutex
-	created bool
-	err     error
 }
 
-func newSegmentDir() *segmentDir {
-	if unix.Access(shmDir, unix.W_OK) != nil {
-		return &segmentDir{}
+// create makes the directory, once it has told announce the path.
+func (d *segmentDir) create(announce func(path string)) {
+	path := segmentDirPrefix + rand.Text() // not the job's secret name: anyone can list /dev/shm
+	announce(path)
+	if os.Mkdir(path, 0o700) == nil {
+		d.path = path
 	}
-	return &segmentDir{path: segmentDirPrefix + rand.Text()} // not the job's secret name: anyone can list /dev/shm
 }
 
 // variables point Intel MPI, and each of Open MPI's users of shared memory, at the directory.
@@ -47,7 +44,7 @@ func (d *segmentDir) variables() []string {
 	if d.path == "" {
 		return nil
 	}
-	variables := []string{intelMPISegments + "=" + d.path}
+	variables := []string{intelMPISegments + "=" + d.path, "GORUN_" + ucxSegments + "=" + d.path}
 	for _, component := range []string{"btl_vader", "btl_sm", "osc_sm", "osc_rdma", "osc_ucx"} {
 		variables = append(variables, "OMPI_MCA_"+component+"_backing_directory="+d.path)
 	}
@@ -57,29 +54,12 @@ func (d *segmentDir) variables() []string {
 // namesSegmentDir reports whether a variable comes from the segmentDir of some job.
 func namesSegmentDir(variable string) bool {
 	name, value, _ := strings.Cut(variable, "=")
-	namesDir := strings.HasSuffix(name, "_backing_directory") || name == intelMPISegments
+	namesDir := strings.HasSuffix(name, "_backing_directory") || name == intelMPISegments ||
+		strings.HasSuffix(name, ucxSegments)
 	return namesDir && strings.HasPrefix(value, segmentDirPrefix)
 }
 
-// create makes the directory when the first rank connects, so that other jobs never touch /dev/shm.
-func (d *segmentDir) create() {
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	if d.path != "" && !d.created {
-		d.err = os.Mkdir(d.path, 0o700)
-		d.created = d.err == nil
-	}
-}
-
-// remove deletes the directory, or says why it could not be made.
-func (d *segmentDir) remove() error {
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	if !d.created {
-		return d.err
-	}
-	return os.RemoveAll(d.path)
-}
+func (d *segmentDir) remove() error { return os.RemoveAll(d.path) }
 
 // removeMPICHSegments finds the job's segments by name, because MPICH cannot be told where to put them.
 func removeMPICHSegments(job string, published []string) error {

@@ -35,7 +35,6 @@ func newSharedTopology(dir *segmentDir) *sharedTopology {
 		return xml
 	})
 	t.file = sync.OnceValue(func() string {
-		dir.create()
 		path := filepath.Join(dir.path, "topology.xml")
 		if dir.path == "" || t.xml() == "" || os.WriteFile(path, []byte(t.xml()), 0o600) != nil {
 			return ""

@@ -34,7 +34,8 @@ var (
 	forbiddenPeer = complaint{
 		texts: []string{"process_vm_readv failed (errno 1)", "process_vm_readv(pid=", "open(file_name=/proc/"},
 		why: "may not read the memory of its node's other ranks, as in a rootless container; add " +
-			"-x MPIR_CVAR_CH4_CMA_ENABLE=0 -x UCX_MODULES=^cma -x UCX_TLS=^posix -x UCX_TCP_PUT_ENABLE=n",
+			"-x MPIR_CVAR_CH4_CMA_ENABLE=0 -x UCX_MODULES=^cma -x UCX_POSIX_USE_PROC_LINK=n " +
+			"-x UCX_TCP_PUT_ENABLE=n",
 	}
 	forbiddenVaderPeer = complaint{
 		texts: []string{"not available due to different user namespaces"},
