@@ -13,6 +13,7 @@ import (
 	"gorun/internal/pmi"
 	"gorun/internal/protocol"
 	"gorun/internal/queue"
+	"gorun/internal/rank/wrapper"
 	"gorun/internal/sys/process"
 	"gorun/placement"
 )
@@ -199,6 +200,9 @@ func (j *job) release() (err error) {
 		defer j.cleanup.Close() // before a deferred Stop, so that the agent or that process removes the job's record
 	}
 	if j.group != nil {
+		if !j.terminating && !j.killed {
+			j.group.Spare(wrapper.IsContainerInstance)
+		}
 		j.group.Close()
 		cleanup.RemoveLibompMarkers(j.begun)
 	}

@@ -3,6 +3,8 @@ package wrapper
 import (
 	"path/filepath"
 	"strings"
+
+	"gorun/internal/sys/procfs"
 )
 
 // These commands run their program among other files than the host's, where neither it nor gorun need exist.
@@ -19,4 +21,11 @@ func servesContainer(path string) bool {
 	isStarter := strings.HasPrefix(filepath.Base(path), "starter") && // as in libexec/apptainer/bin/starter-suid
 		IsContainerRuntime(filepath.Dir(filepath.Dir(path)))
 	return isStarter || IsContainerRuntime(path) || listed(containerHelpers, filepath.Base(path))
+}
+
+// IsContainerInstance reports whether a process is a container that "apptainer instance start" has left running, for
+// later jobs to enter.
+func IsContainerInstance(pid int) bool {
+	title := procfs.Text(procfs.Path(pid, "cmdline"))
+	return strings.HasPrefix(title, "Apptainer instance:") || strings.HasPrefix(title, "Singularity instance:")
 }

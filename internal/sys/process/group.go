@@ -53,6 +53,7 @@ type Group struct {
 	children  map[int]ExitHandler // Command.Exited by pid, until collected
 	signalled map[int]bool        // the sessions that have been sent a signal
 	closed    bool
+	spared    func(pid int) bool
 }
 
 // Backlog is how many starts are worth having under way at once.
@@ -65,7 +66,7 @@ func NewGroup(size int) (*Group, error) {
 	}
 	g := &Group{
 		tasks: make(chan func(), Backlog), sigchld: make(chan os.Signal, 1),
-		children: map[int]ExitHandler{}, signalled: map[int]bool{},
+		children: map[int]ExitHandler{}, signalled: map[int]bool{}, spared: func(int) bool { return false },
 	}
 	signal.Notify(g.sigchld, unix.SIGCHLD)
 	go func() {

@@ -75,6 +75,9 @@ func AnyInSessions(chosen func(leader int) bool) bool {
 	return false
 }
 
+// Spare has Close leave the orphans that the function chooses, and their descendants.
+func (g *Group) Spare(chosen func(pid int) bool) { g.spared = chosen }
+
 // Close kills the processes and all of their descendants, and waits until they are gone.
 func (g *Group) Close() {
 	g.Signal(unix.SIGKILL)
@@ -84,7 +87,7 @@ func (g *Group) Close() {
 	for killed := true; killed; {
 		killed = false
 		for _, pid := range ownChildren() {
-			if unix.Kill(pid, unix.SIGKILL) == nil {
+			if !g.spared(pid) && unix.Kill(pid, unix.SIGKILL) == nil {
 				g.collect(pid, 0)
 				killed = true
 			}
