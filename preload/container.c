@@ -18,8 +18,12 @@ static char audit[64];
 
 void note_namespaces(void) { outside = own_namespaces(); }
 
-static bool is_apptainer(int argc, char **argv) {
-    return runs_command(argc, argv, "apptainer") || runs_command(argc, argv, "singularity");
+/* Clear of 200 and 201, which scripts use for flock, and of bash's 255. */
+#define FIRST_LUGGAGE (HIGH_DESCRIPTOR + 31)
+
+/* Goes by the executable, since a site may reach it through a link of another name, or a script of the same name. */
+static bool is_runtime(const char *executable, const char *name) {
+    return strncmp(basename(executable), name, strlen(name)) == 0;
 }
 
 /* Whether the runtime starts a program that will find the descriptors under /proc/self/fd. If it did not, its dynamic
@@ -31,8 +35,8 @@ static bool passes_descriptors(char **argv) {
         hides_proc = hides_proc || (strstr(*word, "--no-mount") && (strstr(*word, "proc") || strstr(word[1], "proc")));
     }
     bool uses_oci_runtime = has_word(argv, "--oci") || find_variable(environ, "SINGULARITY_OCI");
-    return (has_word(argv, "exec") || has_word(argv, "run") || has_word(argv, "shell")) && !hides_proc &&
-           !uses_oci_runtime;
+    bool starts = has_word(argv, "exec") || has_word(argv, "run") || has_word(argv, "shell") || has_word(argv, "test");
+    return starts && !hides_proc && !uses_oci_runtime;
 }
 
 static bool has_users_auditor(void) {
@@ -70,7 +74,7 @@ static int pack(void) {
         [NATIVE_BUILD] = open_beside_library(LIBRARY_NAME),
         [PORTABLE_BUILD] = open_beside_library("libgorun-portable.so"),
     };
-    int first = HIGH_DESCRIPTOR, packed = 0;
+    int first = FIRST_LUGGAGE, packed = 0;
     for (int fd = first; fd < first + LUGGAGE; fd++) {
         if (fcntl(fd, F_GETFD) >= 0) first = fd + 1;
     }
@@ -104,8 +108,10 @@ void adapt_container_runtime(int argc, char **argv) {
     }
 
     /* These runtimes are written in Go, whose exec no library can hook, so all must be settled now. */
-    bool apptainer = is_apptainer(argc, argv);
-    if (!apptainer && !runs_command(argc, argv, "podman")) return;
+    char executable[PATH_MAX] = "";
+    KERNEL(SYS_readlinkat, AT_FDCWD, (long)"/proc/self/exe", (long)executable, sizeof executable - 1);
+    bool apptainer = is_runtime(executable, "apptainer") || is_runtime(executable, "singularity");
+    if (!apptainer && !is_runtime(executable, "podman")) return;
     if (apptainer && passes_descriptors(argv) && !has_users_auditor()) hand_to_apptainer();
     char *text = malloc(preload_text(environ));
     if (text) list_library(environ, false, text);

@@ -138,12 +138,15 @@ EXPORT int posix_spawnp(pid_t *pid, const char *name, const posix_spawn_file_act
 }
 
 /* system and popen start a shell with environ, past the hooks above. This library then loads into the shell and does
- * the rest there. If the program has taken it out of LD_PRELOAD, or has put its file out of reach, the shell must get
- * no places. */
+ * the rest there. If the program has taken it out of LD_PRELOAD, or the shell cannot load it, the shell must get no
+ * places. */
 static bool before_shell(void) {
     look_up();
     char *listed = strstr(value_of(environ, PRELOAD), library_path());
-    if (listed && !can_open_library()) memset(listed, ':', strlen(library_path()));
+    struct stat file;
+    if (listed && examine_program(&(struct launch){.kind = EXEC, .name = "/bin/sh"}, &file) == FOREIGN) {
+        memset(listed, ':', strlen(library_path()));
+    }
     if (!listed || *listed == ':') withdraw_places(environ);
     return unpin();
 }

@@ -8,9 +8,12 @@
  * libc, which this library was not built for. */
 static const char *library, *loader;
 static struct stat loader_file;
+/* The library's own file, if its path is that of a descriptor, whose number a program may close and use again. */
+static struct stat library_file;
 
 void start_loader(void) {
     library = object_at(&library).path;
+    if (strncmp(library, "/proc/", strlen("/proc/")) == 0) stat_at(AT_FDCWD, library, &library_file);
     loader = object_at((void *)_r_debug.r_ldbase).path;
     if (stat(loader, &loader_file) != 0) loader = NULL;
 }
@@ -78,13 +81,19 @@ static enum linkage examine(int fd, bool may_be_script) {
     return STATIC;
 }
 
-bool can_open_library(void) { return *library != '/' || KERNEL(SYS_faccessat, AT_FDCWD, (long)library, R_OK) == 0; }
+static bool can_open_library(void) {
+    struct stat file;
+    if (library_file.st_ino) return stat_at(AT_FDCWD, library, &file) && same_file(&file, &library_file);
+    return *library != '/' || access(library, R_OK) == 0;
+}
 
 enum linkage linkage_of(int fd) {
     /* Once a container tool has changed the root directory, the library's file may be missing, or the loader's path may
      * lead to another loader. */
     if (!can_open_library() || !is_our_loader(loader)) return FOREIGN;
-    return examine(fd, true);
+    enum linkage linkage = examine(fd, true);
+    /* In a container, nobody could warn of a static program's places, and its children may well have another libc. */
+    return linkage == STATIC && find_variable(environ, CONTAINED) ? FOREIGN : linkage;
 }
 
 bool is_under_valgrind(void) { return strstr(value_of(environ, PRELOAD), "vgpreload"); }

@@ -236,7 +236,6 @@ enum linkage { LOADS_LIBRARY, STATIC, FOREIGN };
 void start_loader(void);
 /* The path by which this library was loaded. */
 const char *library_path(void);
-bool can_open_library(void);
 /* Opens the file that exec would run, or returns a negative number. */
 int open_program(const char *name, bool search);
 enum linkage linkage_of(int fd);
@@ -261,6 +260,8 @@ bool has_word(char **argv, const char *name);
 #define AUDIT "LD_AUDIT"
 #define APPTAINER_AUDIT "APPTAINERENV_" AUDIT
 #define SINGULARITY_AUDIT "SINGULARITYENV_" AUDIT
+/* Set by the entry module. */
+#define CONTAINED "GORUN_CONTAINED"
 #define OWN_DESCRIPTORS "/proc/self/fd/"
 
 /* The files that go into a container, on consecutive descriptors. The PARCEL is the struct namespaces of the outside,

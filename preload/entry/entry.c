@@ -32,20 +32,25 @@ static bool names_same_file(const char *a, const char *b) {
     return stat_at(AT_FDCWD, a, &first) && stat_at(AT_FDCWD, b, &second) && same_file(&first, &second);
 }
 
-/* Writes the path by which this process's descendants can load an open file, even after closing their descriptors: the
- * file's own path if the container has it, or else this process's descriptor. It returns true for the former. */
+/* Writes a path by which this process's descendants can load an open file, even after closing their descriptors. It
+ * returns true if the path needs this process to keep the file open. */
 static bool find_path(char path[static PATH_MAX], int fd) {
     char link[64];
     format_number(stpcpy(link, OWN_DESCRIPTORS), fd);
     long length = KERNEL(SYS_readlinkat, AT_FDCWD, (long)link, (long)path, PATH_MAX - 1);
     path[length > 0 ? length : 0] = '\0';
     bool is_plain = !*strchrnul(path, ' ') && !*strchrnul(path, ':') && !*strchrnul(path, '$');
-    if (is_plain && names_same_file(path, link)) return true;
-    /* /proc may number processes as another PID namespace does. */
+    if (is_plain && names_same_file(path, link)) return false;
+
+    /* The parent is usually the runtime, which keeps the descriptor for as long as the container lives. */
     char *pid = stpcpy(path, "/proc/");
+    format_number(stpcpy(format_number(pid, KERNEL(SYS_getppid)), "/fd/"), fd);
+    if (names_same_file(path, link)) return false;
+
+    /* /proc may number processes as another PID namespace does. */
     length = KERNEL(SYS_readlinkat, AT_FDCWD, (long)"/proc/self", (long)pid, 16);
     format_number(stpcpy(pid + (length > 0 ? length : 0), "/fd/"), fd);
-    return false;
+    return true;
 }
 
 /* Runs the library as a program. The loader then does all that could fail, and the library exits with 0. */
@@ -66,8 +71,8 @@ static bool loads(char *loader, char *library, char *const env[]) {
 /* Returns the descriptor that must stay open for the path to hold, or -1. The path is empty if no build loads. */
 static int choose_build(char path[static PATH_MAX], int luggage, char *loader, char *const env[]) {
     for (int fd = luggage + NATIVE_BUILD; fd <= luggage + PORTABLE_BUILD; fd++) {
-        bool is_visible = find_path(path, fd);
-        if (loads(loader, path, env)) return is_visible ? -1 : fd;
+        bool needs_descriptor = find_path(path, fd);
+        if (loads(loader, path, env)) return needs_descriptor ? fd : -1;
     }
     *path = '\0';
     return -1;
@@ -95,7 +100,7 @@ static void enter(int luggage, char *loader, char *file, char **argv, char **giv
     char *variables = contents + sizeof outside;
     memcpy(&outside, contents, sizeof outside);
 
-    size_t room = 1 + MPI_SETTINGS;
+    size_t room = 2 + MPI_SETTINGS;
     for (char *variable = variables; variable < end; variable += strlen(variable) + 1) room++;
     char *env[count + room + 1];
     memcpy(env, given, (count + 1) * sizeof *env);
@@ -107,6 +112,7 @@ static void enter(int luggage, char *loader, char *file, char **argv, char **giv
         const char *others = value_of(env, PRELOAD);
         stpcpy(stpcpy(stpcpy(stpcpy(preload, PRELOAD "="), others), *others ? ":" : ""), library);
         put_variable(env, preload);
+        put_variable(env, WRITABLE(CONTAINED "=1"));
         /* What the image or the runtime's flags have set wins, as it does over any variable from outside. */
         for (char *variable = variables; variable < end; variable += strlen(variable) + 1) {
             add_variable(env, variable);

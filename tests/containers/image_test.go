@@ -106,6 +106,8 @@ func forEachRuntime(t *testing.T, body func(*testing.T, runtime)) {
 	t.Run("bubblewrap", func(t *testing.T) { body(t, bubblewrap) })
 }
 
+func isBubblewrap(t *testing.T) bool { return strings.HasSuffix(t.Name(), "/bubblewrap") }
+
 // write adds a text file that can also be run as a script.
 func (i image) write(t *testing.T, path, text string) {
 	t.Helper()

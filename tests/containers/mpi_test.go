@@ -70,20 +70,20 @@ func TestMPIKeepsItsFastestWayWhereThatWorks(t *testing.T) {
 			t.Errorf("%q sets %q", line, got)
 		}
 	}
-	got := strings.Join(settingsOf("-np", "2", "-x", "UCX_TLS=sm,self", unshare, "--map-current-user"), " ")
-	if !strings.Contains(got, "UCX_TLS=sm,self") || !strings.Contains(got, "UCX_MODULES=^cma") {
-		t.Errorf("want the user's transports without cma, got %s", got)
+	got := strings.Join(settingsOf("-np", "2", "-x", "UCX_MODULES=ib", unshare, "--map-current-user"), " ")
+	if !strings.Contains(got, "UCX_MODULES=ib") || strings.Contains(got, "UCX_TLS") {
+		t.Errorf("want the user's modules, and the site's transports, got %s", got)
 	}
 }
 
-func TestRanksOfOneInstanceKeepTheirFastestWay(t *testing.T) {
+func TestAnInstanceOutlivesItsJobAndIsSharedByTheNext(t *testing.T) {
 	i := stepsImage(t, harness.Libgomp)
 	i.write(t, "/.singularity.d/startscript", "#!/bin/sh\n")
 	runtime, home := apptainer(t, i)[0], "APPTAINER_CONFIGDIR="+t.TempDir()
-	harness.Command(t, runtime, "instance", "start", "--userns", string(i), "shared").Env(home).Run().WantStatus(0)
+	harness.OneRank(t, runtime, "instance", "start", "--userns", string(i), "shared").Env(home).Run().WantStatus(0)
 	defer func() { harness.Command(t, runtime, "instance", "stop", "shared").Env(home).Run().WantStatus(0) }()
 	result := harness.Gorun(t, "-np", "2", runtime, "exec", "instance://shared", "env").Env(home).Run().WantStatus(0)
-	if strings.Contains(result.Stdout, "UCX_") || !strings.Contains(result.Stdout, "\nLD_PRELOAD=") {
+	if strings.Contains(result.Stdout, "\nUCX_") || !strings.Contains(result.Stdout, "\nLD_PRELOAD=") {
 		t.Errorf("want the library, and no settings for MPI\n%s", result)
 	}
 }
@@ -141,4 +141,22 @@ func TestAPrivateDevShmIsNamed(t *testing.T) {
 		wantAdvice(t, harness.Gorun(t, "-np", "2").Then(bubblewrap(t, "/", "--tmpfs", "/dev/shm")...).
 			Then(library.Compile(t, "large")), "does not see the /dev/shm")
 	})
+}
+
+func TestKilledRanksLeaveNoSegments(t *testing.T) {
+	harness.ForEachMPI(t, func(t *testing.T, library harness.MPILibrary) {
+		const inOwnDevShm = `mount -t tmpfs none /dev/shm && "$@"; find /dev/shm -type f ! -path '*/gorun-topology*'`
+		result := harness.Gorun(t, "-np", "2", testenv.Need(t, "unshare"), "--map-current-user",
+			library.Compile(t, "large"), "die").
+			Under("unshare", "--map-root-user", "--mount", "sh", "-c", inOwnDevShm, "sh").Run().WantStderr("SIGKILL")
+		if strings.Contains(result.Stdout, "/dev/shm") {
+			t.Errorf("files are left\n%s", result)
+		}
+	})
+}
+
+func TestOpenMPISaysWhyItCannotUseTMPDIR(t *testing.T) {
+	cmd := harness.OneRank(t)
+	cmd.Then(bubblewrap(t, "/", "--tmpfs", cmd.TempDir, "--remount-ro", cmd.TempDir)...).
+		Then(harness.OpenMPI4.Compile(t, "large")).Run().WantStderr("Read-only file system")
 }

@@ -35,7 +35,7 @@ func TestACrashIsNotExplainedFromTheHostsFiles(t *testing.T) {
 		i, program := impostorImage(t)
 		cmd := harness.OneRank(t)
 		flags := []string{"--bind", cmd.TempDir} // for the crash's record
-		if strings.HasSuffix(t.Name(), "bubblewrap") {
+		if isBubblewrap(t) {
 			flags = append(flags, cmd.TempDir)
 		}
 		result := cmd.Then(enter(t, i, flags...)...).Then(program, "crash").Run()

@@ -9,6 +9,7 @@ import (
 
 	"github.com/kballard/go-shellquote"
 
+	"gorun/internal/testutil/testenv"
 	"gorun/tests/internal/harness"
 )
 
@@ -55,17 +56,56 @@ func TestWhatAnImageSetsWins(t *testing.T) {
 	}
 }
 
-// Python's subprocess and many daemons close descriptors that they do not know.
+// tcsh, Python's subprocess and many daemons close descriptors that they do not know, and may use the numbers again.
 func TestAContainedProgramMayCloseItsDescriptors(t *testing.T) {
-	const closeAll = `for fd in /proc/$$/fd/???; do eval "exec ${fd##*/}<&-"; done; exec steps "$@"`
+	const reuse = `for fd in {200..240}; do eval "exec $fd</bin/script"; done; exec steps "$@"`
 	forEachRuntime(t, func(t *testing.T, enter runtime) {
 		i := stepsImage(t, harness.Libgomp)
-		i.install(t, "/bin/bash", "bash")
+		i.install(t, testenv.Need(t, "bash"), "bash")
+		i.write(t, "/bin/script", "no library")
 		shell := func(script string) *harness.Cmd {
 			return harness.TwoPlaces(t, enter(t, i)...).Then("bash", "-c", script, "bash")
 		}
-		harness.SomeKinds.Check(t, shell("("+closeAll+"); exit $?")).WantSilence()
-		harness.Unaided.Check(t, shell(closeAll)).WantSilence()
+		harness.SomeKinds.Check(t, shell("("+reuse+"); exit $?")).WantSilence()
+		if isBubblewrap(t) { // which does not keep the descriptors itself
+			harness.Unaided.Check(t, shell(reuse)).WantSilence()
+		} else {
+			harness.SomeKinds.Check(t, shell(reuse)).WantSilence()
+		}
+	})
+}
+
+func TestAnImageMayMixLibcs(t *testing.T) {
+	forEachRuntime(t, func(t *testing.T, enter runtime) {
+		i := muslImage(t)
+		i.install(t, harness.CompileSteps(t, harness.Libgomp), "steps")
+		i.install(t, testenv.Need(t, "env"), "env")
+		i.add(t, harness.CompileSteps(t, harness.Libgomp, "-static", "-Wl,--no-warnings"), "/bin/static")
+		harness.Unaided.Check(t, harness.TwoPlaces(t, enter(t, i)...).Then("env", "static")).WantSilence()
+
+		i.add(t, string(i)+"/bin/environ", "/bin/sh")
+		result := harness.TwoPlaces(t, enter(t, i)...).Then("steps", "system").Run().WantStatus(0)
+		if result.WantSilence(); !strings.Contains(result.Stdout, "GORUN_RANK=0") {
+			t.Errorf("musl's shell has not run\n%s", result)
+		}
+	})
+}
+
+func TestApptainerMayHaveAnotherNameOrAScriptOfItsName(t *testing.T) {
+	words := apptainer(t, stepsImage(t, harness.Libgomp))
+	script := harness.WriteFile(t, t.TempDir(), "apptainer", "#!"+testenv.Need(t, "perl")+"\n"+
+		`use POSIX; POSIX::close($_) for 4..255; exit system($ENV{REAL}, @ARGV)`)
+	for _, command := range []string{harness.Symlink(t, words[0], "images"), script} {
+		harness.SomeKinds.Check(t, harness.TwoPlaces(t, command).Then(words[1:]...).Then("steps").Env("REAL="+words[0])).
+			WantSilence()
+	}
+}
+
+func TestBehindWrapTheImagesProgramBeatsTheDirectorys(t *testing.T) {
+	forEachRuntime(t, func(t *testing.T, enter runtime) {
+		dir := filepath.Dir(harness.WriteFile(t, t.TempDir(), "steps", "#!/bin/sh\nexit 1\n"))
+		wrap := shellquote.Join(enter(t, stepsImage(t, harness.Libgomp))...)
+		harness.SomeKinds.Check(t, harness.TwoPlaces(t, "--wrap", wrap, "steps").Dir(dir))
 	})
 }
 
@@ -137,4 +177,12 @@ func TestAWrapperOfTheUsersMayFindTheProgramElsewhere(t *testing.T) {
 	load := harness.WriteFile(t, t.TempDir(), "load", "#!/bin/sh\nPATH=$1:$PATH; shift\n"+
 		"exec taskset -c \"${GORUN_CPUS%%[,-]*}\" \"$@\"\n")
 	harness.SomeKinds.Check(t, harness.TwoPlaces(t, "--wrap", shellquote.Join(load, dir), "steps")).WantSilence()
+}
+
+func TestAWrapperMayReadAProgramThatCannotBeRun(t *testing.T) {
+	dir := testenv.Tree(t, map[string]string{"app.py": "print('ran')"})
+	for _, preload := range [][]string{nil, {"--no-preload"}} {
+		harness.OneRank(t, "--wrap", testenv.Need(t, "python3")+" -m cProfile -o profile", "app.py").Flags(preload...).
+			Dir(dir).Run().WantStatus(0).WantLines("ran")
+	}
 }

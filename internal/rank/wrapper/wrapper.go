@@ -7,6 +7,7 @@
 package wrapper
 
 import (
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -46,6 +47,8 @@ type Launch struct {
 	Application string
 	// Warning, if set, says what the program lacks without gorun's library.
 	Warning string
+	// isInterpreted says that a wrapper is to read a file that cannot be run, as in "python -m cProfile app.py".
+	isInterpreted bool
 }
 
 // Prepare puts p.Wrap before the program, and finds the executables of both. p.Env must already be the rank's own
@@ -70,7 +73,7 @@ func Prepare(p program.Program, rank Target) (Launch, error) {
 	if len(wrap) > 0 && at < len(wrap) {
 		launch.Env = append(launch.Env, fmt.Sprint(wrappedVariable, "=", len(p.Args), " ", paths[len(wrap)]))
 	}
-	if guarded {
+	if guarded && !launch.isInterpreted {
 		if err := launch.insertGuard(at, library, chain.maySplit()); err != nil {
 			return Launch{}, cannotRun(p.Args[0], err)
 		}
@@ -117,11 +120,12 @@ func (l *Launch) find(c chain, dir string) (paths map[int]string, err error) {
 		case err != nil && !c.mayBeElsewhere(layer.start):
 			return nil, cannotRun(name, err)
 		case strings.Contains(name, "/"):
-		case layer.start > 0 && path == dir+"/"+name:
-			l.Args[layer.start] = "./" + name // wrappers search PATH only
 		case err != nil || c.isContained(layer.start):
 			path = name
+		case layer.start > 0 && path == dir+"/"+name:
+			l.Args[layer.start] = "./" + name // wrappers search PATH only
 		}
+		l.isInterpreted = l.isInterpreted || errors.Is(err, process.ErrNotExecutable)
 		paths[layer.start] = path
 		env = slices.Concat(env, layer.assignments)
 	}

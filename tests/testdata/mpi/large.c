@@ -1,5 +1,7 @@
 // Moves data in the ways for which a library would read its peer's memory: a large message, and a one-sided get.
+// With an argument, it then dies of SIGKILL.
 #include <mpi.h>
+#include <signal.h>
 #include <stdio.h>
 #include <string.h>
 
@@ -29,6 +31,7 @@ int main(int argc, char **argv) {
     MPI_Win_fence(0, window);
     MPI_Win_free(&window);
 
+    if (argc > 1) raise(SIGKILL);
     printf("rank=%d message=%s get=%s\n", rank, message, judge(got, peer));
     return MPI_Finalize();
 }
