@@ -70,8 +70,13 @@ func Watch(node observe.Node) observe.Hooks {
 	}
 }
 
+// If a tool sets MPIR_being_debugged in a rank, Open MPI 4 waits in MPI_Init to be released by its own mpirun. This
+// variable replaces that wait by a sleep of 0 s, and has no other effect. Every job gets it, since a tool may attach.
+const skipOpenMPIsWait = "ORTE_TEST_DEBUGGER_SLEEP=0"
+
 // onStarting notes the rank already, since it may enter MPI before onStarted is called.
 func (w *watcher) onStarting(task observe.Task, env []string) []string {
+	env = environ.Default(env, skipOpenMPIsWait)
 	if isSpawned := int(task.ID) != task.Position.Rank; isSpawned { // only the first world's ids start at 0
 		return env
 	}
