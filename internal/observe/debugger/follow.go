@@ -9,7 +9,7 @@ import (
 
 // This file keeps the report right for ranks behind wrappers, since a debugger that attaches to a running job reads
 // the table without asking. It looks for such a rank's program when the rank enters MPI, and until then at ever longer
-// intervals. A job without wrappers is never sampled.
+// intervals. A job whose command is plainly the program is never sampled.
 
 const (
 	firstLook, longestPause = time.Second, time.Minute
@@ -21,9 +21,11 @@ type following struct {
 	nextLook *time.Timer
 	pause    time.Duration
 	stopped  bool
-	// wrappers says of each command that has been examined whether it is a wrapper.
-	wrappers map[string]bool
+	// commands has what is known of each command that has been examined.
+	commands map[string]command
 }
+
+type command struct{ usesMPI, startsOthers bool }
 
 func (w *watcher) followAfter(delay time.Duration) {
 	if w.stopped {
@@ -43,16 +45,18 @@ func (f *following) stopFollowing() {
 	}
 }
 
-func (f *following) isWrapped(r *rank) bool {
-	wraps, known := f.wrappers[r.Command]
+// mayBeWrapped goes by what the rank's command can do, since no list has every wrapper.
+func (f *following) mayBeWrapped(r *rank) bool {
+	c, known := f.commands[r.Command]
 	if !known {
-		wraps = isWrapper(r.Command) || isScript(r.Command)
-		if f.wrappers == nil {
-			f.wrappers = map[string]bool{}
+		c.usesMPI = isLinkedToMPI(r.Command)
+		c.startsOthers = isWrapper(r.Command) || isScript(r.Command) || !c.usesMPI && callsExec(r.Command)
+		if f.commands == nil {
+			f.commands = map[string]command{}
 		}
-		f.wrappers[r.Command] = wraps
+		f.commands[r.Command] = c
 	}
-	return wraps || r.Command != r.Application
+	return c.startsOthers || r.inMPI && !c.usesMPI || r.Command != r.Application
 }
 
 func (w *watcher) look() {
@@ -63,7 +67,7 @@ func (w *watcher) look() {
 	}
 	again := false
 	changed := w.find(func(r *rank) bool {
-		unsettled := !r.settled && !r.ended && w.isWrapped(r)
+		unsettled := !r.settled && !r.ended && w.mayBeWrapped(r)
 		r.settled = r.settled || r.inMPI
 		again = again || unsettled && !r.inMPI
 		return unsettled

@@ -1,6 +1,7 @@
 package debugger
 
 import (
+	"bytes"
 	"os"
 	"path/filepath"
 	"slices"
@@ -32,7 +33,14 @@ func isProgram(pid int, env []string, task observe.Task) bool {
 	}
 	path, _ := os.Readlink(exe)
 	args := argsOf(pid)
-	return !isWrapper(path) && !wrapper.IsTool(path, args) && lastProgramIn(args[1:], env, task.Dir) == ""
+	if isWrapper(path) || wrapper.IsTool(path, args) || lastProgramIn(args[1:], env, task.Dir) != "" {
+		return false
+	}
+	// A wrapper that no list has may still be about to run a bare word, as in `flock FILE python3`.
+	return !callsExec(exe) || !slices.ContainsFunc(args[1:], func(word string) bool {
+		_, err := process.Find(word, env, task.Dir)
+		return err == nil
+	})
 }
 
 func argsOf(pid int) []string { return strings.Split(procfs.Text(procfs.Path(pid, "cmdline")), "\x00") }
@@ -62,6 +70,17 @@ func isLinkedToMPI(path string) bool {
 	return program != nil && slices.ContainsFunc(program.Needed, func(library string) bool {
 		return strings.HasPrefix(library, "libmpi")
 	})
+}
+
+// callsExec reports whether an executable imports one of libc's functions that run another.
+func callsExec(path string) bool {
+	program := loader.Open(path)
+	if program == nil {
+		return false
+	}
+	names := program.Section(".dynstr")
+	functions := strings.Fields("execl execle execlp execv execve execvp execvpe posix_spawn posix_spawnp")
+	return slices.ContainsFunc(functions, func(name string) bool { return bytes.Contains(names, []byte(name+"\x00")) })
 }
 
 func isScript(path string) bool {

@@ -82,5 +82,8 @@ func (p Process) Program() string {
 
 // IsTool reads the command line, and reports whether the process is a known wrapper or a wrapper's daemon.
 func (p Process) IsTool() bool {
-	return wrapper.IsTool(p.Path, strings.Split(procfs.Text(procfs.Path(p.PID, "cmdline")), "\x00"))
+	return wrapper.IsTool(p.Path, strings.Split(p.commandLine(), "\x00"))
 }
+
+// commandLine returns the arguments, separated by NULs.
+func (p Process) commandLine() string { return procfs.Text(procfs.Path(p.PID, "cmdline")) }
