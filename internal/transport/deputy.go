@@ -27,6 +27,7 @@ type deputyOrders struct {
 }
 
 var deputy = reexec.Define("deputy", func([]string) error {
+	nameProcess("gorun-deputy")
 	var orders deputyOrders
 	if err := json.NewDecoder(os.Stdin).Decode(&orders); err != nil {
 		return err

@@ -28,11 +28,14 @@ var (
 		return serve(os.Getenv("SLURMD_NODENAME"), agent.Config{Remote: true, MaskOf: os.Getpid()})
 	})
 	localAgent = reexec.Define("local-agent", func([]string) error {
-		_ = os.WriteFile("/proc/self/comm", []byte("gorun"), 0) // or ps would show it as "exe"
+		nameProcess("gorun")
 		// This process has the mask of the thread that forked it, which may be narrower.
 		return serve(framing.Only, agent.Config{MaskOf: os.Getppid()})
 	})
 )
+
+// nameProcess sets the name that ps shows, which would otherwise be "exe".
+func nameProcess(name string) { _ = os.WriteFile("/proc/self/comm", []byte(name), 0) }
 
 // serve runs an agent for a coordinator at the far end of the standard streams.
 func serve(name string, config agent.Config) error {
