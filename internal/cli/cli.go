@@ -31,6 +31,7 @@ type System struct {
 
 // Main runs the command and returns its exit status. args[0] is the name that it was called by.
 func Main(args []string, system System) int {
+	forkInTurnIfDebugged()
 	err := system.dispatch(filepath.Base(args[0]), args[1:])
 	if err == nil {
 		return 0
@@ -67,7 +68,7 @@ func (s System) dispatch(name string, args []string) error {
 
 // withLine scans the arguments and hands them to a subcommand, unless they ask for help or the version.
 func (s System) withLine(mode spec.Mode, args []string, subcommand func(spec.CommandLine) error) error {
-	line, err := spec.ScanTyped(mode, s.link, args, s.Environ)
+	line, err := s.scan(mode, args)
 	switch {
 	case err != nil:
 		return err

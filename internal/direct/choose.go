@@ -46,11 +46,11 @@ func Choose(job *spec.Spec, env []string, debugged bool) (Start, error) {
 	need := needOf(job)
 	start, obstacle := Start{Because: "nothing calls for a direct launch"}, error(nil)
 	switch {
-	case job.Direct.When == spec.DirectNever:
-		start.Because, obstacle = "--direct-launch never", errors.New("--direct-launch is never")
 	case debugged:
 		obstacle = errors.New("a debugger that has started gorun gets the ranks only from gorun's own start")
 		start.Because = obstacle.Error()
+	case job.Direct.When == spec.DirectNever:
+		start.Because, obstacle = "--direct-launch never", errors.New("--direct-launch is never")
 	case need.reason != "":
 		if start, obstacle = bySiteLauncher(job, env, need); obstacle == nil {
 			return start, nil
