@@ -24,21 +24,22 @@ func plainDebuggee(t *testing.T, flags ...string) string {
 	return harness.Compile(t, "gcc", debuggeeSource, append(flags, "-g")...)
 }
 
+// inManual returns what a pattern's group matches in docs/debugging.md, where continued lines count as one.
+func inManual(t *testing.T, pattern string) string {
+	t.Helper()
+	page, err := os.ReadFile(harness.Path("docs/debugging.md"))
+	groups := regexp.MustCompile("(?m)" + pattern).FindStringSubmatch(strings.ReplaceAll(string(page), "\\\n", ""))
+	if groups == nil {
+		t.Fatalf("the manual has no %s: %v", pattern, err)
+	}
+	return groups[1]
+}
+
 // recipe returns a command of docs/debugging.md. It is the one that starts with gdb and has this text.
 func recipe(t *testing.T, text string) string {
 	t.Helper()
 	testenv.Need(t, "gdb")
-	page, err := os.ReadFile(harness.Path("docs/debugging.md"))
-	if err != nil {
-		t.Fatal(err)
-	}
-	for line := range strings.Lines(strings.ReplaceAll(string(page), "\\\n", "")) {
-		if strings.HasPrefix(line, "gdb ") && strings.Contains(line, text) {
-			return strings.TrimSpace(line)
-		}
-	}
-	t.Fatalf("the manual has no gdb command with %q", text)
-	return ""
+	return inManual(t, "^(gdb .*"+text+".*)")
 }
 
 // A tool is a gdb that takes commands from the test.
@@ -86,15 +87,14 @@ func (g *tool) quit() harness.Result {
 	return g.Wait().WantStatus(0)
 }
 
-// finish continues gdb's process, which must then end as described.
-func (g *tool) finish(end string) harness.Result {
+// finish continues gdb's process, which must then succeed.
+func (g *tool) finish() {
 	g.t.Helper()
 	g.do("continue")
 	result := g.quit()
-	if !strings.Contains(result.Stdout, end) || strings.Contains(result.Stdout, "received signal") {
-		g.t.Errorf("want no stop until the process has %s\n%s", end, result)
+	if !strings.Contains(result.Stdout, exitedNormally) || strings.Contains(result.Stdout, "received signal") {
+		g.t.Errorf("want no stop until the process has exited normally\n%s", result)
 	}
-	return result
 }
 
 const exitedNormally = "exited normally"
@@ -198,6 +198,37 @@ func TestRanksWithoutTheLibraryAreHeldInMPIInit(t *testing.T) {
 	})
 }
 
+// MPIR lets a tool set the variable in a rank too, and Open MPI 4 then expects its own mpirun to release the rank.
+func TestADebuggerMayTellARankThatItIsDebugged(t *testing.T) {
+	t.Parallel()
+	program := harness.OpenMPI4.CompileFile(t, debuggeeSource, "-g")
+	_, forks := writeScripts(t)
+	g := launch(t, harness.NewTwoHosts(t).MPI("-np", "1", program, ":", "-np", "1", forks, program))
+	for _, e := range g.wantHeld(program, program) {
+		harness.Command(t, "gdb", "-batch", "-p", strconv.Itoa(e.pid), "-ex", "set language c",
+			"-ex", "set var *(int *)&MPIR_being_debugged = 1").Run().WantStatus(0)
+	}
+	g.finish()
+}
+
+// unlisted returns two wrappers that gorun knows nothing of. The first forks, and the second execs.
+func unlisted(t *testing.T) (flock []string, nohup string) {
+	return []string{testenv.Need(t, "flock"), "--shared", t.TempDir()}, testenv.Need(t, "nohup")
+}
+
+func TestADebuggerIsShownTheProgramAndNotItsWrapperOrProfiler(t *testing.T) {
+	t.Parallel()
+	program := harness.MPICH4.CompileFile(t, debuggeeSource, "-g")
+	flock, nohup := unlisted(t)
+	// No word of these wrappers' lines is the path of a program.
+	byName := []string{"sh", "-c", "exec " + program}
+	g := launch(t, harness.Gorun(t, "--oversubscribe", "-np", "1", testenv.Need(t, "heaptrack"), program).
+		Then(":", "-np", "1").Then(flock...).Then(byName...).Then(":", "-np", "1", nohup).Then(byName...).
+		Dir(t.TempDir()))
+	g.wantHeld(program, program, program)
+	g.finish()
+}
+
 func TestADebuggerStartsProgramsWithoutMPIThroughALink(t *testing.T) {
 	t.Parallel()
 	program := plainDebuggee(t)
@@ -205,6 +236,10 @@ func TestADebuggerStartsProgramsWithoutMPIThroughALink(t *testing.T) {
 	g := launch(t, harness.Command(t, harness.Symlink(t, harness.Binary(t), "mpirun"), "--oversubscribe",
 		"-np", "1", program, ":", "-np", "1", execs, program, ":", "-np", "1", forks, program,
 		":", "-np", "1", "timeout", harness.Forever, program))
+	g.do(`printf "threads that may fork at once: %d\n", 'runtime.gomaxprocs'`)
+	if !strings.Contains(g.Stdout(), "at once: 1\n") {
+		t.Errorf("lldb would lose track of its breakpoint\n%s%s", g.Stdout(), g.Stderr())
+	}
 	g.debug(g.wantHeld(program, program, program, program), 3, "main")
 }
 
@@ -245,7 +280,11 @@ func TestTimeLimitsSpareAJobThatADebuggerHasStopped(t *testing.T) {
 		}
 		g.do(fmt.Sprintf("shell sleep %s; sleep %s", seconds, seconds))
 		g.wantHeld(program, program)
-		g.finish(exitedNormally)
+		g.do(`shell ps -o comm= --ppid $(pgrep -P $PPID -x gorun)`)
+		if !strings.Contains(g.Stdout(), "gorun-deputy\n") {
+			t.Errorf("want the deputy under its name\n%s", g.Stdout())
+		}
+		g.finish()
 		return true
 	})
 }
@@ -270,9 +309,11 @@ func TestADebuggerAttachesToARunningJob(t *testing.T) {
 	check := func(t *testing.T, program string) {
 		gate := filepath.Join(t.TempDir(), "gate")
 		execs, forks := writeScripts(t)
+		flock, nohup := unlisted(t)
 		job := harness.NewTwoHosts(t).MPI("--map-by", "node", "-np", "2", program, gate,
-			":", "-np", "1", execs, program, gate, ":", "-np", "1", forks, program, gate).Start()
-		job.AwaitStdout("works as", 4)
+			":", "-np", "1", execs, program, gate, ":", "-np", "1", forks, program, gate,
+			":", "-np", "1", nohup, program, gate, ":", "-np", "1").Then(flock...).Then(program, gate).Start()
+		job.AwaitStdout("works as", 6)
 		attach := strings.Replace(recipe(t, "-p PID"), "-p PID", "-p "+strconv.Itoa(job.PID()), 1)
 		var table []entry
 		harness.Await(t, "the table to name the programs", func() bool {
@@ -295,6 +336,31 @@ func TestADebuggerAttachesToARunningJob(t *testing.T) {
 	harness.ForEachMPI(t, func(t *testing.T, library harness.MPILibrary) {
 		check(t, library.CompileFile(t, debuggeeSource, "-g"))
 	})
+}
+
+func TestTheManualsLinePutsGDBOnAnotherRank(t *testing.T) {
+	t.Parallel()
+	testenv.Need(t, "gdb")
+	app := harness.Symlink(t, harness.MPICH4.CompileFile(t, debuggeeSource, "-g"), "app")
+	harness.Gorun(t, strings.Fields(inManual(t, "`gorun (--pty --stdin [^`]*)"))...).Flags("--oversubscribe").
+		Dir(filepath.Dir(app)).Env("TERM=dumb", "HOME="+t.TempDir()).OnTerminal().
+		Expect("(gdb) ").Type("set pagination off\rrun\r").Expect("rank 2 works as", exitedNormally, "(gdb) ").
+		Type("quit\r").Wait().WantStatus(0)
+}
+
+func TestTheManualsFileForLaunchMONFitsGorun(t *testing.T) {
+	t.Parallel()
+	symbol := inManual(t, `^RM_launcher_id=.*\|(.*)`)
+	if !strings.Contains(harness.Command(t, "nm", harness.Binary(t)).Run().Stdout, " "+symbol+"\n") {
+		t.Errorf("gorun has no symbol %s", symbol)
+	}
+	hosts := harness.WriteFile(t, t.TempDir(), "hosts", harness.HostA+"\n"+harness.HostB+"\n")
+	line := strings.NewReplacer("%l", hosts, "%n", "2", "%d", "echo", "%o", "daemon", "%s", "S", "%c", "C").
+		Replace(inManual(t, `^RM_launch_str=(.*)`))
+	result := harness.NewTwoHosts(t).GorunOn(harness.HostA+","+harness.HostB, strings.Fields(line)...).Run()
+	if result.WantStatus(0).Stdout != strings.Repeat("daemon --lmonsharedsec=S --lmonsecchk=C\n", 2) {
+		t.Errorf("want a daemon on each host\n%s", result)
+	}
 }
 
 func TestTheSymbolsSurviveStrip(t *testing.T) {
