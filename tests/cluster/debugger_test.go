@@ -35,8 +35,8 @@ func TestADebuggerInASlurmJob(t *testing.T) {
 	}
 
 	for cause, args := range map[string][]string{
-		"add --direct-launch never":   {"srun", "echo", "ran"},
-		"only from gorun's own start": {"--direct-launch", "always", "echo", "ran"},
+		"cannot get the ranks from srun": {"srun", "--direct-launch", "always", "echo", "ran"},
+		"only from gorun's own start":    {"--direct-launch", "always", "echo", "ran"},
 	} {
 		result := run(underGDB(t, harness.Gorun(t, args...))).WantStderr(cause)
 		if strings.Contains(result.Stdout, "ran\n") {
@@ -44,9 +44,11 @@ func TestADebuggerInASlurmJob(t *testing.T) {
 		}
 	}
 
-	result = run(underGDB(t, harness.Gorun(t, "srun", "--direct-launch", "never", "-n2", "true"),
+	result = run(underGDB(t, harness.Gorun(t, "srun", "-n2", "true"),
 		"print MPIR_proctable_size", "continue"))
 	if !strings.Contains(result.Stdout, "$1 = 2\n") {
 		t.Errorf("want a table of two ranks\n%s", result)
 	}
+	// Without an allocation, gorun's own start would put the ranks on the login node.
+	c.On("head", underGDB(t, harness.Gorun(t, "srun", "-n2", "true"))).Run().WantStderr("inside an allocation")
 }
