@@ -27,7 +27,8 @@ func TestTheNextLaunchRemovesWhatAKilledStepLeft(t *testing.T) {
 	}
 	for _, host := range []string{"n1", "n2", "n3"} {
 		harness.Await(t, "the step's end on "+host, func() bool {
-			return via.Shell(t, host, `ps -eo stat=,comm= | grep -E '^[^Z][^ ]* +(gorun.*|job-cleanup|exe)$' || :`) == ""
+			const ours = `ps -eo stat=,comm= | grep -E '^[^Z][^ ]* +(gorun.*|job-cleanup|exe)$' || :`
+			return via.Shell(t, host, ours) == ""
 		})
 		before, own := directories(), strings.Count(via.Shell(t, host, "ls /dev/shm"), "gorun-jobs")
 		t.Logf("%s has %d of the directories %q", host, own, before)

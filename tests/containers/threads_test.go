@@ -96,8 +96,8 @@ func TestApptainerMayHaveAnotherNameOrAScriptOfItsName(t *testing.T) {
 	script := harness.WriteFile(t, t.TempDir(), "apptainer", "#!"+testenv.Need(t, "perl")+"\n"+
 		`use POSIX; POSIX::close($_) for 4..255; exit system($ENV{REAL}, @ARGV)`)
 	for _, command := range []string{harness.Symlink(t, words[0], "images"), script} {
-		harness.SomeKinds.Check(t, harness.TwoPlaces(t, command).Then(words[1:]...).Then("steps").Env("REAL="+words[0])).
-			WantSilence()
+		cmd := harness.TwoPlaces(t, command).Then(words[1:]...).Then("steps").Env("REAL=" + words[0])
+		harness.SomeKinds.Check(t, cmd).WantSilence()
 	}
 }
 
