@@ -5,6 +5,7 @@ import (
 
 	"gorun/internal/lists"
 	"gorun/internal/observe/sample"
+	"gorun/internal/rank/preload"
 )
 
 // This file keeps the report right for ranks behind wrappers, since a debugger that attaches to a running job reads
@@ -50,7 +51,7 @@ func (f *following) mayBeWrapped(r *rank) bool {
 	c, known := f.commands[r.Command]
 	if !known {
 		c.usesMPI = isLinkedToMPI(r.Command)
-		c.startsOthers = isWrapper(r.Command) || isScript(r.Command) || !c.usesMPI && callsExec(r.Command)
+		c.startsOthers = isWrapper(r.Command) || preload.IsScript(r.Command) || !c.usesMPI && callsExec(r.Command)
 		if f.commands == nil {
 			f.commands = map[string]command{}
 		}

@@ -3,14 +3,13 @@ package debugger
 import (
 	"crypto/rand"
 	"net"
-	"os"
 	"slices"
 	"strconv"
-	"syscall"
 	"time"
 
 	"golang.org/x/sys/unix"
 
+	"gorun/internal/sys/descriptor"
 	"gorun/internal/sys/environ"
 	"gorun/internal/sys/procfs"
 	"gorun/placement"
@@ -60,7 +59,7 @@ func (g *gate) isReleased() bool {
 func (g *gate) release() {
 	close(g.released)
 	// The socket now refuses connections, but keeps its name, which another user could otherwise take.
-	useSocket(g.listener, func(fd int) { _ = unix.Shutdown(fd, unix.SHUT_RD) })
+	descriptor.Use(g.listener, func(fd uintptr) { _ = unix.Shutdown(int(fd), unix.SHUT_RD) })
 	for _, conn := range g.waiting {
 		letGo(conn)
 	}
@@ -106,7 +105,7 @@ func (w *watcher) admitAll() {
 
 // keep holds the process at the other end of a connection, if that is a rank's program.
 func (w *watcher) keep(conn *net.UnixConn) bool {
-	pid, isOurs := peerOf(conn)
+	pid, isOurs := descriptor.Peer(conn)
 	if !isOurs {
 		return false
 	}
@@ -122,23 +121,6 @@ func (w *watcher) keep(conn *net.UnixConn) bool {
 	r.settled, r.process = true, processOf(r.ID, pid)
 	w.arrive(r)
 	return true
-}
-
-// peerOf returns the pid as this process's namespace has it, and whether the peer is the same user's.
-func peerOf(conn *net.UnixConn) (pid int, isOurs bool) {
-	useSocket(conn, func(fd int) {
-		if peer, err := unix.GetsockoptUcred(fd, unix.SOL_SOCKET, unix.SO_PEERCRED); err == nil {
-			pid, isOurs = int(peer.Pid), int(peer.Uid) == os.Getuid()
-		}
-	})
-	return pid, isOurs
-}
-
-// useSocket does nothing if the socket is closed.
-func useSocket(socket syscall.Conn, use func(fd int)) {
-	if raw, err := socket.SyscallConn(); err == nil {
-		_ = raw.Control(func(fd uintptr) { use(int(fd)) })
-	}
 }
 
 // arrive notes that the debugger need not wait for a rank, and reports whether it was the node's last.

@@ -83,17 +83,6 @@ func callsExec(path string) bool {
 	return slices.ContainsFunc(functions, func(name string) bool { return bytes.Contains(names, []byte(name+"\x00")) })
 }
 
-func isScript(path string) bool {
-	file, err := os.Open(path)
-	if err != nil {
-		return false
-	}
-	defer file.Close()
-	var start [2]byte
-	_, _ = file.Read(start[:]) // what cannot be read is no script
-	return string(start[:]) == "#!"
-}
-
 // processOf names the executable by its path, unless that leads to another file or none, as it may for a process in a
 // container.
 func processOf(rank placement.RankID, pid int) Process {

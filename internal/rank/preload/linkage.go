@@ -54,6 +54,9 @@ func oncePerFile[T any](examine func(path string) T) func(path string) T {
 	}
 }
 
+// IsScript reports whether a file names its interpreter after "#!".
+func IsScript(path string) bool { return len(interpreterOf(path)) > 0 }
+
 // interpreterOf returns the words after "#!", if the file is a script.
 func interpreterOf(path string) []string {
 	file, err := os.Open(path)

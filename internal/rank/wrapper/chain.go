@@ -122,7 +122,7 @@ func (c chain) guardPoint(libraryRestores bool) (at int, needed bool) {
 }
 
 // isContained reports whether the word at an index comes after a container runtime, and so names a file of an image.
-func (c chain) isContained(at int) bool { return slices.ContainsFunc(c.words[:at], IsContainerRuntime) }
+func (c chain) isContained(at int) bool { return slices.ContainsFunc(c.words[:at], isContainerRuntime) }
 
 // mayBeElsewhere reports whether a wrapper could find the program at an index where gorun does not. A command that
 // gorun does not know may load a module, or enter a container.

@@ -13,14 +13,13 @@ const containerRuntimes = "apptainer singularity podman podman-hpc docker bwrap 
 // containerHelpers serve an image's files, or watch a container.
 const containerHelpers = "squashfuse squashfuse_ll fuse2fs fuse-overlayfs gocryptfs conmon"
 
-// IsContainerRuntime reports whether a path names such a command.
-func IsContainerRuntime(path string) bool { return listed(containerRuntimes, filepath.Base(path)) }
+func isContainerRuntime(path string) bool { return listed(containerRuntimes, filepath.Base(path)) }
 
 // servesContainer reports whether an executable is a container runtime, or a process that one keeps beside the program.
 func servesContainer(path string) bool {
 	isStarter := strings.HasPrefix(filepath.Base(path), "starter") && // as in libexec/apptainer/bin/starter-suid
-		IsContainerRuntime(filepath.Dir(filepath.Dir(path)))
-	return isStarter || IsContainerRuntime(path) || listed(containerHelpers, filepath.Base(path))
+		isContainerRuntime(filepath.Dir(filepath.Dir(path)))
+	return isStarter || isContainerRuntime(path) || listed(containerHelpers, filepath.Base(path))
 }
 
 // IsContainerInstance reports whether a process is a container that "apptainer instance start" has left running, for
