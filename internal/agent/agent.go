@@ -22,6 +22,7 @@ import (
 	"gorun/internal/protocol"
 	"gorun/internal/rank/program"
 	"gorun/internal/sys/descriptor"
+	"gorun/internal/sys/executable"
 	"gorun/internal/sys/exitcode"
 	"gorun/internal/sys/process"
 	"gorun/internal/sys/procfs"
@@ -67,6 +68,8 @@ type node struct {
 	key string
 	// dir is the job's temporary directory, which is made only when there is a job.
 	dir string
+	// finder knows the programs of the ranks that are about to start.
+	finder executable.Finder
 	// awaitServer waits for the PMI server to start. It is nil until the programs are known.
 	awaitServer func() (*pmi.Server, error)
 	cleanup     *cleanup.Process // nil until a job is prepared, or waits in line
@@ -174,6 +177,9 @@ func (n *node) awaitJob(commands <-chan protocol.Command) (*protocol.Prepare, er
 				_ = n.startCleanup()
 			}
 		case protocol.Prepare:
+			if n.queued {
+				n.finder.Forget() // the job may have waited for hours
+			}
 			n.startServer(command.Programs)
 			n.topology = hello.Topology
 			n.leases.StopWaiting()

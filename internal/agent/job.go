@@ -135,6 +135,7 @@ func (j *job) onExit(exit observe.Exit) {
 func (j *job) execute(command protocol.Command) {
 	switch command := command.(type) {
 	case protocol.Prepare:
+		j.finder.Forget() // a rank may spawn what it has just built
 		var answer protocol.Prepared
 		if err := j.prepareSpawned(command); err != nil {
 			answer.Refusal = err.Error()

@@ -1,14 +1,13 @@
 package preload
 
 import (
-	"bytes"
-	"debug/elf"
-	"io"
+	"io/fs"
 	"os"
-	"strings"
 	"sync"
+	"syscall"
 
-	"golang.org/x/sys/unix"
+	"gorun/internal/sys/executable"
+	"gorun/internal/sys/loader"
 )
 
 // Linkage says whether a program can load the library. preload/loader.c decides the same for the programs that a rank
@@ -26,76 +25,43 @@ const (
 )
 
 // LinkageOf returns the linkage of a program, or for a script that of its interpreter.
-var LinkageOf = oncePerFile(func(path string) Linkage {
-	if words := interpreterOf(path); len(words) > 0 {
-		path = words[0]
+func LinkageOf(finder *executable.Finder, path string) Linkage {
+	file := finder.Read(path)
+	if len(file.Interpreter) > 0 {
+		file = finder.Read(file.Interpreter[0])
 	}
-	switch loader, isELF := loaderOf(path); {
-	case !isELF:
+	switch program := file.ELF; {
+	case program == nil:
 		return Dynamic
-	case changesIdentity(path), loader != "" && !isOurLoader(loader):
+	case changesIdentity(program.Info), program.Loader != "" && !isOurLoader(program.Loader):
 		return Foreign
-	case loader == "":
+	case program.Loader == "":
 		return Static
 	}
 	return Dynamic
-})
-
-// oncePerFile caches a function's result by path, so that a file is not read again for each rank of a node.
-func oncePerFile[T any](examine func(path string) T) func(path string) T {
-	var known sync.Map
-	return func(path string) T {
-		answer, found := known.Load(path)
-		if !found {
-			answer = examine(path)
-			known.Store(path, answer)
-		}
-		return answer.(T) //nolint:forcetypeassert // the only type that is stored
-	}
 }
 
 // IsScript reports whether a file names its interpreter after "#!".
-func IsScript(path string) bool { return len(interpreterOf(path)) > 0 }
+func IsScript(path string) bool { return len(executable.Read(path).Interpreter) > 0 }
 
-// interpreterOf returns the words after "#!", if the file is a script.
-func interpreterOf(path string) []string {
-	file, err := os.Open(path)
-	if err != nil {
-		return nil
-	}
-	defer file.Close()
-	start, _ := io.ReadAll(io.LimitReader(file, 256)) // as much as the kernel reads
-	line, _, _ := strings.Cut(string(start), "\n")
-	if command, isScript := strings.CutPrefix(line, "#!"); isScript {
-		return strings.Fields(command)
-	}
-	return nil
+func changesIdentity(info fs.FileInfo) bool {
+	file := info.Sys().(*syscall.Stat_t) //nolint:forcetypeassert // always so on Linux
+	return file.Mode&syscall.S_ISUID != 0 && int(file.Uid) != os.Getuid() ||
+		file.Mode&syscall.S_ISGID != 0 && int(file.Gid) != os.Getgid()
 }
 
-func loaderOf(path string) (loader string, isELF bool) {
-	file, err := elf.Open(path)
-	if err != nil {
-		return "", false
+var ourLoader = sync.OnceValue(func() string {
+	if self := loader.Open("/proc/self/exe"); self != nil {
+		return self.Loader
 	}
-	defer file.Close()
-	for _, segment := range file.Progs {
-		if segment.Type == elf.PT_INTERP {
-			name, _ := io.ReadAll(io.LimitReader(segment.Open(), 4096)) // a damaged file fails at exec
-			return string(bytes.TrimRight(name, "\x00")), true
-		}
-	}
-	return "", true
-}
-
-func changesIdentity(path string) bool {
-	var file unix.Stat_t
-	return unix.Stat(path, &file) == nil && (file.Mode&unix.S_ISUID != 0 && int(file.Uid) != os.Getuid() ||
-		file.Mode&unix.S_ISGID != 0 && int(file.Gid) != os.Getgid())
-}
+	return ""
+})
 
 func isOurLoader(path string) bool {
-	ourPath, _ := loaderOf("/proc/self/exe")
-	ours, ourErr := os.Stat(ourPath)
+	if path == ourLoader() {
+		return true
+	}
+	ours, ourErr := os.Stat(ourLoader())
 	theirs, theirErr := os.Stat(path)
 	return ourErr == nil && theirErr == nil && os.SameFile(ours, theirs)
 }

@@ -12,6 +12,7 @@ import (
 	"syscall"
 
 	"gorun/internal/sys/environ"
+	"gorun/internal/sys/executable"
 	"gorun/placement/cpuset"
 )
 
@@ -81,14 +82,14 @@ func isOurs(library string) bool { return filepath.Base(library) == FileName }
 
 // Warning says what the program at path loses if it cannot load the library. It returns "" if the program can load it,
 // or loses nothing. places is the number of the rank's OpenMP places.
-func Warning(path string, env []string, places int) string {
+func Warning(finder *executable.Finder, path string, env []string, places int) string {
 	_, missing := Library()
-	linkage := LinkageOf(path)
+	linkage := LinkageOf(finder, path)
 	if missing == nil && linkage == Dynamic {
 		return ""
 	}
 	var losses []string
-	if places > 1 && linkage != Foreign && hasOtherThreads(path) {
+	if places > 1 && linkage != Foreign && hasOtherThreads(finder, path) {
 		losses = append(losses, "threads and processes that are not OpenMP's may be confined to one core")
 	}
 	if environ.Has(env, bufferingVariable) {

@@ -7,20 +7,38 @@ import (
 	"math"
 	"slices"
 	"strings"
+	"sync"
 
 	"gorun/internal/lists"
 	"gorun/internal/sys/environ"
+	"gorun/internal/sys/executable"
 )
 
 // hasOtherThreads reports whether a program's file shows that it mixes OpenMP with other threads or child processes, or
 // that it is an interpreter whose modules may do so.
-var hasOtherThreads = oncePerFile(func(path string) bool {
+func hasOtherThreads(finder *executable.Finder, path string) bool {
+	file := finder.Read(path)
+	if file.ELF == nil {
+		return strings.Contains(strings.Join(file.Interpreter, " "), "python")
+	}
+	answer, known := mixesThreads.Load(path)
+	if !known {
+		answer = showsOtherThreads(path, LinkageOf(finder, path))
+		mixesThreads.Store(path, answer)
+	}
+	return answer == true
+}
+
+// mixesThreads has the answers of showsOtherThreads, which may read all of a file's code.
+var mixesThreads sync.Map
+
+func showsOtherThreads(path string, linkage Linkage) bool {
 	file, err := elf.Open(path)
 	if err != nil {
-		return strings.Contains(strings.Join(interpreterOf(path), " "), "python")
+		return false
 	}
 	defer file.Close()
-	if LinkageOf(path) == Static {
+	if linkage == Static {
 		return RuntimeConstants(file, math.MaxInt64) != nil && startsOwnThreads(file)
 	}
 	libraries, _ := file.ImportedLibraries() // a damaged file fails at exec
@@ -32,7 +50,7 @@ var hasOtherThreads = oncePerFile(func(path string) bool {
 	starts := uses("pthread_create", "fork", "posix_spawn", "system", "popen", "_ZNSt6thread")
 	return starts && uses("libgomp", "libomp", "libiomp") || uses("libpython", "libgromacs") ||
 		uses("dlopen") && uses("pthread_create")
-})
+}
 
 func contentOf(file *elf.File, name string) (content []byte, address uint64) {
 	section := file.Section(name)

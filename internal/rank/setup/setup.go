@@ -3,6 +3,7 @@
 package setup
 
 import (
+	"cmp"
 	"fmt"
 
 	"gorun/internal/node/gpu"
@@ -10,6 +11,7 @@ import (
 	"gorun/internal/rank/program"
 	"gorun/internal/rank/wrapper"
 	"gorun/internal/sys/environ"
+	"gorun/internal/sys/executable"
 	"gorun/omp"
 	"gorun/placement"
 	"gorun/placement/cpuset"
@@ -81,6 +83,8 @@ type Rank struct {
 	// those inherited from a rank of an outer launcher.
 	Key string
 	Job preload.JobInfo
+	// Finder, if set, is shared with the other ranks that start on the node at the same time.
+	Finder *executable.Finder
 }
 
 // Environ applies the rank's binding to the user's environment. It adds a variable that lists the changes, so that a
@@ -102,7 +106,10 @@ func (r Rank) Launch(p program.Program) (_ wrapper.Launch, err error) {
 		return wrapper.Launch{}, fmt.Errorf("cannot run %q: %w", p.Wrap[0], err)
 	}
 	r.OpenMP = wrapper.AdaptOpenMP(p)(r.OpenMP)
-	rank := wrapper.Target{ID: r.ID, LocalRank: r.LocalRank, Host: r.Host, Mask: r.Mask, OpenMP: r.OpenMP, Users: p.Env}
+	rank := wrapper.Target{
+		ID: r.ID, LocalRank: r.LocalRank, Host: r.Host, Mask: r.Mask, OpenMP: r.OpenMP, Users: p.Env,
+		Finder: cmp.Or(r.Finder, new(executable.Finder)),
+	}
 	p.Env = r.Environ(p.Env)
 	if r.Origin == Restored {
 		rank.Users = environ.Forget(rank.Users)

@@ -15,6 +15,7 @@ import (
 	"gorun/internal/rank/preload"
 	"gorun/internal/rank/program"
 	"gorun/internal/sys/environ"
+	"gorun/internal/sys/executable"
 	"gorun/internal/sys/process"
 	"gorun/omp"
 	"gorun/placement"
@@ -37,6 +38,8 @@ type Target struct {
 	OpenMP    omp.Settings
 	// Users is the user's own environment, without the OpenMP variables that gorun adds.
 	Users []string
+	// Finder looks for the rank's programs.
+	Finder *executable.Finder
 }
 
 // A Launch is a command ready to be started with its rank's mask.
@@ -60,7 +63,7 @@ func Prepare(p program.Program, rank Target) (Launch, error) {
 	}
 	chain := parseChain(wrap, p.Args)
 	launch := Launch{Args: chain.words, Env: environ.Unset(remember(p.Env, rank), noGuardVariable)}
-	paths, err := launch.find(chain, p.Dir)
+	paths, err := launch.find(rank.Finder, chain, p.Dir)
 	if err != nil {
 		return Launch{}, err
 	}
@@ -69,7 +72,7 @@ func Prepare(p program.Program, rank Target) (Launch, error) {
 		launch.Env = append(launch.Env, noGuardVariable+"=1")
 		return launch, nil
 	}
-	at, guarded := chain.guardPoint(library != "" && preload.LinkageOf(launch.Path) == preload.Dynamic)
+	at, guarded := chain.guardPoint(library != "" && preload.LinkageOf(rank.Finder, launch.Path) == preload.Dynamic)
 	if len(wrap) > 0 && at < len(wrap) {
 		launch.Env = append(launch.Env, fmt.Sprint(wrappedVariable, "=", len(p.Args), " ", paths[len(wrap)]))
 	}
@@ -88,8 +91,8 @@ func (l *Launch) load(p program.Program, rank Target) (library string) {
 		return ""
 	}
 	library, _ = preload.Library() // the warning says why there is none
-	l.Warning = preload.Warning(l.Application, l.Env, len(rank.OpenMP.Places))
-	foreign := preload.LinkageOf(l.Path) == preload.Foreign
+	l.Warning = preload.Warning(rank.Finder, l.Application, l.Env, len(rank.OpenMP.Places))
+	foreign := preload.LinkageOf(rank.Finder, l.Path) == preload.Foreign
 	if foreign {
 		library = ""
 	}
@@ -99,7 +102,7 @@ func (l *Launch) load(p program.Program, rank Target) (library string) {
 	if unplaced {
 		l.Env = environ.Unset(l.Env, bindingVariables...)
 	}
-	aided := library != "" && preload.LinkageOf(l.Application) != preload.Static
+	aided := library != "" && preload.LinkageOf(rank.Finder, l.Application) != preload.Static
 	// KMP_INIT_AT_FORK keeps libomp from crashing on the places in a forked child. It is not needed if the library
 	// removes the places there, or if there are none.
 	if (aided || unplaced) && !environ.Has(rank.Users, environ.InitAtFork) {
@@ -111,11 +114,11 @@ func (l *Launch) load(p program.Program, rank Target) (library string) {
 
 // find looks for every program of a chain, so that none is found missing once ranks have started. It returns their
 // paths by the index of their words. A program that only its wrapper can find keeps its name in place of a path.
-func (l *Launch) find(c chain, dir string) (paths map[int]string, err error) {
+func (l *Launch) find(finder *executable.Finder, c chain, dir string) (paths map[int]string, err error) {
 	env, paths := l.Env, map[int]string{}
 	for _, layer := range append(slices.Clone(c.layers), layer{start: c.application}) {
 		name := l.Args[layer.start]
-		path, err := process.Find(name, env, dir)
+		path, err := finder.Find(name, env, dir)
 		switch {
 		case err != nil && !c.mayBeElsewhere(layer.start):
 			return nil, cannotRun(name, err)

@@ -7,6 +7,7 @@ import (
 
 	"gorun/internal/rank/program"
 	"gorun/internal/sys/environ"
+	"gorun/internal/sys/executable"
 	"gorun/internal/testutil/testmachine"
 	"gorun/omp"
 	"gorun/placement"
@@ -79,7 +80,7 @@ func TestRestore(t *testing.T) {
 		{omp.Settings{}, "OMP_NUM_THREADS=8", "OMP_NUM_THREADS=8", mask},
 	} {
 		p := program.Program{Args: []string{"true"}, Dir: "/", Env: c.settings.Apply(nil)}
-		launch, err := Prepare(p, Target{Mask: mask, OpenMP: c.settings})
+		launch, err := Prepare(p, Target{Mask: mask, OpenMP: c.settings, Finder: new(executable.Finder)})
 		if err != nil || !Placed(launch.Env) {
 			t.Fatal(launch, err)
 		}

@@ -7,6 +7,7 @@ import (
 	"debug/elf"
 	"encoding/binary"
 	"io"
+	"io/fs"
 	"iter"
 	"os"
 	"path/filepath"
@@ -21,6 +22,9 @@ const mostBytes, mostEntries = 32 << 20, 1024
 // An Object is an executable or a shared library.
 type Object struct {
 	Path string
+	Info fs.FileInfo
+	// Loader is the path of the dynamic loader that starts the file, or "" if the file is linked statically.
+	Loader string
 	// Needed names the libraries that the file itself is linked to.
 	Needed []string
 	// The loader searches rpath before LD_LIBRARY_PATH, and for the libraries' own needs too. It searches runpath
@@ -29,32 +33,46 @@ type Object struct {
 	machine        elf.Machine
 }
 
-func openELF(path string) *elf.File {
-	if info, err := os.Stat(path); err != nil || !info.Mode().IsRegular() { // opening a FIFO would block
-		return nil
+func openELF(path string) (*elf.File, fs.FileInfo) {
+	info, err := os.Stat(path)
+	if err != nil || !info.Mode().IsRegular() { // opening a FIFO would block
+		return nil, nil
 	}
 	file, _ := elf.Open(path) // nil for any other kind of file
-	return file
+	return file, info
 }
 
 // IsELF reports whether a file is a compiled program or library, and not a script.
 func IsELF(path string) bool {
-	file := openELF(path)
+	file, _ := openELF(path)
 	return file != nil && file.Close() == nil
 }
 
 // Open reads what a file tells the loader. It returns nil if the file is not ELF.
 func Open(path string) *Object {
-	file := openELF(path)
+	file, info := openELF(path)
 	if file == nil {
 		return nil
 	}
 	defer file.Close()
-	o := &Object{Path: path, Needed: dynamicStrings(file, elf.DT_NEEDED), machine: file.Machine}
+	o := &Object{
+		Path: path, Info: info, Loader: loaderOf(file), Needed: dynamicStrings(file, elf.DT_NEEDED),
+		machine: file.Machine,
+	}
 	if o.runpath = o.directories(dynamicStrings(file, elf.DT_RUNPATH)); o.runpath == nil {
 		o.rpath = o.directories(dynamicStrings(file, elf.DT_RPATH))
 	}
 	return o
+}
+
+func loaderOf(file *elf.File) string {
+	for _, segment := range file.Progs {
+		if segment.Type == elf.PT_INTERP {
+			name, _ := io.ReadAll(io.LimitReader(segment.Open(), 4096)) // a damaged file fails at exec
+			return string(bytes.TrimRight(name, "\x00"))
+		}
+	}
+	return ""
 }
 
 // dynamicStrings is elf.File.DynString without reading the whole table of strings, which can take megabytes.
@@ -89,7 +107,7 @@ func (o *Object) RunPath() []string { return slices.Concat(o.rpath, o.runpath) }
 
 // Section returns the first 32 MiB of a section, or nil if the file has none of that name.
 func (o *Object) Section(name string) []byte {
-	file := openELF(o.Path)
+	file, _ := openELF(o.Path)
 	if file == nil {
 		return nil
 	}

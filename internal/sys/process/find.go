@@ -36,7 +36,7 @@ func Find(name string, env []string, dir string) (string, error) {
 		if info, err := os.Stat(path); err != nil || info.IsDir() {
 			continue
 		}
-		if checkProgram(path) == nil {
+		if unix.Access(path, unix.X_OK) == nil {
 			return path, nil
 		}
 		if errors.Is(failure, ErrNotFound) {
