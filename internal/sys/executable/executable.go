@@ -7,6 +7,7 @@ import (
 	"os"
 	"strings"
 	"sync"
+	"syscall"
 
 	"gorun/internal/lists"
 	"gorun/internal/sys/environ"
@@ -31,7 +32,7 @@ func Read(path string) File {
 }
 
 func interpreterOf(path string) []string {
-	file, err := os.Open(path)
+	file, err := os.OpenFile(path, os.O_RDONLY|syscall.O_NONBLOCK, 0) // it may be a FIFO
 	if err != nil {
 		return nil
 	}
@@ -49,8 +50,11 @@ func (f File) MPILibraries() []string {
 	if f.ELF == nil {
 		return nil
 	}
-	return lists.Filter(f.ELF.Needed, func(name string) bool { return strings.HasPrefix(name, "libmpi") })
+	return lists.Filter(f.ELF.Needed, IsMPILibrary)
 }
+
+// IsMPILibrary goes by a shared library's name.
+func IsMPILibrary(name string) bool { return strings.HasPrefix(name, "libmpi") }
 
 // A Finder remembers its answers, so it serves ranks that start together, and no later ones. The zero value is ready,
 // and the methods may be called concurrently.
