@@ -102,7 +102,11 @@ func startStep(nodes, flags, env, task []string, onStderr func(string)) (Conn, e
 	cmd := exec.Command(srun, slices.Concat(step, flags, task)...)
 	cmd.Args[0], cmd.Env = "srun", env
 	// srun gets no signal when gorun dies, since it would kill the agents outright. They exit when its input ends.
-	return startCommand(cmd, 0, task[0], onStderr)
+	conn, err := startCommand(cmd, 0, task[0], onStderr)
+	if c, ok := conn.(*command); ok {
+		c.Reader = withoutDelays(c.Reader, cmd.Process, c.stderrEnded)
+	}
+	return conn, err
 }
 
 // endedTasks returns the hosts whose task a line of srun's errors reports as ended. srun has no other
