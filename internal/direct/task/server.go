@@ -22,6 +22,7 @@ import (
 	"gorun/internal/rank/wrapper"
 	"gorun/internal/sys/descriptor"
 	"gorun/internal/sys/environ"
+	"gorun/internal/sys/executable"
 	"gorun/internal/sys/exitcode"
 	"gorun/internal/sys/process"
 	"gorun/internal/sys/procfs"
@@ -71,7 +72,8 @@ type server struct {
 	// topology is discovered only if it is needed.
 	topology *placement.Topology
 	// plan is that of a Division.
-	plan *placement.Plan
+	plan   *placement.Plan
+	finder executable.Finder
 }
 
 func serve(args []string) error {
@@ -210,7 +212,7 @@ func (s *server) adopt(t *task, p Program) {
 func (s *server) prepare(t *task) (err error) {
 	r := &t.rank
 	r.ID, r.Position, r.Host, r.Origin, r.Key = placement.RankID(t.Rank), t.Position, s.host, setup.External, t.Key()
-	r.Job.Key = t.JobKey()
+	r.Job.Key, r.Finder = t.JobKey(), &s.finder
 	if t.launch, err = r.Launch(t.program); err != nil {
 		return err
 	}

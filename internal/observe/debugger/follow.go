@@ -5,7 +5,7 @@ import (
 
 	"gorun/internal/lists"
 	"gorun/internal/observe/sample"
-	"gorun/internal/rank/preload"
+	"gorun/internal/sys/executable"
 )
 
 // This file keeps the report right for ranks behind wrappers, since a debugger that attaches to a running job reads
@@ -50,8 +50,9 @@ func (f *following) stopFollowing() {
 func (f *following) mayBeWrapped(r *rank) bool {
 	c, known := f.commands[r.Command]
 	if !known {
-		c.usesMPI = isLinkedToMPI(r.Command)
-		c.startsOthers = isWrapper(r.Command) || preload.IsScript(r.Command) || !c.usesMPI && callsExec(r.Command)
+		file := executable.Read(r.Command)
+		c.usesMPI = len(file.MPILibraries()) > 0
+		c.startsOthers = isWrapper(r.Command) || len(file.Interpreter) > 0 || !c.usesMPI && callsExec(r.Command)
 		if f.commands == nil {
 			f.commands = map[string]command{}
 		}

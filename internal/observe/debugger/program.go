@@ -10,6 +10,7 @@ import (
 	"gorun/internal/observe"
 	"gorun/internal/observe/sample"
 	"gorun/internal/rank/wrapper"
+	"gorun/internal/sys/executable"
 	"gorun/internal/sys/loader"
 	"gorun/internal/sys/process"
 	"gorun/internal/sys/procfs"
@@ -65,12 +66,7 @@ func lastProgramIn(args, env []string, dir string) string {
 	return ""
 }
 
-func isLinkedToMPI(path string) bool {
-	program := loader.Open(path)
-	return program != nil && slices.ContainsFunc(program.Needed, func(library string) bool {
-		return strings.HasPrefix(library, "libmpi")
-	})
-}
+func isLinkedToMPI(path string) bool { return len(executable.Read(path).MPILibraries()) > 0 }
 
 // callsExec reports whether an executable imports one of libc's functions that run another.
 func callsExec(path string) bool {

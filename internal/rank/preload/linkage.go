@@ -41,9 +41,6 @@ func LinkageOf(finder *executable.Finder, path string) Linkage {
 	return Dynamic
 }
 
-// IsScript reports whether a file names its interpreter after "#!".
-func IsScript(path string) bool { return len(executable.Read(path).Interpreter) > 0 }
-
 func changesIdentity(info fs.FileInfo) bool {
 	file := info.Sys().(*syscall.Stat_t) //nolint:forcetypeassert // always so on Linux
 	return file.Mode&syscall.S_ISUID != 0 && int(file.Uid) != os.Getuid() ||
