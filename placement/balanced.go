@@ -49,9 +49,9 @@ func (b Balanced) capacity(h *host, p *Policy) (capacity, error) {
 func warnOfUnusedSlots(p *Policy, shares []*share) {
 	layout, _ := p.Layout.(Balanced)
 	for _, s := range shares {
-		ranks, counted := defaultCount(s), s.slots < s.host.freeSlots(p.Unit)
+		ranks, counted := defaultCount(s), s.slots < s.freeUnits
 		if layout.Threads > 1 && p.GPUs == 0 && s.pattern == 0 && counted && ranks < s.slots {
-			s.node().warn(fmt.Sprintf("there is room for %s of %d threads, so %d slots do not each get one; "+
+			s.host.warn(fmt.Sprintf("there is room for %s of %d threads, so %d slots do not each get one; "+
 				"give a count of ranks to fill them", phrase.Count(ranks, "rank"), layout.Threads, s.slots))
 		}
 	}

@@ -3,8 +3,6 @@ package placement
 import (
 	"cmp"
 	"slices"
-
-	"gorun/internal/lists"
 )
 
 // distributeInSlots gives ranks to the nodes as the policy's Sharing says. Like the two functions that it calls, it
@@ -38,7 +36,7 @@ func distributeCyclic(shares []*share, ranks int, most rankLimit, block func(*sh
 func distributeInProportion(shares []*share, ranks int, most rankLimit) int {
 	for open := slices.Clone(shares); ranks > 0; {
 		open = slices.DeleteFunc(open, func(s *share) bool { return s.ranks >= most(s) })
-		slots, offered := lists.Sum(open, func(s *share) int { return s.slots }), ranks
+		slots, offered := total(open, func(s *share) int { return s.slots }), ranks
 		if slots == 0 {
 			break
 		}

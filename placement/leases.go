@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"sort"
 	"strconv"
 
 	"gorun/internal/lists"
@@ -124,21 +125,25 @@ func sharesGPUs(plan *Plan) bool {
 // onSameNodes returns a request that gives each node the ranks that it has in a plan.
 func onSameNodes(request Request, plan *Plan) Request {
 	request.Apps = slices.Clone(request.Apps)
-	counts := lists.Map(request.Apps, func(App) []int { return make([]int, len(plan.Nodes)) })
-	for _, rank := range plan.Ranks {
-		counts[rank.App][rank.Node]++
-	}
-	for i := range request.Apps {
-		app := &request.Apps[i]
-		app.Ranks, app.Nodes, app.Alternatives = 0, nil, nil
-		for node, count := range counts[i] {
-			app.Ranks += count
-			if count > 0 {
-				app.Nodes = append(app.Nodes, NodeSlots{NodeID(node), count})
-			}
+	for i, ranks := range plan.ranksByApp() {
+		app, counts := &request.Apps[i], map[NodeID]int{}
+		for _, rank := range ranks {
+			counts[rank.Node]++
 		}
+		app.Ranks, app.Alternatives = len(ranks), nil
+		used := slices.Sorted(maps.Keys(counts))
+		app.Nodes = lists.Map(used, func(id NodeID) NodeSlots { return NodeSlots{id, counts[id]} })
 	}
 	return request
+}
+
+// ranksByApp returns the ranks of each program. Every program has some, and they are numbered in a row.
+func (p *Plan) ranksByApp() (byApp [][]Rank) {
+	for rest := p.Ranks; len(rest) > 0; {
+		count := sort.Search(len(rest), func(i int) bool { return rest[i].App != rest[0].App })
+		byApp, rest = append(byApp, rest[:count]), rest[count:]
+	}
+	return byApp
 }
 
 // move maps a request onto the CPUs and GPUs that no other job has leased. It returns nil unless every rank gets as

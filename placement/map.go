@@ -39,6 +39,11 @@ type mapper struct {
 
 	hosts  []*host
 	placed int // how many ranks have been placed so far
+	// rosters is indexed by AppID. filled lists, program by program, the nodes that have got ranks, and previous holds
+	// the shares of the latest program.
+	rosters  []*roster
+	filled   []NodeID
+	previous []*share
 	// ownSets says that some program has a Selection of its own, and parts caches the views of those selections.
 	ownSets bool
 	parts   map[partKey]*view
@@ -49,6 +54,7 @@ func (m *mapper) run() (*Plan, error) {
 	if err := m.findUsableCPUs(); err != nil {
 		return nil, err
 	}
+	m.rosters = rostersOf(m.request.Apps)
 	for app := range m.request.Apps {
 		if err := m.place(AppID(app)); err != nil {
 			return nil, err
@@ -158,7 +164,8 @@ func (h *host) taken() cpuset.CPUs {
 // it has.
 func (m *mapper) place(id AppID) error {
 	app := &m.request.Apps[id]
-	shares, err := m.shareOut(id)
+	defer m.rosters[id].release()
+	shares, err := m.shareOut(id, m.rosters[id])
 	if err != nil {
 		return err
 	}
@@ -168,7 +175,7 @@ func (m *mapper) place(id AppID) error {
 	}
 	pins, _ := app.Policy.Layout.(Pins)
 	outcomeOf := func(s *share) outcome { return outcome{s.ranks, s.fit, pins.key(s.positions)} }
-	for _, alike := range groupAlike(shares, (*share).node, outcomeOf) {
+	for _, alike := range groupAlike(shares, func(s *share) *host { return s.host }, outcomeOf) {
 		if err := m.fill(id, alike[0]); err != nil {
 			return err
 		}
@@ -178,24 +185,24 @@ func (m *mapper) place(id AppID) error {
 	} else {
 		m.numberInRounds(shares)
 	}
+	for _, s := range shares {
+		m.filled = append(m.filled, s.host.id)
+	}
+	m.previous = shares
 	return nil
 }
 
 // fill puts a share's ranks on its node, in the order of their ids.
 func (m *mapper) fill(id AppID, s *share) error {
 	app := &m.request.Apps[id]
-	// The share's own part cannot be used, since groupAlike may have given the node a new load since that was made.
-	part, err := m.partFor(s.node(), app)
-	if err != nil {
-		return err
-	}
+	part := m.knownPart(s.host, id)
 	added, err := part.addRanks(s, id, &app.Policy)
 	if err != nil {
 		return err
 	}
 	added = part.passOn(added)
 	if len(app.Sequence) == 0 {
-		s.node().order(&app.Policy, added)
+		s.host.order(&app.Policy, added)
 	}
 	return nil
 }
@@ -211,7 +218,7 @@ func (h *host) addRanks(s *share, app AppID, p *Policy) (added []*mappedRank, er
 	h.ranks = append(h.ranks, added...)
 	if s.ranks > s.fit {
 		h.outOfCPUs = h.outOfCPUs || p.Bind != BindNever
-	} else if s.ranks > 0 {
+	} else {
 		err = p.Layout.assign(h, p, added)
 	}
 	if p.Bind == BindNever || p.OrderOver != "" || h.whole != nil { // a part of a node is gone after this program

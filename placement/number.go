@@ -72,14 +72,14 @@ func (m *mapper) numberInRounds(shares []*share) {
 	open := slices.Clone(shares)
 	for round := 0; len(open) > 0; round++ {
 		for _, s := range open {
-			h := s.node()
+			h := s.host
 			h.ids = slices.Grow(h.ids, len(h.ranks)-len(h.ids))
 			for !h.numbered() && h.ranks[len(h.ids)].sortKey.round() == round {
 				h.ids = append(h.ids, RankID(m.placed))
 				m.placed++
 			}
 		}
-		open = slices.DeleteFunc(open, func(s *share) bool { return s.node().numbered() })
+		open = slices.DeleteFunc(open, func(s *share) bool { return s.host.numbered() })
 	}
 }
 
@@ -89,7 +89,7 @@ func (h *host) numbered() bool { return len(h.ids) == len(h.ranks) }
 func (m *mapper) numberInSequence(shares []*share) {
 	first := m.placed
 	for _, s := range shares {
-		h := s.node()
+		h := s.host
 		for _, position := range s.positions {
 			h.ids = append(h.ids, RankID(first+position))
 		}

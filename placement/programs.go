@@ -30,7 +30,8 @@ func (m *mapper) partFor(h *host, app *App) (*host, error) {
 		}
 		m.parts[key] = v
 	}
-	part := h.partWith(&load{view: m.parts[key], selected: h.selected || app.Select.narrows()})
+	own := &load{view: m.parts[key], selected: h.selected || app.Select.narrows()}
+	part := &host{Node: h.Node, load: own, id: h.id, whole: h}
 	part.ranks = lists.Filter(h.ranks, func(r *mappedRank) bool {
 		// A balanced layout moves the earlier ranks, and must not move one out of its own program's CPU set.
 		return r.within == part.usable || !app.Policy.balanced() && r.given.Overlaps(part.usable)
@@ -38,7 +39,11 @@ func (m *mapper) partFor(h *host, app *App) (*host, error) {
 	return part, nil
 }
 
-func (h *host) partWith(l *load) *host { return &host{Node: h.Node, load: l, id: h.id, whole: h} }
+// knownPart is partFor for a node on the program's roster, for which partFor has succeeded before.
+func (m *mapper) knownPart(h *host, id AppID) *host {
+	part, _ := m.partFor(h, m.rosters[id].app)
+	return part
+}
 
 type partKey struct {
 	node *view
@@ -98,31 +103,30 @@ func (a *App) goesRound() bool {
 	return a.Policy.Sharing == CycleNodes && a.Policy.Order == AcrossNodes && len(a.Sequence) == 0
 }
 
-// rotateToStart rotates the shares, so that the first is that of the node where the program begins.
-func (m *mapper) rotateToStart(id AppID, shares []*share) []*share {
+// start returns the place on its roster of the node where a program begins.
+func (m *mapper) start(id AppID, r *roster) int {
 	if id == 0 {
-		return shares
+		return 0
 	}
-	first, app := 0, &m.request.Apps[id]
-	switch start := app.Policy.Rules.Start; {
-	case start == ResumeRound && app.goesRound() && m.request.Apps[id-1].goesRound():
-		first = 1 + slices.IndexFunc(shares, func(s *share) bool {
-			ids := s.node().ids
-			return len(ids) > 0 && int(ids[len(ids)-1]) == m.placed-1
-		})
-	case start == WherePreviousBegan:
-		began := RankID(m.placed - lists.Sum(m.hosts, func(h *host) int { return h.ranksOf(id - 1) }))
-		first = max(slices.IndexFunc(shares, func(s *share) bool { return slices.Contains(s.node().ids, began) }), 0)
-		hasSlot := func(s *share) bool { return s.slots > 0 }
-		first = (first + max(slices.IndexFunc(slices.Concat(shares[first:], shares), hasSlot), 0)) % len(shares)
+	switch app := &m.request.Apps[id]; {
+	case app.Policy.Rules.Start == ResumeRound && app.goesRound() && m.request.Apps[id-1].goesRound():
+		if place, listed := r.places[m.nodeOf(m.placed-1)]; listed {
+			return (place + 1) % len(r.nodes)
+		}
+	case app.Policy.Rules.Start == WherePreviousBegan:
+		first := r.places[m.nodeOf(m.placed-total(m.previous, func(s *share) int { return s.ranks }))]
+		for _, s := range m.candidates(r, first, 0) {
+			if s.slots > 0 {
+				return s.place
+			}
+		}
+		return first
 	}
-	return slices.Concat(shares[first:], shares[:first])
+	return 0
 }
 
-// ranksOf counts the host's ranks of the latest program.
-func (h *host) ranksOf(latest AppID) (count int) {
-	for count < len(h.ranks) && h.ranks[len(h.ranks)-1-count].App == latest {
-		count++
-	}
-	return count
+// nodeOf returns the node of one of the previous program's ranks.
+func (m *mapper) nodeOf(rank int) NodeID {
+	has := func(s *share) bool { return slices.Contains(s.host.ids[len(s.host.ids)-s.ranks:], RankID(rank)) }
+	return m.previous[slices.IndexFunc(m.previous, has)].host.id
 }

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 
+	"gorun/internal/lists"
 	"gorun/placement/cpuset"
 )
 
@@ -78,7 +79,8 @@ type App struct {
 	Policy Policy
 	// Select, if set, takes the place of [Request.Select] for this program.
 	Select Selection
-	// Nodes, if set, are the only nodes that the program may use.
+	// Nodes, if set, are the only nodes that the program may use. Programs with the same nodes should share one slice,
+	// which lets [Map] go through it once for them all.
 	Nodes []NodeSlots
 	// Sequence, if set, names the node of each rank, and so takes the place of [Policy.Sharing] and [Policy.Order].
 	Sequence []NodeID
@@ -128,11 +130,17 @@ func (r Request) withDefaults() (Request, error) {
 		checked[node.Topology] = true
 	}
 	r.Apps = slices.Clone(r.Apps)
+	checkedLists := lists.Memo[lists.ID[NodeSlots], error]{}
+	check := func(list []NodeSlots) error {
+		return checkedLists.Get(lists.IDOf(list), func() error { return checkNodes(list, len(r.Nodes)) })
+	}
 	for i := range r.Apps {
-		if err := r.Apps[i].fillDefaults(len(r.Nodes)); err != nil {
+		app := &r.Apps[i]
+		alternatives := cmp.Or(app.Alternatives, &Alternatives{})
+		if err := cmp.Or(check(app.Nodes), check(alternatives.Nodes), app.fillDefaults()); err != nil {
 			return r, err
 		}
-		first, this := &r.Apps[0].Policy, &r.Apps[i].Policy
+		first, this := &r.Apps[0].Policy, &app.Policy
 		if first.balanced() != this.balanced() || this.balanced() && this.Unit != first.Unit {
 			return r, errors.New("a balanced layout divides whole nodes, " +
 				"so all of a job's programs must use it, with one kind of CPU")
@@ -153,11 +161,7 @@ func checkNodes(list []NodeSlots, nodes int) error {
 	return nil
 }
 
-func (a *App) fillDefaults(nodes int) error {
-	alternatives := cmp.Or(a.Alternatives, &Alternatives{})
-	if err := cmp.Or(checkNodes(a.Nodes, nodes), checkNodes(alternatives.Nodes, nodes)); err != nil {
-		return err
-	}
+func (a *App) fillDefaults() error {
 	if len(a.Sequence) > 0 && a.Ranks > len(a.Sequence) {
 		return fmt.Errorf("cannot place %d ranks: a node is listed for only %d", a.Ranks, len(a.Sequence))
 	}

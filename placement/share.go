@@ -66,6 +66,8 @@ type capacity struct {
 	byDefault int
 	// objects is how many objects the layout goes round.
 	objects int
+	// freeUnits is how many more CPUs than ranks the host has, in the policy's unit.
+	freeUnits int
 }
 
 // capacityOf returns a capacity with the given number of slots, and no other limit.
@@ -83,12 +85,16 @@ type share struct {
 	capacity
 	host  *host
 	ranks int
+	// place is the host's place on the program's roster, and others counts further hosts that the share stands for.
+	place, others int
 	// positions are the ranks' places in the program's sequence, if it has one.
 	positions []int
 }
 
-// node returns the whole of the node, of which the share's host may be a part.
-func (s *share) node() *host { return cmp.Or(s.host.whole, s.host) }
+// total adds up a measure over all the hosts that some shares stand for.
+func total(shares []*share, measure rankLimit) int {
+	return lists.Sum(shares, func(s *share) int { return measure(s) * (1 + s.others) })
+}
 
 // A rankLimit returns the most ranks that a host may have in one pass of distribution. The limits below differ in
 // whether ranks must find CPUs to be bound to, and whether they must stay within the slots.
@@ -99,33 +105,36 @@ func anyInSlots(s *share) int     { return min(s.slots, s.most) }
 func boundPastSlots(s *share) int { return min(s.most, s.fit) }
 func anyPastSlots(s *share) int   { return s.most }
 
-// shareOut decides how many of a program's ranks go to each node.
-func (m *mapper) shareOut(id AppID) ([]*share, error) {
+// shareOut decides how many of a program's ranks go to each node. It returns the shares that have any.
+func (m *mapper) shareOut(id AppID, r *roster) (shares []*share, err error) {
 	app := &m.request.Apps[id]
-	shares, err := m.capacities(app)
-	if err != nil {
+	if err := m.update(r); err != nil {
 		return nil, err
 	}
-	shares = m.rotateToStart(id, shares)
-	ranks := cmp.Or(app.Ranks, len(app.Sequence), lists.Sum(shares, defaultCount), 1)
-	if app.Ranks == 0 && len(app.Sequence) == 0 {
-		warnOfUnusedSlots(&app.Policy, shares)
+	first := m.start(id, r)
+	ranks := cmp.Or(app.Ranks, len(app.Sequence))
+	if ranks == 0 {
+		ranks = max(total(m.candidates(r, first, 0), defaultCount), 1)
+		warnOfUnusedSlots(&app.Policy, m.candidates(r, first, MaxNodes))
 	}
 	if m.placed+ranks > MaxRanks {
 		return nil, fmt.Errorf("%d ranks are past the limit of %d", m.placed+ranks, MaxRanks)
 	}
 	if len(app.Sequence) > 0 {
+		shares = m.named(r, first, app.Sequence[:ranks])
 		err = m.followSequence(id, shares, app.Sequence[:ranks])
-	} else {
+	} else if shares = m.candidates(r, first, ranks); m.distribute(id, shares, ranks) != nil {
+		shares = m.candidates(r, first, MaxNodes) // a refusal describes every node
 		err = m.distribute(id, shares, ranks)
 	}
 	if err != nil {
 		return nil, err
 	}
+	shares = slices.DeleteFunc(shares, func(s *share) bool { return s.ranks == 0 })
 	for _, s := range shares {
-		if total := s.host.slotsTaken() + s.ranks; total > MaxRanksPerNode {
+		if onNode := len(s.host.ranks) + s.ranks; onNode > MaxRanksPerNode {
 			return nil, fmt.Errorf("%d ranks on %s are past the limit of %d for a node",
-				total, s.host.Name, MaxRanksPerNode)
+				onNode, s.host.Name, MaxRanksPerNode)
 		}
 	}
 	if app.Policy.Rules.Start != ResumeRound {
@@ -136,40 +145,22 @@ func (m *mapper) shareOut(id AppID) ([]*share, error) {
 
 // firstRank returns the lowest rank that is on the share's node so far, or unlimited.
 func (s *share) firstRank() RankID {
-	if ids := s.node().ids; len(ids) > 0 {
+	if ids := s.host.ids; len(ids) > 0 {
 		return ids[0]
 	}
 	return unlimited
 }
 
-// capacities returns an empty share for each node that the program may use.
-func (m *mapper) capacities(app *App) ([]*share, error) {
-	nodes := app.Nodes
-	if len(nodes) == 0 {
-		nodes = lists.Map(m.hosts, func(h *host) NodeSlots { return NodeSlots{Node: h.id} })
+// capacityFor returns how many more ranks of a program a node can take.
+func (m *mapper) capacityFor(h *host, app *App) (capacity, error) {
+	part, err := m.partFor(h, app)
+	if err != nil {
+		return capacity{}, err
 	}
-	shares := lists.Map(nodes, func(node NodeSlots) *share {
-		return &share{host: m.hosts[node.Node], capacity: capacityOf(cmp.Or(node.Slots, unlimited))}
-	})
-	for _, alike := range groupAlike(shares, (*share).node, func(s *share) int { return s.slots }) {
-		part, err := m.partFor(alike[0].host, app)
-		if err != nil {
-			return nil, err
-		}
-		r, err := part.capacity(&app.Policy)
-		if err != nil {
-			return nil, err
-		}
-		r.slots = min(r.slots, alike[0].slots)
-		m.limitToGPUs(&r, alike[0].host, &app.Policy)
-		for _, s := range alike {
-			s.capacity = r
-			if m.ownSets {
-				s.host = s.host.partWith(part.load)
-			}
-		}
-	}
-	return shares, nil
+	r, err := part.capacity(&app.Policy)
+	r.freeUnits = part.freeSlots(app.Policy.Unit)
+	m.limitToGPUs(&r, h, &app.Policy)
+	return r, err
 }
 
 func (m *mapper) limitToGPUs(r *capacity, h *host, p *Policy) {
@@ -236,7 +227,7 @@ func (m *mapper) distribute(id AppID, shares []*share, ranks int) error {
 	for _, s := range shares {
 		// Ranks that outnumber the node's CPUs are left unbound later. Here the node has a CPU for each rank, but the
 		// layout's counts suit its objects badly. That needs Oversubscribe, and ranks then share their objects' CPUs.
-		if p.Bind != BindIfRoom || s.ranks <= s.fit || s.ranks > s.host.freeSlots(p.Unit) {
+		if p.Bind != BindIfRoom || s.ranks <= s.fit || s.ranks > s.freeUnits {
 			continue
 		}
 		if !m.request.Oversubscribe {
@@ -244,7 +235,7 @@ func (m *mapper) distribute(id AppID, shares []*share, ranks int) error {
 		}
 		overloading := *p
 		overloading.Bind = BindOverloading
-		overloaded, _ := p.Layout.capacity(s.host, &overloading) // capacities has already returned any error
+		overloaded, _ := p.Layout.capacity(m.knownPart(s.host, id), &overloading) // update has returned any error
 		s.fit = overloaded.fit
 	}
 	if left > 0 {
@@ -256,13 +247,13 @@ func (m *mapper) distribute(id AppID, shares []*share, ranks int) error {
 // limits returns the most ranks that a node takes while others have slots free, and once none has. A node's CPUs limit
 // its share if the ranks must be bound, or if there are enough CPUs to bind them all.
 func (p *Policy) limits(shares []*share, ranks int) (inSlots, pastSlots rankLimit) {
-	inUnits := func(s *share) int { return min(boundInSlots(s), s.host.freeSlots(p.Unit)) }
+	inUnits := func(s *share) int { return min(boundInSlots(s), s.freeUnits) }
 	switch {
 	case p.Bind == BindAlways || p.Bind == BindOverloading:
 		return boundInSlots, boundPastSlots
-	case p.Bind == BindNever || p.Rules.Limit == SlotsOnly || ranks > lists.Sum(shares, boundInSlots):
+	case p.Bind == BindNever || p.Rules.Limit == SlotsOnly || ranks > total(shares, boundInSlots):
 		return anyInSlots, anyPastSlots
-	case p.Rules.Limit == SlotsAndUnits && ranks <= lists.Sum(shares, inUnits):
+	case p.Rules.Limit == SlotsAndUnits && ranks <= total(shares, inUnits):
 		return inUnits, anyPastSlots
 	}
 	return boundInSlots, anyPastSlots

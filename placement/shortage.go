@@ -23,6 +23,9 @@ func (e *ShortageError) Error() string { return e.message }
 // shortage explains which limit a program's ranks ran into.
 func (m *mapper) shortage(id AppID, shares []*share, ranks int) error {
 	p := &m.request.Apps[id].Policy
+	shares = lists.Map(shares, func(s *share) *share {
+		return &share{capacity: s.capacity, host: m.knownPart(s.host, id)}
+	})
 	most := boundInSlots
 	if p.Bind == BindNever {
 		most = anyInSlots

@@ -76,3 +76,31 @@ func Intern[T any](distinct *[]T, value T) int {
 	*distinct = append(*distinct, value)
 	return len(*distinct) - 1
 }
+
+// An ID is equal for two slices that are the same stretch of one array. It lets work on a long list that many share,
+// and that nobody changes, be done once.
+type ID[T any] struct {
+	first  *T
+	length int
+}
+
+// IDOf returns the ID of a slice. All empty slices have the same.
+func IDOf[T any](items []T) ID[T] {
+	if len(items) == 0 {
+		return ID[T]{}
+	}
+	return ID[T]{&items[0], len(items)}
+}
+
+// A Memo holds the results of some work by all that the work depends on.
+type Memo[K comparable, V any] map[K]V
+
+// Get returns what work gave for the key, and calls it only if the key is new.
+func (m Memo[K, V]) Get(key K, work func() V) V {
+	value, known := m[key]
+	if !known {
+		value = work()
+		m[key] = value
+	}
+	return value
+}
