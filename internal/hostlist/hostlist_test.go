@@ -7,6 +7,7 @@ import (
 	"path/filepath"
 	"reflect"
 	"runtime"
+	"slices"
 	"strings"
 	"testing"
 )
@@ -191,7 +192,7 @@ func TestRefusingAFileDoesNotSpellOutItsRepeats(t *testing.T) {
 }
 
 func TestListsShareTheLimits(t *testing.T) {
-	var small, large Lists
+	small, large := ListReader{}.New(), ListReader{}.New()
 	err := errors.Join(small.Add("a:2"), small.Add("n[1-2]"))
 	if got, _ := small.Entries(); err != nil || fmt.Sprint(got) != "[{a 2 0 false} {n1 0 0 false} {n2 0 0 false}]" {
 		t.Errorf("got %v and %v", got, err)
@@ -200,5 +201,24 @@ func TestListsShareTheLimits(t *testing.T) {
 		if err := large.Add("n[1-65536]"); (err != nil) != (i == 64) {
 			t.Fatalf("list %d gives %v", i, err)
 		}
+	}
+}
+
+func TestListsThatBeginAlikeGetTheirOwnEntries(t *testing.T) {
+	reader := ListReader{}
+	for _, texts := range []string{"a b", "a b", "a", "a b c", "a c", "b", "a c", "a b c"} {
+		lists := reader.New()
+		for text := range strings.FieldsSeq(texts) {
+			if err := lists.Add(text); err != nil {
+				t.Fatal(err)
+			}
+		}
+		want, _ := ParseList(strings.ReplaceAll(texts, " ", ","))
+		if got, err := lists.Entries(); err != nil || !slices.Equal(got, want) {
+			t.Errorf("%q gives %v and %v", texts, got, err)
+		}
+	}
+	if lists := reader.New(); lists.Add("a") != nil || lists.Add("-b") == nil {
+		t.Error("a bad name passes after a list that has been read before")
 	}
 }

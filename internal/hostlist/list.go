@@ -32,34 +32,60 @@ func ParseList(text string) ([]Entry, error) {
 	return gather(func(m *mentions) error { return m.addList(text) })
 }
 
-// Lists gathers the lists of a repeated flag. The limits hold for their sum. The zero value is empty.
+// A ListReader lets programs that give the same lists share the work of reading them, and the entries. It holds the
+// latest Lists that began with each text.
+type ListReader map[string]*Lists
+
+// Lists gathers the lists of a repeated flag. The limits hold for their sum.
 type Lists struct {
-	texts   []string
+	reader ListReader
+	texts  []string
+	// checked is nil as long as the texts repeat those of earlier Lists.
 	checked *mentions
+	entries []Entry
 }
+
+// New returns empty Lists.
+func (r ListReader) New() *Lists { return &Lists{reader: r} }
 
 // Add checks one more list.
 func (l *Lists) Add(text string) error {
-	if l.checked == nil {
-		l.checked = newMentions()
-	}
 	l.texts = append(l.texts, text)
-	return l.checked.addList(text)
+	if l.checked != nil {
+		return l.checked.addList(text)
+	}
+	last := len(l.texts) - 1
+	if earlier := l.reader[l.texts[0]]; earlier != nil && last < len(earlier.texts) && earlier.texts[last] == text {
+		return nil
+	}
+	l.checked = newMentions()
+	return l.read(l.checked)
 }
 
-// Entries returns what ParseList would for all the lists, or nil if there are none.
-func (l *Lists) Entries() ([]Entry, error) {
-	if l.checked == nil {
+func (l *Lists) read(m *mentions) error {
+	for _, text := range l.texts {
+		if err := m.addList(text); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// Entries returns what ParseList would for all the lists, or nil if there are none. The caller must not change them.
+func (l *Lists) Entries() (_ []Entry, err error) {
+	if l.texts == nil {
 		return nil, nil
 	}
-	return l.checked.keep(func(m *mentions) error {
-		for _, text := range l.texts {
-			if err := m.addList(text); err != nil {
-				return err
-			}
-		}
-		return nil
-	})
+	switch earlier := l.reader[l.texts[0]]; {
+	case l.checked != nil:
+		l.entries, err = l.checked.keep(l.read)
+	case len(earlier.texts) == len(l.texts):
+		return earlier.entries, nil
+	default:
+		l.entries, err = gather(l.read)
+	}
+	l.checked, l.reader[l.texts[0]] = nil, l
+	return l.entries, err
 }
 
 func (m *mentions) addList(text string) error {

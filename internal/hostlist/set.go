@@ -64,12 +64,6 @@ func (s *Set) Add(name string) placement.NodeID {
 	return s.ids[name]
 }
 
-// Includes reports whether every host that is wanted is among the hosts.
-func Includes(hosts, wanted []Entry) bool {
-	set := Sum(hosts, 0)
-	return !slices.ContainsFunc(wanted, func(host Entry) bool { return !set.Has(host.Name) })
-}
-
 // TotalSlots adds up the hosts' slots.
 func TotalSlots(hosts []Entry) (slots int) {
 	for _, host := range hosts {

@@ -35,18 +35,18 @@ func (s *Spec) MergeHosts(groups [][]string) {
 		return
 	}
 	s.Hosts = hosts
+	merged := lists.Memo[lists.ID[placement.NodeSlots], []placement.NodeSlots]{}
+	merge := func(old []placement.NodeSlots) []placement.NodeSlots {
+		return merged.Get(lists.IDOf(old), func() []placement.NodeSlots { return mergeSlots(old, newIDs) })
+	}
 	for i := range s.Request.Apps {
-		renumberNodes(&s.Request.Apps[i], newIDs)
-	}
-}
-
-func renumberNodes(app *placement.App, newIDs []placement.NodeID) {
-	if app.Sequence != nil {
-		app.Sequence = lists.Map(app.Sequence, func(old placement.NodeID) placement.NodeID { return newIDs[old] })
-	}
-	app.Nodes = mergeSlots(app.Nodes, newIDs)
-	if app.Alternatives != nil {
-		app.Alternatives.Nodes = mergeSlots(app.Alternatives.Nodes, newIDs)
+		app := &s.Request.Apps[i]
+		used := app.Sequence[:min(cmp.Or(app.Ranks, len(app.Sequence)), len(app.Sequence))]
+		app.Sequence = lists.Map(used, func(old placement.NodeID) placement.NodeID { return newIDs[old] })
+		app.Nodes = merge(app.Nodes)
+		if app.Alternatives != nil {
+			app.Alternatives.Nodes = merge(app.Alternatives.Nodes)
+		}
 	}
 }
 

@@ -7,6 +7,7 @@ import (
 	"strconv"
 
 	"gorun/internal/hostlist"
+	"gorun/internal/lists"
 	"gorun/internal/scheduler"
 	"gorun/internal/spec/dialect"
 	"gorun/internal/spec/dialect/srun"
@@ -44,13 +45,21 @@ func (b *builder) allocatedHosts(p *programBuilder) []hostlist.Entry {
 	case srun.IsStep(&p.ProgramDraft, b.decision):
 		return p.narrowFirst(granted.Hosts)
 	case b.InSlurmJob() && (byCPUs || habits.SlurmSlots == dialect.TasksUnlessTooFew && b.outgrowsSlots(p)):
-		return granted.ByCPUs(p.CPUsPerTask)
-	case !b.InSlurmJob() && (p.OverridesSlots || habits.IgnoresSlots):
-		hosts := hostlist.Distinct(granted.Hosts)
-		for i := range hosts {
-			hosts[i].Slots = 0
+		type key struct {
+			granted *scheduler.Allocation
+			cpus    int
 		}
-		return hosts
+		return opt.Once(p.JobDraft, key{granted, p.CPUsPerTask}, func() []hostlist.Entry {
+			return granted.ByCPUs(p.CPUsPerTask)
+		})
+	case !b.InSlurmJob() && (p.OverridesSlots || habits.IgnoresSlots):
+		type key *scheduler.Allocation
+		return opt.Once(p.JobDraft, key(granted), func() []hostlist.Entry {
+			return lists.Map(hostlist.Distinct(granted.Hosts), func(host hostlist.Entry) hostlist.Entry {
+				host.Slots = 0
+				return host
+			})
+		})
 	}
 	return granted.Hosts
 }
@@ -70,22 +79,51 @@ func (p *programBuilder) narrowFirst(hosts []hostlist.Entry) []hostlist.Entry {
 func (b *builder) outgrowsSlots(p *programBuilder) bool {
 	hosts := b.Granted(p.Segment.Component).Hosts
 	if p.Listed != nil {
-		listed := hostlist.Sum(p.Listed, 0)
-		hosts = slices.DeleteFunc(slices.Clone(hosts), func(host hostlist.Entry) bool { return !listed.Has(host.Name) })
+		hosts = b.listedAmong(hosts, p.Listed)
 	}
 	hosts, _ = p.narrow(hosts) // the error comes again when the hosts are chosen
 	hosts = hosts[:min(cmp.Or(p.MostNodes, len(hosts)), len(hosts))]
-	ranks := opt.TotalRanks(b.Programs)
-	if p.Segment.Component.Part != nil {
-		ranks = p.Ranks
+	ranks := p.Ranks
+	if p.Segment.Component.Part == nil {
+		type allRanks struct{}
+		ranks = opt.Once(p.JobDraft, allRanks{}, func() int { return opt.TotalRanks(b.Programs) })
 	}
-	return ranks > hostlist.TotalSlots(hosts) ||
-		slices.ContainsFunc(hosts, func(host hostlist.Entry) bool { return host.Slots < p.PerNode })
+	type key struct {
+		hosts          opt.ListID
+		ranks, perNode int
+	}
+	return opt.Once(p.JobDraft, key{lists.IDOf(hosts), ranks, p.PerNode}, func() bool {
+		return ranks > hostlist.TotalSlots(hosts) ||
+			slices.ContainsFunc(hosts, func(host hostlist.Entry) bool { return host.Slots < p.PerNode })
+	})
+}
+
+// listedAmong returns the entries of those hosts that a list names, in the order of the hosts.
+func (b *builder) listedAmong(hosts, listed []hostlist.Entry) []hostlist.Entry {
+	type placesKey opt.ListID
+	places := opt.Once(&b.JobDraft, placesKey(lists.IDOf(hosts)), func() map[string][]int {
+		places := map[string][]int{}
+		for place, host := range hosts {
+			places[host.Name] = append(places[host.Name], place)
+		}
+		return places
+	})
+	type key struct{ hosts, listed opt.ListID }
+	return opt.Once(&b.JobDraft, key{lists.IDOf(hosts), lists.IDOf(listed)}, func() []hostlist.Entry {
+		var named []int
+		for _, host := range b.Sum(listed, 0).Hosts {
+			named = append(named, places[host.Name]...)
+		}
+		slices.Sort(named)
+		return lists.Map(named, func(place int) hostlist.Entry { return hosts[place] })
+	})
 }
 
 // withinAllocation reports whether the flags name no host outside the allocation.
 func (b *builder) withinAllocation(p *programBuilder) bool {
-	return b.allocated(slices.Concat(p.Listed, hostsOfPins(b.Rankfile)))
+	type pinnedHosts struct{}
+	return b.allocated(p.Listed) &&
+		opt.Once(p.JobDraft, pinnedHosts{}, func() bool { return b.allocated(hostsOfPins(b.Rankfile)) })
 }
 
 func hostsOfPins(pins []hostlist.Pin) (named []hostlist.Entry) {
@@ -98,7 +136,7 @@ func hostsOfPins(pins []hostlist.Pin) (named []hostlist.Entry) {
 }
 
 func (b *builder) allocated(entries []hostlist.Entry) bool {
-	return hostlist.Includes(b.Allocation.Hosts, entries)
+	return b.Missing(b.Allocation.Hosts, entries) == ""
 }
 
 // followPBS starts a rank in every slot, unless the slots are CPUs and the user has set a thread count.

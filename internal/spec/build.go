@@ -33,6 +33,7 @@ type builder struct {
 	defaultHostfile []string // the path, if there is one
 	startMethod     startMethod
 	sshArgs         []string
+	hostLists       hostlist.ListReader
 	// handsOver says which flags go to srun.
 	handsOver []opt.Handover
 }
@@ -50,7 +51,7 @@ type programBuilder struct {
 	// threadsAreLimit says that the thread count was set by the scheduler, and so must not reduce the number of ranks.
 	threadsAreLimit bool
 	// hostLists gathers the values of -H, which become Listed once all the program's flags are read.
-	hostLists hostlist.Lists
+	hostLists *hostlist.Lists
 	narrowing
 }
 
@@ -58,6 +59,7 @@ type programBuilder struct {
 func newBuilder(mode Mode, environ []string, files opt.Files) *builder {
 	b := &builder{spec: &Spec{SiblingWait: defaultSiblingWait, Forwarded: signals.Forwarded}}
 	b.Launch, b.Mode, b.Environ, b.Files = &b.spec.Launch, mode, environ, files
+	b.UsedByAny, b.hostLists = map[string]bool{}, hostlist.ListReader{}
 	b.spec.InBatchJob = scheduler.InJob(environ)
 	b.InRank = b.Getenv("GORUN_RANK") != "" || slices.ContainsFunc(known.Dialects, func(d dialect.Dialect) bool {
 		return d.Traits().RankVariable != "" && b.Getenv(d.Traits().RankVariable) != ""
@@ -66,7 +68,7 @@ func newBuilder(mode Mode, environ []string, files opt.Files) *builder {
 }
 
 func (b *builder) newProgram(segment opt.Segment) *programBuilder {
-	p := &programBuilder{job: b}
+	p := &programBuilder{job: b, hostLists: b.hostLists.New()}
 	p.ProgramDraft = opt.ProgramDraft{JobDraft: &b.JobDraft, Segment: segment, Used: map[string]bool{}}
 	p.Command.Args, p.Unit, p.gpus = segment.Args, placement.Core, gpus.NewFlags(&p.ProgramDraft, b.decision)
 	for _, d := range known.Dialects {
@@ -143,7 +145,7 @@ func (b *builder) readSegment(segment opt.Segment) (err error) {
 		}
 	}
 	p.Set = func(name string, values ...string) error {
-		p.Used[name] = true
+		p.Used[name], b.UsedByAny[name] = true, true
 		return index[name].Set(values...)
 	}
 	defer func() { p.Set = nil }() // frees the index, of which a job could have thousands

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"gorun/internal/hostlist"
+	"gorun/internal/lists"
 	opt "gorun/internal/spec/options"
 	"gorun/placement"
 	"gorun/placement/cpuset"
@@ -85,7 +86,7 @@ func (b *builder) takesSchedulersTasks() bool {
 	}
 	hosts := hostsOfPins(b.Allocation.Tasks)
 	ranks := opt.TotalRanks(b.Programs)
-	sameHosts := b.allocated(hosts) && hostlist.Includes(hosts, b.Allocation.Hosts)
+	sameHosts := b.allocated(hosts) && b.Missing(hosts, b.Allocation.Hosts) == ""
 	return !slices.ContainsFunc(b.programs, chooses) && sameHosts &&
 		(ranks == len(b.Allocation.Tasks) || ranks == 0 && len(b.programs) == 1)
 }
@@ -95,7 +96,9 @@ func (b *builder) takesSchedulersTasks() bool {
 func (p *programBuilder) dropSchedulersHostfile() {
 	granted := p.Allocation
 	sameLine := func(a, b hostlist.Entry) bool { return a.Name == b.Name && a.Slots == 0 && b.Slots == 1 }
-	if granted == nil || granted.Slurm != nil || !slices.EqualFunc(p.Hostfile, granted.Hosts, sameLine) {
+	isSame := func() bool { return slices.EqualFunc(p.Hostfile, granted.Hosts, sameLine) }
+	type key opt.ListID
+	if granted == nil || granted.Slurm != nil || !opt.Once(p.JobDraft, key(lists.IDOf(p.Hostfile)), isSame) {
 		return
 	}
 	ranks := opt.TotalRanks(p.Programs)

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"gorun/internal/hostlist"
+	"gorun/internal/lists"
 	"gorun/internal/phrase"
 	"gorun/internal/spec/dialect/known"
 	opt "gorun/internal/spec/options"
@@ -42,14 +43,20 @@ func (b *builder) bareSlots(p *programBuilder) int {
 
 // ownHosts returns the hosts that a program's flags name. Beside a hostfile, -H picks from it.
 func (p *programBuilder) ownHosts(bareSlots int) ([]hostlist.Entry, error) {
-	offered := hostlist.Sum(p.Hostfile, 0)
+	offered := p.Sum(p.Hostfile, 0)
 	switch {
 	case p.Listed == nil:
 		return offered.Hosts, nil
 	case p.Hostfile == nil:
-		return hostlist.Sum(p.Listed, bareSlots).Hosts, nil
+		return p.Sum(p.Listed, bareSlots).Hosts, nil
 	}
-	picked := hostlist.Distinct(p.Listed)
+	type key struct{ listed, file opt.ListID }
+	k := key{lists.IDOf(p.Listed), lists.IDOf(p.Hostfile)}
+	return opt.TryOnce(p.JobDraft, k, func() ([]hostlist.Entry, error) { return pick(p.Listed, offered) })
+}
+
+func pick(listed []hostlist.Entry, offered *hostlist.Set) ([]hostlist.Entry, error) {
+	picked := hostlist.Distinct(listed)
 	for i, host := range picked {
 		inFile, ok := offered.Find(host.Name)
 		if !ok {
@@ -100,7 +107,8 @@ func (b *builder) chooseHosts() error {
 
 // gatherHosts returns the hosts of all programs, and confines each program to its own.
 func (b *builder) gatherHosts() (*hostlist.Set, error) {
-	all := new(hostlist.Set)
+	all, nodes := new(hostlist.Set), lists.Memo[opt.ListID, []placement.NodeSlots]{}
+	var runs []hostRun
 	for i, p := range b.programs {
 		own, err := p.ownHosts(b.bareSlots(p))
 		if i > 0 && own == nil {
@@ -112,23 +120,50 @@ func (b *builder) gatherHosts() (*hostlist.Set, error) {
 		if err != nil {
 			return nil, err
 		}
-		app := &b.Request.Apps[i]
-		for _, host := range own {
-			seen := all.Has(host.Name)
-			id := all.Add(host.Name)
-			// Each program's -H brings slots of its own, but a hostfile describes the same machine each time.
-			switch joint := &all.Hosts[id]; {
-			case host.Slots == 0 || seen && joint.Slots == 0:
-				joint.Slots = 0 // if one program has a slot per CPU there, the job has
-			case p.Hostfile == nil:
-				joint.Slots = min(joint.Slots+host.Slots, placement.MaxRanks)
-			default:
-				joint.Slots, joint.MaxSlots = max(joint.Slots, host.Slots), host.MaxSlots
-			}
-			app.Nodes = append(app.Nodes, placement.NodeSlots{Node: id, Slots: host.Slots})
+		run := hostRun{hosts: own, known: len(all.Hosts), fromFile: p.Hostfile != nil}
+		run.nodes = nodes.Get(lists.IDOf(own), func() []placement.NodeSlots {
+			return lists.Map(own, func(host hostlist.Entry) placement.NodeSlots {
+				return placement.NodeSlots{Node: all.Add(host.Name), Slots: host.Slots}
+			})
+		})
+		b.Request.Apps[i].Nodes = run.nodes
+		if i == 0 || !run.repeats(runs[len(runs)-1]) {
+			runs = append(runs, run)
 		}
+		runs[len(runs)-1].programs++
+	}
+	for _, run := range runs {
+		run.addSlots(all.Hosts)
 	}
 	return all, nil
+}
+
+// A hostRun is some programs in a row that have the same hosts.
+type hostRun struct {
+	hosts    []hostlist.Entry
+	nodes    []placement.NodeSlots
+	fromFile bool
+	// known is how many hosts the earlier programs have named.
+	known, programs int
+}
+
+func (r hostRun) repeats(earlier hostRun) bool {
+	return lists.IDOf(r.hosts) == lists.IDOf(earlier.hosts) && r.fromFile == earlier.fromFile
+}
+
+// addSlots adds the run's slots to those of the job. Each program's -H brings slots of its own, but a hostfile
+// describes the same machine each time.
+func (r hostRun) addSlots(all []hostlist.Entry) {
+	for i, host := range r.hosts {
+		switch id := r.nodes[i].Node; {
+		case host.Slots == 0 || int(id) < r.known && all[id].Slots == 0:
+			all[id].Slots = 0 // if one program has a slot per CPU there, the job has
+		case r.fromFile:
+			all[id].Slots, all[id].MaxSlots = max(all[id].Slots, host.Slots), host.MaxSlots
+		default:
+			all[id].Slots = min(all[id].Slots+r.programs*host.Slots, placement.MaxRanks)
+		}
+	}
 }
 
 // offerHosts fills in the Hostfile of a program whose flags name none: with the allocation's hosts, or else with those
@@ -155,7 +190,7 @@ func (b *builder) offerHosts(p *programBuilder) (err error) {
 			return fmt.Errorf("the default hostfile: %w", err)
 		}
 	}
-	if part := p.Segment.Component.Part; part != nil && !hostlist.Includes(part.Hosts, p.Listed) {
+	if part := p.Segment.Component.Part; part != nil && b.Missing(part.Hosts, p.Listed) != "" {
 		return fmt.Errorf("a host that is named is not in component %d of the heterogeneous job; "+
 			"choose another with --het-group", p.Segment.Component.Number)
 	}
@@ -183,9 +218,13 @@ func (b *builder) countNodes(p *programBuilder, app *placement.App, inJob int) e
 		return nil
 	}
 	if app.Nodes == nil {
-		for id := range wanted {
-			app.Nodes = append(app.Nodes, placement.NodeSlots{Node: placement.NodeID(id)})
-		}
+		type allHosts struct{}
+		app.Nodes = opt.Once(&b.JobDraft, allHosts{}, func() (nodes []placement.NodeSlots) {
+			for id := range placement.NodeID(inJob) {
+				nodes = append(nodes, placement.NodeSlots{Node: id})
+			}
+			return nodes
+		})
 	}
 	app.Nodes = slices.Clip(app.Nodes[:wanted])
 	return nil

@@ -6,6 +6,8 @@ import (
 	"fmt"
 
 	"gorun/internal/hostlist"
+	"gorun/internal/lists"
+	opt "gorun/internal/spec/options"
 	"gorun/placement"
 )
 
@@ -20,7 +22,12 @@ func (b *builder) followLists(all *hostlist.Set) error {
 			continue
 		}
 		if p.Listed != nil || p.Hostfile != nil {
-			sequence = p.sequence(all)
+			type key struct {
+				listed, file opt.ListID
+				oneEach      bool
+			}
+			k := key{lists.IDOf(p.Listed), lists.IDOf(p.Hostfile), p.OneRankPerMention}
+			sequence = opt.Once(p.JobDraft, k, func() []placement.NodeID { return p.sequence(all) })
 		}
 		if len(sequence) == 0 {
 			return errors.New("no host is listed for the ranks to follow: " +

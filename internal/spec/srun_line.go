@@ -77,7 +77,10 @@ func (c CommandLine) split(srun srunline.Srun, own []opt.Setting, args []string)
 				own = append(own, opt.Setting{Option: Options[name], Spelling: Flag(name)})
 			}
 		}
-		end := slices.Index(append(slices.Clip(args), ":"), ":")
+		end := slices.Index(args, ":")
+		if end < 0 {
+			end = len(args)
+		}
 		part.Command = args[:end]
 		c.Srun, c.Segments = append(c.Srun, part), append(c.Segments, opt.Segment{Settings: own, Args: part.Command})
 		if end == len(args) {

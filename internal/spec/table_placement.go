@@ -37,7 +37,7 @@ func (p *programBuilder) addPlacementOptions(t opt.Table) {
 		opt.FromFile(&p.Hostfile, p.Files, hostlist.ReadFile), opt.HostList)
 	add("nodes N", "use the first N hosts", p.setNodes, opt.RankCount)
 	add("exclude LIST", "leave out these hosts; with --dialect srun, also -x",
-		opt.Store(&p.excluded, hostlist.ParseList))
+		opt.Store(&p.excluded, p.parseExcluded))
 	add("relative,r N", "leave out the first N hosts", opt.Number(&p.skipped, 0, placement.MaxNodes))
 	add("nolocal", "leave out this host", opt.Assign(&p.noLocal, true), opt.Inherited)
 	add(hetGroup+",pack-group LIST",

@@ -9,7 +9,6 @@ import (
 	"strconv"
 	"strings"
 
-	"gorun/internal/hostlist"
 	"gorun/internal/scheduler"
 	"gorun/internal/spec/dialect"
 	opt "gorun/internal/spec/options"
@@ -243,9 +242,9 @@ func (g *Flags) countCPUsByGPUs() error {
 	if p.Used["cpus-per-task"] && p.CPUsPerTask != job.CPUsPerTask {
 		return errors.New("--cpus-per-gpu and --cpus-per-task exclude each other")
 	}
-	nodes := cmp.Or(p.MostNodes, len(hostlist.Distinct(p.Listed)), len(hostlist.Distinct(p.Hostfile)))
+	nodes := cmp.Or(p.MostNodes, len(p.Sum(p.Listed, 0).Hosts), len(p.Sum(p.Hostfile, 0).Hosts))
 	if nodes == 0 && p.Allocation != nil {
-		nodes = len(hostlist.Distinct(p.Allocation.Hosts))
+		nodes = len(p.Sum(p.Allocation.Hosts, 0).Hosts)
 	}
 	nodes = max(nodes, 1)
 	total, perNode := g.gpuCounts()

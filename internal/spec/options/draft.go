@@ -2,7 +2,6 @@ package options
 
 import (
 	"fmt"
-	"slices"
 
 	"gorun/internal/hostlist"
 	"gorun/internal/lists"
@@ -50,7 +49,11 @@ type JobDraft struct {
 	Unset  []string
 	Prefix string
 
+	// UsedByAny is the union of the programs' Used.
+	UsedByAny map[string]bool
+
 	said map[string]bool
+	done lists.Memo[any, any]
 }
 
 // ProgramDraft is the same for one of the job's programs.
@@ -86,6 +89,7 @@ type ProgramDraft struct {
 type HostDraft struct {
 	// Listed has an entry for each mention of a host in -H, and Hostfile one for each line of the hostfile.
 	// If the flags name no hostfile, Hostfile gets the allocation's hosts or those of a default hostfile.
+	// Programs share these lists, so they are replaced and never changed.
 	Listed, Hostfile []hostlist.Entry
 	// FallbackHostfile is the path of a file that beats the allocation if the flags name no hosts.
 	FallbackHostfile string
@@ -124,9 +128,7 @@ func TotalRanks(programs []*ProgramDraft) int {
 }
 
 // Uses reports whether any program has used the option.
-func (j *JobDraft) Uses(name string) bool {
-	return slices.ContainsFunc(j.Programs, func(p *ProgramDraft) bool { return p.Used[name] })
-}
+func (j *JobDraft) Uses(name string) bool { return j.UsedByAny[name] }
 
 // SharesHosts reports whether there are several programs, and they do not each have a component of the job.
 func (j *JobDraft) SharesHosts() bool {

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"gorun/internal/hostlist"
+	"gorun/internal/lists"
 	"gorun/internal/spec/dialect"
 	opt "gorun/internal/spec/options"
 	"gorun/placement"
@@ -40,7 +41,8 @@ func (Dialect) ArrangeHosts(job *opt.JobDraft, d dialect.Decision) {
 	if countsInFull(d) && !job.Uses("nooversubscribe") {
 		job.Request.Oversubscribe = true
 	}
-	next := 0
+	next, ranks := 0, opt.TotalRanks(job.Programs)
+	launcherForks := standsIn(d) && launcherOf(job) == "fork"
 	for _, sharers := range byListOfHosts(job.Programs) {
 		apps := job.Request.Apps[next:]
 		next += len(sharers)
@@ -49,44 +51,49 @@ func (Dialect) ArrangeHosts(job *opt.JobDraft, d dialect.Decision) {
 			continue
 		}
 		if countsInFull(d) || followsFile(sharers[0]) && len(sharers) == 1 && revisitsHosts(sharers[0].Hostfile) {
-			countRanks(sharers, apps, turns)
+			ranks += countRanks(sharers, apps, turns)
 		}
-		if !goesRound(sharers, turns, d) || opt.TotalRanks(job.Programs) > placement.MaxRanks { // the plan says so
+		if !goesRound(sharers, turns, d) || ranks > placement.MaxRanks { // the plan says so
 			continue
 		}
 		if standsIn(d) && job.Uses("usize") && job.UniverseSize == 0 && !job.NoUniverse {
 			job.UniverseSize = oneRound(turns, sharers[0].PerNode)
 		}
-		if standsIn(d) && forks(sharers[0], turns) {
-			turns = []hostlist.Entry{{Name: "localhost", Slots: 1}}
+		// With -launcher fork, hydra starts here the ranks that it counts for other hosts.
+		if launcherForks && (len(turns.hosts) > 1 || sharers[0].NamesHosts()) {
+			turns = turnList{hosts: []hostlist.Entry{{Name: "localhost", Slots: 1}}, slots: 1}
 		}
 		// hydra reaches a host only when it has ranks for it, and gorun only as the job starts. A lone rank, or one
 		// that is told the universe's size, may well spawn the others.
-		maySpawn := opt.TotalRanks(job.Programs) == 1 || job.Uses("usize")
+		maySpawn := ranks == 1 || job.Uses("usize")
 		dealOut(sharers, apps, turns, maySpawn || followsFile(sharers[0]) && !countsInFull(d))
 	}
 }
 
 // oneRound returns how many ranks it takes to give every host its turn. With no hosts, this machine has one slot.
-func oneRound(turns []hostlist.Entry, perHost int) int {
-	ranks := cmp.Or(max(len(turns), 1)*perHost, hostlist.TotalSlots(turns), 1)
+func oneRound(turns turnList, perHost int) int {
+	ranks := cmp.Or(max(len(turns.hosts), 1)*perHost, turns.slots, 1)
 	return min(ranks, placement.MaxRanks+1)
 }
 
-// countRanks gives one round of ranks to each program that has no count.
-func countRanks(sharers []*opt.ProgramDraft, apps []placement.App, turns []hostlist.Entry) {
+// countRanks gives one round of ranks to each program that has no count, and returns how many it has given.
+func countRanks(sharers []*opt.ProgramDraft, apps []placement.App, turns turnList) (added int) {
 	for i, p := range sharers {
-		p.Ranks = cmp.Or(p.Ranks, oneRound(turns, p.PerNode))
+		if p.Ranks == 0 {
+			p.Ranks = oneRound(turns, p.PerNode)
+			added += p.Ranks
+		}
 		apps[i].Ranks = p.Ranks
 	}
+	return added
 }
 
 // dealOut replaces the programs' hosts with their turns. With keepIdle, hosts that get no rank stay in the job.
-func dealOut(sharers []*opt.ProgramDraft, apps []placement.App, turns []hostlist.Entry, keepIdle bool) {
-	r, left := round{hosts: turns}, oneRound(turns, sharers[0].PerNode)
+func dealOut(sharers []*opt.ProgramDraft, apps []placement.App, turns turnList, keepIdle bool) {
+	r, left := round{hosts: turns.hosts}, oneRound(turns, sharers[0].PerNode)
 	for i, p := range sharers {
 		apps[i].Policy.PerNode = 0
-		if len(turns) == 0 {
+		if len(turns.hosts) == 0 {
 			continue // every turn is this machine's
 		}
 		if p.Listed == nil || !p.Used["hostfile"] {
@@ -100,15 +107,15 @@ func dealOut(sharers []*opt.ProgramDraft, apps []placement.App, turns []hostlist
 	}
 }
 
-// forks reports whether hydra would start here the ranks that it counts for other hosts, as -launcher fork has it do.
-func forks(p *opt.ProgramDraft, turns []hostlist.Entry) bool {
-	launcher := cmp.Or(p.Getenv("HYDRA_LAUNCHER"), p.Getenv("HYDRA_BOOTSTRAP"))
-	for _, program := range p.Programs {
+// launcherOf returns what the line or a variable names as hydra's way to reach hosts.
+func launcherOf(job *opt.JobDraft) string {
+	launcher := cmp.Or(job.Getenv("HYDRA_LAUNCHER"), job.Getenv("HYDRA_BOOTSTRAP"))
+	for _, program := range job.Programs {
 		for _, s := range (opt.Segments{program.Segment}).Find(opt.Named("launcher")) {
 			launcher = s.Values[0]
 		}
 	}
-	return launcher == "fork" && (len(turns) > 1 || p.NamesHosts())
+	return launcher
 }
 
 // byListOfHosts groups each program that names hosts with the programs after it that name none, or that name only
@@ -117,7 +124,7 @@ func byListOfHosts(programs []*opt.ProgramDraft) (groups [][]*opt.ProgramDraft) 
 	onlyHostfile := func(p *opt.ProgramDraft) bool { return p.Used["hostfile"] && p.Listed == nil }
 	for i, p := range programs {
 		sameFile := i > 0 && onlyHostfile(p) && onlyHostfile(programs[i-1]) &&
-			slices.Equal(p.Hostfile, programs[i-1].Hostfile)
+			sameHosts(p.Hostfile, programs[i-1].Hostfile)
 		if i == 0 || p.NamesHosts() && !sameFile {
 			groups = append(groups, nil)
 		}
@@ -126,25 +133,45 @@ func byListOfHosts(programs []*opt.ProgramDraft) (groups [][]*opt.ProgramDraft) 
 	return groups
 }
 
-// turnsOf returns a program's hosts in the order written. As under hydra, a host's mentions in a row are one turn.
-func turnsOf(p *opt.ProgramDraft) (turns []hostlist.Entry) {
+func sameHosts(a, b []hostlist.Entry) bool {
+	return lists.IDOf(a) == lists.IDOf(b) || slices.Equal(a, b)
+}
+
+// A turnList is hosts in the order written, each with the slots of its turn.
+type turnList struct {
+	hosts []hostlist.Entry
+	slots int
+	// otherForm says that some host is not from a line in MPICH's form.
+	otherForm bool
+}
+
+// turnsOf returns a program's turns. As under hydra, a host's mentions in a row are one turn.
+func turnsOf(p *opt.ProgramDraft) turnList {
 	mentions := p.Hostfile
 	if p.Listed != nil {
 		mentions = p.Listed
 	} else if p.Allocation != nil && !p.NamesHosts() && p.FallbackHostfile == "" {
 		mentions = p.Allocation.Hosts
 	}
-	for _, host := range mentions {
-		host.Slots = max(host.Slots, 1)
-		if last := len(turns) - 1; last >= 0 && turns[last].Name == host.Name && !p.OneRankPerMention {
-			turns[last].Slots += host.Slots
-		} else {
-			turns = append(turns, host)
+	type key struct {
+		mentions         opt.ListID
+		oneEach, noLocal bool
+	}
+	return opt.Once(p.JobDraft, key{lists.IDOf(mentions), p.OneRankPerMention, p.Used["nolocal"]}, func() turnList {
+		var turns []hostlist.Entry
+		for _, host := range mentions {
+			host.Slots = max(host.Slots, 1)
+			if last := len(turns) - 1; last >= 0 && turns[last].Name == host.Name && !p.OneRankPerMention {
+				turns[last].Slots += host.Slots
+			} else {
+				turns = append(turns, host)
+			}
 		}
-	}
-	if p.Used["nolocal"] {
-		self := hostlist.RealName("localhost")
-		turns = slices.DeleteFunc(turns, func(host hostlist.Entry) bool { return hostlist.IsLocal(host.Name, self) })
-	}
-	return turns
+		if p.Used["nolocal"] {
+			self := hostlist.RealName("localhost")
+			turns = slices.DeleteFunc(turns, func(h hostlist.Entry) bool { return hostlist.IsLocal(h.Name, self) })
+		}
+		otherForm := func(host hostlist.Entry) bool { return !host.MPICH }
+		return turnList{turns, hostlist.TotalSlots(turns), slices.ContainsFunc(turns, otherForm)}
+	})
 }

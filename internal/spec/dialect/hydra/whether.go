@@ -32,8 +32,8 @@ func revisitsHosts(file []hostlist.Entry) bool {
 }
 
 // goesRound reports whether the programs that share a list of hosts go round it.
-func goesRound(sharers []*opt.ProgramDraft, hosts []hostlist.Entry, d dialect.Decision) bool {
-	p := sharers[0]
+func goesRound(sharers []*opt.ProgramDraft, turns turnList, d dialect.Decision) bool {
+	p, hosts := sharers[0], turns.hosts
 	uncounted := slices.ContainsFunc(sharers, func(p *opt.ProgramDraft) bool {
 		return p.Ranks == 0 && (p.PerNode == 0 || len(hosts) == 0)
 	})
@@ -45,9 +45,9 @@ func goesRound(sharers []*opt.ProgramDraft, hosts []hostlist.Entry, d dialect.De
 	}
 	// Otherwise they go round only where gorun's own sharing would interleave programs that hydra keeps in order, or
 	// would refuse the job because hosts that were given in one of hydra's forms have too few slots.
-	ranks, slots := opt.TotalRanks(sharers), hostlist.TotalSlots(hosts)
+	ranks, slots := opt.TotalRanks(sharers), turns.slots
 	if p.PerNode > 0 {
-		slots = p.PerNode * len(hostlist.Distinct(hosts))
+		slots = p.PerNode * len(p.Sum(hosts, 0).Hosts)
 	}
 	inOrder := d.Wording.Dialect == Name && haveOneLayout(sharers)
 	switch {
@@ -60,8 +60,7 @@ func goesRound(sharers []*opt.ProgramDraft, hosts []hostlist.Entry, d dialect.De
 	case p.Listed != nil:
 		return p.Used["hosts"]
 	}
-	otherForm := func(host hostlist.Entry) bool { return !host.MPICH }
-	return hosts != nil && !slices.ContainsFunc(hosts, otherForm) && !p.Request.Oversubscribe && !p.SpreadsRanks
+	return hosts != nil && !turns.otherForm && !p.Request.Oversubscribe && !p.SpreadsRanks
 }
 
 // haveOneLayout reports whether there are several programs, of which none chooses its hosts apart from the others.

@@ -9,6 +9,7 @@ import (
 	"sync"
 
 	"gorun/internal/hostlist"
+	"gorun/internal/lists"
 	"gorun/internal/spec/dialect"
 	opt "gorun/internal/spec/options"
 	"gorun/placement"
@@ -58,6 +59,7 @@ func (Dialect) ArrangeHosts(job *opt.JobDraft, d dialect.Decision) {
 		count, _ := localCPUs(job, line, placement.Core) // the error comes again when the nodes are described
 		return count
 	})
+	obeys := sync.OnceValue(func() bool { return obeysScheduler(job, line, d) })
 	namedHosts := false
 	for i, p := range job.Programs {
 		switch namedHosts = namedHosts || p.NamesHosts() || p.FallbackHostfile != "" && i == 0; {
@@ -67,7 +69,7 @@ func (Dialect) ArrangeHosts(job *opt.JobDraft, d dialect.Decision) {
 			setTurns(p, cores)
 		case job.Allocation == nil && p.Ranks == 0 && p.PerNode == 0 && len(job.Programs) == 1:
 			p.PerNode = cores()
-		case job.Allocation != nil && p.PerNode > 0 && obeysScheduler(job, line, d):
+		case job.Allocation != nil && p.PerNode > 0 && obeys():
 			job.Advise("as under Intel MPI, the batch job's counts beat a count per host; " +
 				"set " + respectVariable + "=0 to overrule them")
 			p.PerNode = 0
@@ -78,31 +80,48 @@ func (Dialect) ArrangeHosts(job *opt.JobDraft, d dialect.Decision) {
 // setTurns gives the hosts that a program names their slots. A machinefile's own counts always hold. Otherwise each
 // mention has the count per host, or as many slots as this machine has cores.
 func setTurns(p *opt.ProgramDraft, cores func() int) {
-	perHost, mentions := p.PerNode, &p.Listed
+	t, mentions := turns{perHost: p.PerNode, fromFile: p.Listed == nil}, &p.Listed
 	p.PerNode = 0
-	if p.Listed == nil {
+	if t.fromFile {
 		if slices.ContainsFunc(p.Segment.Settings, isMachinefile) && !p.Used["rr"] {
 			return
 		}
-		p.Hostfile, mentions = joinRepeats(p.Hostfile), &p.Hostfile
+		mentions = &p.Hostfile
 	}
-	lone := len(*mentions) == 1
-	for i, host := range *mentions {
-		slots := perHost
+	if t.mentions = lists.IDOf(*mentions); len(p.Programs) == 1 {
+		t.ranks = p.Ranks
+	}
+	*mentions = opt.Once(p.JobDraft, t, func() []hostlist.Entry { return t.of(p.JobDraft, *mentions, cores) })
+}
+
+// turns is all that the slots of a program's hosts depend on. ranks is set only if the job has no other program.
+type turns struct {
+	mentions       opt.ListID
+	fromFile       bool
+	perHost, ranks int
+}
+
+func (t turns) of(job *opt.JobDraft, mentions []hostlist.Entry, cores func() int) []hostlist.Entry {
+	if t.fromFile {
+		mentions = joinRepeats(mentions)
+	}
+	lone := len(mentions) == 1
+	return lists.Map(mentions, func(host hostlist.Entry) hostlist.Entry {
+		slots := t.perHost
 		switch {
 		case slots > 0:
-		case len(p.Programs) > 1 && (host.Slots > 0 || p.Listed == nil || lone):
+		case len(job.Programs) > 1 && (host.Slots > 0 || t.fromFile || lone):
 			slots = max(host.Slots, 1) // between several programs, Intel MPI heeds the counts after all
-		case lone && p.Ranks > 0: // a lone host takes every rank, so its cores need not be counted
-			slots = p.Ranks
+		case lone && t.ranks > 0: // a lone host takes every rank, so its cores need not be counted
+			slots = t.ranks
 		default:
 			slots = cores()
 		}
 		if host.Slots > 0 && host.Slots != slots && !lone {
-			p.Advise("as under Intel MPI, the hosts' own counts are ignored; -machinefile would obey them")
+			job.Advise("as under Intel MPI, the hosts' own counts are ignored; -machinefile would obey them")
 		}
-		(*mentions)[i] = hostlist.Entry{Name: host.Name, Slots: slots}
-	}
+		return hostlist.Entry{Name: host.Name, Slots: slots}
+	})
 }
 
 // joinRepeats returns a file's hosts, with one entry for those lines in a row that name the same host.

@@ -20,14 +20,17 @@ func (Dialect) ArrangeHosts(job *opt.JobDraft, d dialect.Decision) {
 	if job.Allocation != nil {
 		order = hostlist.Sum(job.Allocation.Hosts, 0)
 	}
+	ordered := lists.Memo[opt.ListID, []hostlist.Entry]{}
+	inOrder := func(hosts []hostlist.Entry) []hostlist.Entry {
+		return ordered.Get(lists.IDOf(hosts), func() []hostlist.Entry { return inOrderOfDaemons(hosts, order) })
+	}
 	for _, p := range job.Programs {
 		if p.FollowsHostOrder {
 			continue
 		}
 		countSlots(p)
 		if job.Release == orte {
-			p.Listed = inOrderOfDaemons(p.Listed, order)
-			p.Hostfile = inOrderOfDaemons(p.Hostfile, order)
+			p.Listed, p.Hostfile = inOrder(p.Listed), inOrder(p.Hostfile)
 		}
 	}
 }
@@ -35,29 +38,31 @@ func (Dialect) ArrangeHosts(job *opt.JobDraft, d dialect.Decision) {
 // countSlots gives one slot to each bare name of -H, and lets no list have more slots than a Slurm job has.
 func countSlots(p *opt.ProgramDraft) {
 	if p.Listed != nil {
-		p.Listed = hostlist.Sum(p.Listed, 1).Hosts
+		p.Listed = p.Sum(p.Listed, 1).Hosts
 	}
 	if p.InSlurmJob() {
-		p.Listed = withinSlots(p.Listed, p.Allocation.Hosts)
-		p.Hostfile = withinSlots(hostlist.Distinct(p.Hostfile), p.Allocation.Hosts)
+		p.Listed = withinSlots(p.JobDraft, p.Listed)
+		p.Hostfile = withinSlots(p.JobDraft, p.Sum(p.Hostfile, 0).Hosts)
 		// In a job of one node, mpirun starts no daemon, and so never gets to the hostfile's counts.
 		granted := p.Allocation.Hosts
-		if len(granted) == 1 && p.Hostfile != nil && hostlist.Includes(granted, p.Hostfile) {
+		if len(granted) == 1 && p.Hostfile != nil && p.Missing(granted, p.Hostfile) == "" {
 			p.Hostfile = granted
 		}
 	}
 }
 
-// withinSlots returns distinct hosts with no more slots than an allocation has on them. One with no count gets those.
-func withinSlots(hosts, allocated []hostlist.Entry) []hostlist.Entry {
-	granted := hostlist.Sum(allocated, 0)
-	hosts = slices.Clone(hosts)
-	for i, host := range hosts {
-		if inJob, found := granted.Find(host.Name); found {
-			hosts[i].Slots = min(cmp.Or(host.Slots, inJob.Slots), inJob.Slots)
-		}
-	}
-	return hosts
+// withinSlots returns distinct hosts with no more slots than the allocation has on them. One with no count gets those.
+func withinSlots(job *opt.JobDraft, hosts []hostlist.Entry) []hostlist.Entry {
+	type key opt.ListID
+	return opt.Once(job, key(lists.IDOf(hosts)), func() []hostlist.Entry {
+		granted := job.Sum(job.Allocation.Hosts, 0)
+		return lists.Map(hosts, func(host hostlist.Entry) hostlist.Entry {
+			if inJob, found := granted.Find(host.Name); found {
+				host.Slots = min(cmp.Or(host.Slots, inJob.Slots), inJob.Slots)
+			}
+			return host
+		})
+	})
 }
 
 // CountRanks offers this host first to a program that names no hosts, and so runs on those of the other programs.

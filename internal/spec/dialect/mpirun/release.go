@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"gorun/internal/hostlist"
+	"gorun/internal/lists"
 	opt "gorun/internal/spec/options"
 	"gorun/placement"
 )
@@ -126,19 +127,22 @@ func (f *flags) defaultObject() placement.Level {
 
 // slotsOffered returns the slots of the program's hosts, or MaxRanks if some host has one for each of its CPUs.
 func (f *flags) slotsOffered() int {
-	hosts := hostlist.Distinct(f.Hostfile)
+	hosts := f.Sum(f.Hostfile, 0).Hosts
 	if f.Listed != nil {
-		hosts = hostlist.Sum(f.Listed, 1).Hosts
+		hosts = f.Sum(f.Listed, 1).Hosts
 	}
 	if f.Allocation != nil && hosts == nil {
 		hosts = f.Allocation.Hosts
 	} else if f.InSlurmJob() {
-		hosts = withinSlots(hosts, f.Allocation.Hosts)
+		hosts = withinSlots(f.JobDraft, hosts)
 	}
-	if hosts == nil || slices.ContainsFunc(hosts, func(host hostlist.Entry) bool { return host.Slots == 0 }) {
-		return placement.MaxRanks
-	}
-	return hostlist.TotalSlots(hosts)
+	type key opt.ListID
+	return opt.Once(f.JobDraft, key(lists.IDOf(hosts)), func() int {
+		if hosts == nil || slices.ContainsFunc(hosts, func(host hostlist.Entry) bool { return host.Slots == 0 }) {
+			return placement.MaxRanks
+		}
+		return hostlist.TotalSlots(hosts)
+	})
 }
 
 // bindsToList reports whether every rank is bound to the whole of --cpu-set. A set that only keeps jobs off some CPUs,

@@ -16,7 +16,7 @@ func (Dialect) CountRanks(job *opt.JobDraft, hosts []hostlist.Entry, d dialect.D
 	if first := &job.Request.Apps[0]; d.ByName(Name) && !job.InSlurmJob() && job.LacksCount(first) {
 		first.Ranks = max(len(first.Nodes), 1)
 	}
-	if !job.InSlurmJob() || !hostlist.Includes(job.Allocation.Hosts, hosts) {
+	if !job.InSlurmJob() || job.Missing(job.Allocation.Hosts, hosts) != "" {
 		return
 	}
 	worded := d.Wording.Dialect == Name
@@ -60,13 +60,15 @@ func fillInCounts(p *opt.ProgramDraft, app *placement.App) {
 // warnOfFilledNodes is for a line that is worded for srun, but whose flags do not choose srun's rules.
 func warnOfFilledNodes(p *opt.ProgramDraft, app *placement.App, threads int) {
 	job := p.SlurmJob()
+	if !p.LacksCount(app) || job.Tasks > 0 || job.TasksPerNode > 0 || app.Policy.GPUs > 0 {
+		return
+	}
 	typedSlots := slices.ContainsFunc(p.Listed, func(host hostlist.Entry) bool { return host.Slots > 0 })
 	ranks := opt.SlotsOf(app)
 	if job.CPUsPerTask == 0 { // the slots are CPUs
 		ranks /= max(threads, 1)
 	}
-	uncounted := p.LacksCount(app) && job.Tasks == 0 && job.TasksPerNode == 0 && app.Policy.GPUs == 0
-	if uncounted && !typedSlots && ranks > len(app.Nodes) {
+	if !typedSlots && ranks > len(app.Nodes) {
 		p.Warn("neither the flags nor the Slurm job give a number of ranks, so gorun fills each node, " +
 			"where srun would start one rank on it; give -n, or --dialect srun")
 	}

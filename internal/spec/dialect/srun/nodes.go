@@ -23,11 +23,9 @@ func IsStep(p *opt.ProgramDraft, d dialect.Decision) bool {
 
 // checkNamedHosts refuses a host outside the job, which gorun would otherwise log in to.
 func (f *flags) checkNamedHosts() error {
-	granted := hostlist.Sum(f.Allocation.Hosts, 0)
-	for _, host := range slices.Concat(f.Listed, f.Hostfile) {
-		if !granted.Has(host.Name) {
-			return fmt.Errorf("%s is not one of the Slurm job's nodes", host.Name)
-		}
+	granted := f.Allocation.Hosts
+	if name := cmp.Or(f.Missing(granted, f.Listed), f.Missing(granted, f.Hostfile)); name != "" {
+		return fmt.Errorf("%s is not one of the Slurm job's nodes", name)
 	}
 	return nil
 }

@@ -13,8 +13,11 @@ import (
 )
 
 func (f *flags) Place(policy *placement.Policy) bool {
-	if f.decision.ByName(Name) && !slices.ContainsFunc(f.Programs, choosesCPUs) {
-		if !slices.ContainsFunc(f.Programs, countsOwnCPUs) {
+	type anyChooses struct{}
+	type anyCounts struct{}
+	chooses := func() bool { return slices.ContainsFunc(f.Programs, choosesCPUs) }
+	if f.decision.ByName(Name) && !opt.Once(f.JobDraft, anyChooses{}, chooses) {
+		if !opt.Once(f.JobDraft, anyCounts{}, func() bool { return slices.ContainsFunc(f.Programs, countsOwnCPUs) }) {
 			return false
 		}
 		// Slurm cuts such a step down to the hardware threads that are asked for, which a direct launch then divides.
