@@ -2,7 +2,6 @@ package mpirun
 
 import (
 	"fmt"
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -10,6 +9,7 @@ import (
 	"github.com/kballard/go-shellquote"
 
 	opt "gorun/internal/spec/options"
+	"gorun/internal/sys/lookpath"
 	"gorun/internal/sys/userfile"
 )
 
@@ -60,16 +60,10 @@ func settingsDir(prefix string, getenv func(string) string) string {
 	return filepath.Join(prefix, "etc")
 }
 
-// prefixOnPath looks for ompi_info, since mpirun may be another library's, or gorun. It runs nothing.
+// prefixOnPath returns where the first Open MPI in a search path is installed, or "". It runs nothing.
 func prefixOnPath(path string) string {
-	for _, dir := range filepath.SplitList(path) {
-		program := filepath.Join(dir, "ompi_info")
-		if _, err := os.Stat(program); err != nil || !filepath.IsAbs(dir) {
-			continue
-		}
-		if target, err := filepath.EvalSymlinks(program); err == nil {
-			return filepath.Dir(filepath.Dir(target))
-		}
+	if info := lookpath.OpenMPI(path); info != "" {
+		return filepath.Dir(filepath.Dir(info))
 	}
 	return ""
 }
