@@ -124,8 +124,8 @@ func (n *node) startServer(programs []program.Program) {
 	n.dir, _ = filepath.Abs(filepath.Join(temp, "gorun-"+rand.Text()[:10])) // prepare reports a bad path
 	n.awaitServer = sync.OnceValues(func() (*pmi.Server, error) {
 		server, err := pmi.Serve(pmi.Config{
-			Node: n.Node, Hostname: n.Host, Dir: n.mpiDir(), Programs: programs, Report: n.reportMPI,
-			Leftovers: func(pattern string) { n.cleanup.Pattern(pattern) },
+			Node: n.Node, Hostname: n.Host, Dir: n.mpiDir(), Programs: programs, Finder: &n.finder,
+			Report: n.reportMPI, Leftovers: func(pattern string) { n.cleanup.Pattern(pattern) },
 		})
 		if err == nil {
 			slog.Debug("PMIx server started")

@@ -1,6 +1,7 @@
 package pmi
 
 import (
+	"iter"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -10,32 +11,30 @@ import (
 
 	"gorun/internal/rank/program"
 	"gorun/internal/sys/environ"
-	"gorun/internal/sys/loader"
-	"gorun/internal/sys/process"
+	"gorun/internal/sys/executable"
+	"gorun/internal/sys/lookpath"
 	"gorun/internal/sys/procfs"
 )
 
 // libpmix's versions disagree on the messages for groups, so a server of another version than its clients
 // breaks MPI sessions. An MPI library's own launcher is linked to the library's libpmix, so gorun loads that one too.
 
-// mostWords bounds the words of a command that are tried as programs. It leaves room for wrappers.
-const mostWords = 32
-
 // findLibpmix returns the libpmix that the programs' MPI library would load, or "" for the system's.
 //
 // It goes by LD_LIBRARY_PATH, then by the run paths of the executables on the command line. A script
 // shows no such path, and is taken to use the Open MPI that is in PATH.
-func findLibpmix(programs []program.Program) string {
+func findLibpmix(finder *executable.Finder, programs []program.Program) string {
 	for _, p := range program.ByRole(programs...) {
-		if found := libpmixIn(filepath.SplitList(environ.Get(p.Env, "LD_LIBRARY_PATH"))); found != "" {
+		if found := libpmixIn(finder, filepath.SplitList(environ.Get(p.Env, "LD_LIBRARY_PATH"))); found != "" {
 			return found
 		}
-		for _, word := range slices.Concat(p.Args[:min(len(p.Args), mostWords)], []string{"ompi_info"}) {
-			path, err := process.Find(word, p.Env, p.Dir)
-			if err != nil {
-				continue
+		for _, file := range executablesOf(finder, p) {
+			if found := libpmixIn(finder, file.ELF.RunPath()); found != "" {
+				return found
 			}
-			if found := libpmixIn(runPath(path)); found != "" {
+		}
+		if info := lookpath.OpenMPI(environ.Get(p.Env, "PATH")); info != "" {
+			if found := libpmixIn(finder, runPath(finder, info)); found != "" {
 				return found
 			}
 		}
@@ -43,13 +42,33 @@ func findLibpmix(programs []program.Program) string {
 	return ""
 }
 
+// mostWords bounds the words of a command that are tried as programs. It leaves room for wrappers.
+const mostWords = 32
+
+// executablesOf yields each compiled program that a command names, and the command.
+func executablesOf(finder *executable.Finder, programs ...program.Program) iter.Seq2[program.Program, executable.File] {
+	return func(yield func(program.Program, executable.File) bool) {
+		for _, p := range program.ByRole(programs...) {
+			for _, word := range p.Args[:min(len(p.Args), mostWords)] {
+				path, err := finder.Find(word, p.Env, p.Dir)
+				if err != nil {
+					continue
+				}
+				if file := finder.Read(path); file.ELF != nil && !yield(p, file) {
+					return
+				}
+			}
+		}
+	}
+}
+
 // libpmixIn looks in some directories, and in the run path of an Open MPI that is there.
-func libpmixIn(dirs []string) string {
+func libpmixIn(finder *executable.Finder, dirs []string) string {
 	for _, dir := range dirs {
 		if !filepath.IsAbs(dir) {
 			continue
 		}
-		for _, dir := range append([]string{dir}, runPath(filepath.Join(dir, "libmpi.so.40"))...) {
+		for _, dir := range append([]string{dir}, runPath(finder, filepath.Join(dir, "libmpi.so.40"))...) {
 			if path := filepath.Join(dir, "libpmix.so.2"); unix.Access(path, unix.R_OK) == nil {
 				return path
 			}
@@ -59,8 +78,8 @@ func libpmixIn(dirs []string) string {
 }
 
 // runPath returns the directories in which an ELF file has its libraries searched for. Other files have none.
-func runPath(path string) []string {
-	if file := loader.Open(path); file != nil {
+func runPath(finder *executable.Finder, path string) []string {
+	if file := finder.Read(path).ELF; file != nil {
 		return file.RunPath()
 	}
 	return nil

@@ -14,6 +14,7 @@ import (
 	"gorun/internal/protocol"
 	"gorun/internal/rank/program"
 	"gorun/internal/sys/environ"
+	"gorun/internal/sys/executable"
 	"gorun/placement/cpuset"
 )
 
@@ -36,8 +37,9 @@ func newPortJob(t *testing.T) portJob {
 	j := portJob{T: t, events: make(chan protocol.Event, 1000)}
 	var err error
 	j.server, err = Serve(Config{
-		Hostname: "here", Dir: t.TempDir(), Leftovers: func(string) {},
-		Report: func(event protocol.Event) { j.events <- event },
+		Hostname: "here", Dir: t.TempDir(), Finder: new(executable.Finder),
+		Leftovers: func(string) {},
+		Report:    func(event protocol.Event) { j.events <- event },
 	})
 	if err != nil {
 		t.Fatal(err)

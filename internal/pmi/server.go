@@ -14,6 +14,7 @@ import (
 	"gorun/internal/protocol"
 	"gorun/internal/rank/program"
 	"gorun/internal/sys/environ"
+	"gorun/internal/sys/executable"
 	"gorun/placement"
 	"gorun/placement/cpuset"
 	"gorun/pmixbind"
@@ -26,6 +27,8 @@ type Config struct {
 	Dir      string // private to the job; the caller makes it before the first rank starts, and removes it
 	// Programs are those that the job starts with, whose libpmix the server should use too.
 	Programs []program.Program
+	// Finder looks for the executables of those programs, and of the worlds that are registered.
+	Finder *executable.Finder
 	// Report tells the coordinator what a rank does, before the rank gets its reply. It must not wait.
 	Report func(protocol.Event)
 	// Leftovers is told, as globs, of the files that Close would remove.
@@ -87,8 +90,9 @@ func Serve(config Config) (s *Server, err error) {
 	s = &Server{config: config, links: newLinks(), segments: segments, topology: newSharedTopology(segments)}
 	s.pending.fences = map[string][]func(protocol.FenceDone){}
 	s.pending.requests = map[protocol.RequestID]pmixbind.Reply{}
+	s.topology.anticipate(config.Finder, config.Programs)
 	s.pmix, err = pmixbind.Start(pmixbind.Config{
-		Hostname: config.Hostname, Dir: config.Dir, Library: findLibpmix(config.Programs),
+		Hostname: config.Hostname, Dir: config.Dir, Library: findLibpmix(config.Finder, config.Programs),
 		Host: pmixHost{s}, Dynamics: pmixHost{s}, Services: pmixHost{s},
 	})
 	if err != nil {

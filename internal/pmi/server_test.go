@@ -11,6 +11,7 @@ import (
 
 	"gorun/internal/protocol"
 	"gorun/internal/rank/program"
+	"gorun/internal/sys/executable"
 	"gorun/placement"
 	"gorun/placement/cpuset"
 )
@@ -31,7 +32,8 @@ func attach(t *testing.T, environ ...string) (*Server, []string, *os.File) {
 	t.Helper()
 	world := protocol.World{Hosts: []string{"here"}, Members: make([]protocol.Member, 2), Name: NewName()}
 	s, err := Serve(Config{
-		Hostname: "here", Dir: t.TempDir(), Report: func(protocol.Event) {}, Leftovers: func(string) {},
+		Hostname: "here", Dir: t.TempDir(), Finder: new(executable.Finder),
+		Report: func(protocol.Event) {}, Leftovers: func(string) {},
 	})
 	if err != nil {
 		t.Fatal(err)

@@ -1,6 +1,7 @@
 package pmi
 
 import (
+	"bytes"
 	"log/slog"
 	"os"
 	"path/filepath"
@@ -12,8 +13,8 @@ import (
 	"gorun/internal/rank/program"
 	"gorun/internal/sys/cenv"
 	"gorun/internal/sys/environ"
+	"gorun/internal/sys/executable"
 	"gorun/internal/sys/loader"
-	"gorun/internal/sys/process"
 )
 
 // A sharedTopology is the node as MPI libraries would discover it, so that one discovery serves all ranks.
@@ -21,6 +22,7 @@ import (
 type sharedTopology struct {
 	xml, file func() string
 	close     func()
+	early     sync.WaitGroup // of anticipate
 }
 
 // newSharedTopology keeps the file out of TMPDIR, whose path may hold what PMI cannot carry, such as a blank.
@@ -44,20 +46,34 @@ func newSharedTopology(dir *segmentDir) *sharedTopology {
 	return t
 }
 
-// canShareTopology is false for a lone rank, which would gain nothing, and where the user steers the discovery.
-func (n *Namespace) canShareTopology(programs []program.Program) bool {
+// anticipate begins the discovery if the programs are going to use it, so that it runs while libpmix starts.
+func (t *sharedTopology) anticipate(finder *executable.Finder, programs []program.Program) {
+	t.early.Go(func() {
+		if !canShareTopology(programs) {
+			return
+		}
+		for p, file := range executablesOf(finder, programs...) {
+			if usesOpenMPI(file) || asksForTopologyFile(p, file) {
+				t.xml()
+				return
+			}
+		}
+	})
+}
+
+// canShareTopology is false where the user steers the discovery.
+func canShareTopology(programs []program.Program) bool {
 	steers := func(variable string) bool {
 		return environ.StartsWith(variable, "HWLOC_", "OMPI_MCA_hwloc_base_topo_file=")
 	}
-	isSteered := func(p program.Program) bool {
+	return !slices.ContainsFunc(programs, func(p program.Program) bool {
 		return slices.ContainsFunc(p.Env, steers) || slices.ContainsFunc(p.Args, steers) // as in `env HWLOC_X=1 app`
-	}
-	return len(n.localRanks) > 1 && !slices.ContainsFunc(programs, isSteered)
+	})
 }
 
 // topologyFile is for MPICH, which asks when it needs it.
 func (n *Namespace) topologyFile(programs []program.Program) func() string {
-	if !n.canShareTopology(programs) {
+	if !canShareTopology(programs) {
 		return nil
 	}
 	return n.server.topology.file
@@ -66,24 +82,34 @@ func (n *Namespace) topologyFile(programs []program.Program) func() string {
 // topologyXML is for Open MPI, which looks only at what was registered before it started.
 // So that other programs do not wait for a discovery, it goes by what the executables are linked to.
 func (n *Namespace) topologyXML(programs []program.Program) string {
-	if !n.canShareTopology(programs) || !slices.ContainsFunc(program.ByRole(programs...), namesOpenMPIProgram) {
+	n.server.topology.early.Wait() // a rank that was forked meanwhile could inherit one of libhwloc's open files
+	if len(n.localRanks) == 0 || !canShareTopology(programs) {
 		return ""
 	}
-	return n.server.topology.xml()
-}
-
-func namesOpenMPIProgram(p program.Program) bool {
-	return slices.ContainsFunc(p.Args[:min(len(p.Args), mostWords)], func(word string) bool {
-		path, err := process.Find(word, p.Env, p.Dir)
-		if err != nil {
-			return false
+	for _, file := range executablesOf(n.server.config.Finder, programs...) {
+		if usesOpenMPI(file) {
+			return n.server.topology.xml()
 		}
-		file := loader.Open(path)
-		return file != nil && slices.ContainsFunc(file.Needed, isOpenMPILibrary)
-	})
+	}
+	return ""
 }
 
-// isOpenMPILibrary knows the library for C and those for Fortran, such as libmpi_mpifh.so.40.
-func isOpenMPILibrary(name string) bool {
-	return strings.HasPrefix(name, "libmpi") && strings.HasSuffix(name, ".so.40")
+// usesOpenMPI knows the library for C and those for Fortran, such as libmpi_mpifh.so.40.
+func usesOpenMPI(file executable.File) bool {
+	return slices.ContainsFunc(file.MPILibraries(), func(name string) bool { return strings.HasSuffix(name, ".so.40") })
+}
+
+// asksForTopologyFile recognises MPICH 4.1 or later, and what is derived from it, by a function of that version. The
+// library's name would not do, since Intel MPI, which never asks, has the same. A wrong answer costs only time.
+func asksForTopologyFile(p program.Program, file executable.File) bool {
+	search := loader.Search{
+		LibraryPath: environ.Get(p.Env, "LD_LIBRARY_PATH"), Dir: p.Dir,
+		Skip: func(name string) bool { return !executable.IsMPILibrary(name) },
+	}
+	for _, library := range search.Libraries(file.ELF) {
+		if library != nil && bytes.Contains(library.Section(".dynstr"), []byte("MPIX_Stream_create\x00")) {
+			return true
+		}
+	}
+	return false
 }
