@@ -18,6 +18,8 @@ import (
 	"bytes"
 	"cmp"
 	"encoding/base64"
+	"encoding/binary"
+	"encoding/hex"
 	"errors"
 	"fmt"
 	"hash/crc32"
@@ -46,6 +48,8 @@ const (
 	atomicWrite = 4096
 	// checksumLength includes the space before it.
 	checksumLength = 9
+	// mostSpare bounds the buffer that a Reader keeps between messages.
+	mostSpare = 2 << 20
 
 	greetingLine, partLine, lastLine = '!', '+', '.'
 )
@@ -65,7 +69,9 @@ func Greeting(name, version string) []byte {
 }
 
 func appendChecksum(to, text []byte) []byte {
-	return fmt.Appendf(to, " %08x", crc32.ChecksumIEEE(text))
+	var sum [crc32.Size]byte
+	binary.BigEndian.PutUint32(sum[:], crc32.ChecksumIEEE(text))
+	return hex.AppendEncode(append(to, ' '), sum[:])
 }
 
 // A Message is what one agent says, or is told. An empty one is a heartbeat.
@@ -103,7 +109,8 @@ func (w *Writer) Write(message Message) error {
 // appendFrame takes as much of data as fits in a line.
 func (w *Writer) appendFrame(name string, data []byte) (rest []byte) {
 	start := len(w.lines)
-	w.lines = fmt.Appendf(w.lines, "%s%s %c%d ", mark, name, lastLine, w.written[name])
+	w.lines = append(append(append(w.lines, mark...), name...), ' ', lastLine)
+	w.lines = append(strconv.AppendUint(w.lines, w.written[name], 10), ' ')
 	w.written[name]++
 	room := base64.StdEncoding.DecodedLen(maxLine - (len(w.lines) - start) - checksumLength - len("\n"))
 	if len(data) > room {
@@ -121,7 +128,7 @@ type Line struct {
 	Name string
 	// Version is set by a greeting.
 	Version string
-	// Message is the whole message, if this frame was its last.
+	// Message is the whole message, if this frame was its last. It is valid until the next call of Next.
 	Message []byte
 }
 
@@ -132,6 +139,8 @@ type Reader struct {
 	wanted  func(name string) bool
 	read    map[string]uint64 // frames, by name
 	partial map[string][]byte
+	// spare is the last message's buffer. Bulk output would otherwise keep the garbage collector running.
+	spare []byte
 }
 
 // NewReader returns a reader of the messages whose name is wanted. A message of more than limit bytes is an error.
@@ -139,7 +148,7 @@ func NewReader(source io.Reader, limit int, wanted func(name string) bool) *Read
 	lines := bufio.NewScanner(source)
 	lines.Buffer(make([]byte, 32<<10), 0)
 	lines.Split(scanLineEnds)
-	return &Reader{lines, limit, wanted, map[string]uint64{}, map[string][]byte{}}
+	return &Reader{lines, limit, wanted, map[string]uint64{}, map[string][]byte{}, nil}
 }
 
 // scanLineEnds is a bufio.SplitFunc for whole lines. Of a long line it keeps only enough of the end to hold a frame.
@@ -191,12 +200,16 @@ func cutNoise(line []byte) (frame []byte) {
 
 func isIntact(frame []byte) bool {
 	end := len(frame) - checksumLength
-	return end > 0 && bytes.Equal(frame[end:], appendChecksum(nil, frame[:end]))
+	return end > 0 && bytes.Equal(frame[end:], appendChecksum(make([]byte, 0, checksumLength), frame[:end]))
 }
 
 func (r *Reader) add(name string, kind byte, body []byte) (Line, error) {
 	number, part, _ := bytes.Cut(body, []byte(" "))
-	message, err := base64.StdEncoding.AppendDecode(r.partial[name], part)
+	message, begun := r.partial[name]
+	if !begun {
+		message, r.spare = r.spare, nil
+	}
+	message, err := base64.StdEncoding.AppendDecode(message, part)
 	switch {
 	case err != nil || string(number) != strconv.FormatUint(r.read[name], 10):
 		return Line{}, errDamaged
@@ -209,5 +222,8 @@ func (r *Reader) add(name string, kind byte, body []byte) (Line, error) {
 		return Line{Name: name}, nil
 	}
 	delete(r.partial, name)
+	if cap(message) <= mostSpare {
+		r.spare = message[:0]
+	}
 	return Line{Name: name, Message: message}, nil
 }
