@@ -22,7 +22,8 @@ import (
 	"gorun/placement/cpuset"
 )
 
-const samples, pause = 12, 60 * time.Millisecond
+// Reading thousands of threads takes up the interval between samples, and does not add to it.
+const samples, interval = 12, 60 * time.Millisecond
 
 const gorunsRank = "GORUN_RANK"
 
@@ -53,10 +54,10 @@ func Tree(pid int, topology *placement.Topology, hurry bool) (*Result, error) {
 	sampler, reader := samplerOf(append(stepsOf(pid), pid)...), verify.NewReader()
 	isSelf := func(p verify.Process) bool { return p.PID == os.Getpid() }
 	var series []verify.Reading
+	var due time.Time
 	for i, begun := 0, time.Now(); i < samples && (!hurry || time.Since(begun) < time.Second); i++ {
-		if i > 0 {
-			time.Sleep(pause)
-		}
+		time.Sleep(time.Until(due))
+		due = time.Now().Add(interval)
 		reading, alive := reader.Read(sampler.Sample())[wholeTree]
 		if !alive {
 			break
