@@ -38,8 +38,10 @@ static bool redirect(const struct link_map *library, const char *function, void 
     const ElfW(Sxword) tables[][2] = {{DT_JMPREL, DT_PLTRELSZ}, {DT_RELA, DT_RELASZ}};
     for (size_t t = 0; t < 2; t++) {
         const ElfW(Rela) *relocations = dynamic_table(library, tables[t][0]);
-        for (size_t i = 0; i < dynamic_value(library, tables[t][1]) / sizeof *relocations; i++) {
-            if (strcmp(names + symbols[ELF64_R_SYM(relocations[i].r_info)].st_name, function) != 0)
+        size_t count = dynamic_value(library, tables[t][1]) / sizeof *relocations;
+        for (size_t i = 0; i < count; i++) {
+            size_t symbol = ELF64_R_SYM(relocations[i].r_info); // most relocations have none
+            if (symbol == STN_UNDEF || strcmp(names + symbols[symbol].st_name, function) != 0)
                 continue;
             ElfW(Addr) slot = library->l_addr + relocations[i].r_offset;
             if (mprotect((void *)(slot - slot % getpagesize()), 1, PROT_READ | PROT_WRITE) != 0)

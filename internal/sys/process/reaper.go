@@ -121,7 +121,9 @@ func (g *Group) collectExited() {
 	for pid != 0 && isOurs(pid) && g.collect(pid, unix.WNOHANG) {
 		pid, _ = firstExited()
 	}
-	if pid != 0 { // waitid keeps naming a child that is not the group's, which hides the others
+	// waitid keeps naming a child that is not the group's, which hides the others. Once nobody waits for any of those,
+	// Close collects them, and a job's ordinary end is spared a search of all the node's processes.
+	if pid != 0 && (len(g.children) > 0 || len(g.signalled) > 0) {
 		for _, pid := range ownChildren() {
 			g.collect(pid, unix.WNOHANG)
 		}
