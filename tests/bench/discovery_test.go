@@ -11,25 +11,31 @@ import (
 	"gorun/tests/internal/harness"
 )
 
-// BenchmarkLargeMachines counts what two ranks of true cost in calls that name a file or read one.
+// countCalls runs jobs as an ordinary user, since for root a discovery also reads all of each PCI device. Each job's
+// arguments are preceded by their count. It first lets that user reach the launcher, which changes only the guest.
+const countCalls = `export HOME=$(mktemp -d -p /tmp); export TMPDIR=$HOME; chown 65534 "$HOME"; cd
+while (($#)); do
+	path=$2
+	while path=${path%/*}; [[ $path ]]; do chmod o+x "$path"; done
+	setpriv --reuid=65534 --regid=65534 --clear-groups \
+		strace -f -c -U calls,name -e trace=%file -o calls "${@:2:$1}" >/dev/null </dev/null || exit
+	awk '/total/ { print $1 }' calls
+	shift $(($1 + 1))
+done`
+
+// BenchmarkLargeMachines counts what two ranks of true cost in calls that open or look up a file.
 // The first launch after a boot discovers the machine, and later ones find its topology kept.
 // An emulated machine's times mean nothing, and nor do its calls that wait or yield.
 func BenchmarkLargeMachines(b *testing.B) {
-	const count = `strace -f -c -U calls,name -e trace=%file,read,getdents64 -o "$TMPDIR/calls" \
-		"$@" >/dev/null </dev/null &&
-		awk '/total/ { print $1 }' "$TMPDIR/calls"`
 	testenv.Need(b, "qemu-system-x86_64")
 	testenv.Need(b, "strace")
 	launchers := append([]candidate{{"first", gorun(b).args}, {"later", gorun(b).args}, hydra(b)}, mpiruns(b)...)
 	jobs := append(all(launchers, twoRanks, "true"), candidate{"exec", gorun(b).args}.with("exec", "true"))
 	for _, shape := range []struct{ sockets, cores, numaNodes int }{{2, 6, 2}, {2, 32, 8}} {
 		b.Run(fmt.Sprint(shape.sockets*shape.cores*2, "-hwthreads"), func(b *testing.B) {
-			// All the jobs run in one boot of the machine. Each job's arguments are preceded by their count.
-			script := `count() { ` + count + `; }; export TMPDIR=/tmp
-				while (($#)); do count "${@:2:$1}" || exit; shift $(($1 + 1)); done`
 			args := strings.Fields(fmt.Sprintf("-s %d -c %d -t 2 -n %d -m 4096 -T 900 --", shape.sockets, shape.cores,
 				shape.numaNodes))
-			args = append(args, "bash", "-c", script, "bash")
+			args = append(args, "bash", "-c", countCalls, "bash")
 			for _, job := range jobs {
 				args = append(append(args, fmt.Sprint(len(job.args))), job.args...)
 			}
