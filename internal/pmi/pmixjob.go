@@ -52,13 +52,14 @@ func describePrograms(world protocol.World, programs []program.Program) (variabl
 		firsts[member.App] = rank
 	}
 	list := func(numbers []int) string { return strings.Join(lists.Map(numbers, strconv.Itoa), " ") }
+	ofJob := []string{
+		fmt.Sprint("OMPI_NUM_APP_CTX=", len(programs)),
+		fmt.Sprint("OMPI_MCA_orte_ess_num_procs=", len(world.Members)),
+		"OMPI_APP_CTX_NUM_PROCS=" + list(sizes), "OMPI_FIRST_RANKS=" + list(firsts),
+	}
 	for _, p := range programs {
-		described := []string{
-			"OMPI_COMMAND=" + filepath.Base(p.Args[0]), "OMPI_MCA_initial_wdir=" + p.Dir,
-			fmt.Sprint("OMPI_NUM_APP_CTX=", len(programs)),
-			fmt.Sprint("OMPI_MCA_orte_ess_num_procs=", len(world.Members)),
-			"OMPI_APP_CTX_NUM_PROCS=" + list(sizes), "OMPI_FIRST_RANKS=" + list(firsts),
-		}
+		described := []string{"OMPI_COMMAND=" + filepath.Base(p.Args[0]), "OMPI_MCA_initial_wdir=" + p.Dir}
+		described = append(described, ofJob...)
 		// The kernel starts no program with a variable of over 128 KiB.
 		if args := strings.Join(p.Args[1:], " "); args != "" && len(args) < 64<<10 {
 			described = append(described, "OMPI_ARGV="+args)

@@ -41,7 +41,13 @@ func Has(env []string, name string) bool {
 
 // StartsWith reports whether a variable has one of the prefixes. A prefix that ends in "=" matches a whole name.
 func StartsWith(variable string, prefixes ...string) bool {
-	return slices.ContainsFunc(prefixes, func(prefix string) bool { return strings.HasPrefix(variable, prefix) })
+	for _, prefix := range prefixes {
+		// Each rank's whole environment passes here several times, and the first letter spares most comparisons.
+		if prefix == "" || variable != "" && variable[0] == prefix[0] && strings.HasPrefix(variable, prefix) {
+			return true
+		}
+	}
+	return false
 }
 
 // Without removes the unwanted variables.
