@@ -23,8 +23,8 @@ func (p *planned) describe() string {
 	claims := p.Plan.Claims()
 	for id := range p.nodesUsed() {
 		node := p.Plan.Nodes[id]
-		cores += len(node.Topology.Objects(placement.Core, node.Usable))
-		busy += len(node.Topology.Objects(placement.Core, claims[id]))
+		cores += len(p.objects(id, placement.Core, node.Usable))
+		busy += len(p.objects(id, placement.Core, claims[id]))
 		efficiency = efficiency || node.Allowed.Overlaps(node.Topology.Efficiency)
 		efficiencyUsed = efficiencyUsed || node.Usable.Overlaps(node.Topology.Efficiency)
 	}
@@ -55,8 +55,8 @@ func (p *planned) usesSMT() bool {
 		threads[rank.Node] += p.threadsOf(rank)
 		cpus[rank.Node] = cpus[rank.Node].Union(cmp.Or(cpuset.Join(p.OpenMP[rank.ID].Places...), rank.Mask))
 	}
-	for id, node := range p.Plan.Nodes {
-		if cores := len(node.Topology.Objects(placement.Core, cpus[id])); min(threads[id], cpus[id].Len()) > cores {
+	for id, used := range cpus {
+		if min(threads[id], used.Len()) > len(p.objects(placement.NodeID(id), placement.Core, used)) {
 			return true
 		}
 	}
@@ -83,7 +83,7 @@ func (p *planned) describeShare() string {
 	for _, level := range slices.Concat(domains, []placement.Level{placement.HWThread}) {
 		objects, shares := 0, map[float64]bool{}
 		for id, here := range ranksOn {
-			count := len(p.Plan.Nodes[id].Topology.Objects(level, p.Plan.Nodes[id].Usable))
+			count := len(p.objects(id, level, p.Plan.Nodes[id].Usable))
 			objects += count
 			shares[float64(here)/float64(count)] = true
 		}

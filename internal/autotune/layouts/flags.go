@@ -113,8 +113,8 @@ func (j *usersJob) widths(p proposal) [][]string {
 	threads := strconv.Itoa(p.threads)
 	// srun counts hardware threads, so a rank that is to have whole cores may have to ask for all their threads.
 	perTask := [][]string{{"--cpus-per-task", threads}}
-	if each := slices.Max(j.pools(variant{smt: true})[placement.Core]); each > 1 && !p.smt && !j.fixed.smt {
-		perTask = slices.Insert(perTask, 0, []string{"--cpus-per-task", strconv.Itoa(p.threads * each)})
+	if j.widestCore > 1 && !p.smt && !j.fixed.smt {
+		perTask = slices.Insert(perTask, 0, []string{"--cpus-per-task", strconv.Itoa(p.threads * j.widestCore)})
 	}
 	switch j.usual.spec.Request.Apps[0].Policy.Layout.(type) {
 	case placement.SlurmLayout:

@@ -49,6 +49,7 @@ func List(line spec.CommandLine, environ []string, nodes []placement.Node) ([]Ca
 		return nil, err
 	}
 	j.usual = usual
+	j.widestCore = slices.Max(j.pools(variant{smt: true})[placement.Core])
 
 	candidates := []Candidate{usual.candidate([]string{})}
 	candidates[0].Default = true

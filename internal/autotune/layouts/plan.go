@@ -1,8 +1,7 @@
 package layouts
 
 import (
-	"crypto/sha256"
-	"fmt"
+	"hash/maphash"
 	"slices"
 	"strconv"
 
@@ -21,12 +20,33 @@ type usersJob struct {
 	nodes   []placement.Node
 	usual   *planned
 	fixed   fixed
+	// widestCore is the most hardware threads that a usable core has.
+	widestCore int
 }
 
 // planned is a line with its plan.
 type planned struct {
 	spec *spec.Spec
 	*planner.Layout
+	// found has the answers of objects, since most nodes are alike, and every rank asks.
+	found map[query][]cpuset.CPUs
+}
+
+type query struct {
+	topology *placement.Topology
+	level    placement.Level
+	within   cpuset.CPUs
+}
+
+// objects is [placement.Topology.Objects] for one of the plan's nodes.
+func (p *planned) objects(node placement.NodeID, level placement.Level, within cpuset.CPUs) []cpuset.CPUs {
+	key := query{p.Plan.Nodes[node].Topology, level, within}
+	objects, known := p.found[key]
+	if !known {
+		objects = key.topology.Objects(level, within)
+		p.found[key] = objects
+	}
+	return objects
 }
 
 // plan plans the user's line with some flags added, on idle nodes: other jobs will have ended by its run.
@@ -52,7 +72,7 @@ func (j *usersJob) plan(flags []string) (*planned, error) {
 	}
 	built.Request.Nodes = nodes
 	layout, err := planner.Plan(planner.Input{Request: built.Request, Programs: built.Programs, OpenMP: built.OpenMP})
-	return &planned{built, layout}, err
+	return &planned{built, layout, map[query][]cpuset.CPUs{}}, err
 }
 
 // aliases finds the hosts that are missing from the nodes because they were other names for one of them. The nodes no
@@ -134,7 +154,7 @@ func (p *planned) sound() bool {
 			continue
 		}
 		key := share{node.Topology, node.Usable, rank.Owned}
-		if own > rank.Owned.Len() || !checked[key] && straddles(node, rank.Owned) {
+		if own > rank.Owned.Len() || !checked[key] && p.straddles(rank.Node, rank.Owned) {
 			return false
 		}
 		checked[key] = true
@@ -143,9 +163,9 @@ func (p *planned) sound() bool {
 }
 
 // straddles reports whether CPUs are neither inside one object of some level nor made of whole ones.
-func straddles(node placement.PlannedNode, cpus cpuset.CPUs) bool {
+func (p *planned) straddles(node placement.NodeID, cpus cpuset.CPUs) bool {
 	for _, level := range domains {
-		for _, object := range node.Topology.Objects(level, node.Usable) {
+		for _, object := range p.objects(node, level, p.Plan.Nodes[node].Usable) {
 			if object.Overlaps(cpus) && !object.Within(cpus) && !cpus.Within(object) {
 				return true
 			}
@@ -155,12 +175,25 @@ func straddles(node placement.PlannedNode, cpus cpuset.CPUs) bool {
 }
 
 // A fingerprint is equal for plans that run the same threads on the same CPUs and GPUs.
-type fingerprint [sha256.Size]byte
+type fingerprint uint64
+
+var seed = maphash.MakeSeed()
 
 func (p *planned) fingerprint() fingerprint {
-	hash := sha256.New()
-	for _, rank := range p.Plan.Ranks {
-		_, _ = fmt.Fprintln(hash, rank.Node, rank.Mask, rank.GPUs, p.threadsOf(rank), p.OpenMP[rank.ID].Places)
+	type share struct {
+		node            placement.NodeID
+		mask            cpuset.CPUs
+		gpus            cpuset.GPUs
+		threads, places int
 	}
-	return fingerprint(hash.Sum(nil))
+	var hash maphash.Hash
+	hash.SetSeed(seed)
+	for _, rank := range p.Plan.Ranks {
+		places := p.OpenMP[rank.ID].Places
+		maphash.WriteComparable(&hash, share{rank.Node, rank.Mask, rank.GPUs, p.threadsOf(rank), len(places)})
+		for _, place := range places {
+			maphash.WriteComparable(&hash, place)
+		}
+	}
+	return fingerprint(hash.Sum64())
 }

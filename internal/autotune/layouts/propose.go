@@ -51,7 +51,7 @@ func (p pools) room(level placement.Level, threads int) int {
 }
 
 func (j *usersJob) pools(v variant) pools {
-	all := pools{}
+	all, known := pools{}, map[pool][][]int{}
 	for _, node := range j.usableNodes() {
 		p := pool{topology: node.Topology, cpus: node.Usable, unit: j.usual.spec.Request.Apps[0].Policy.Unit}
 		if v.smt {
@@ -62,8 +62,11 @@ func (j *usersJob) pools(v variant) pools {
 		if v.performance {
 			p.cpus = p.cpus.Minus(node.Topology.Efficiency)
 		}
-		for _, level := range domains {
-			all[level] = append(all[level], p.sizes(level)...)
+		if known[p] == nil {
+			known[p] = lists.Map(domains, p.sizes)
+		}
+		for i, level := range domains {
+			all[level] = append(all[level], known[p][i]...)
 		}
 	}
 	return all
@@ -72,10 +75,12 @@ func (j *usersJob) pools(v variant) pools {
 // usableNodes returns the nodes that a candidate can fill: if the count of ranks is fixed, only those with ranks.
 func (j *usersJob) usableNodes() (nodes []placement.PlannedNode) {
 	offered, used := j.usual.spec.Request.Apps[0].Nodes, j.usual.nodesUsed()
+	listed := map[placement.NodeID]bool{}
+	for _, slots := range offered {
+		listed[slots.Node] = true
+	}
 	for i, node := range j.usual.Plan.Nodes {
-		id := placement.NodeID(i)
-		listed := slices.ContainsFunc(offered, func(n placement.NodeSlots) bool { return n.Node == id })
-		if used[id] || !j.fixed.ranks && (offered == nil || listed) {
+		if id := placement.NodeID(i); used[id] || !j.fixed.ranks && (offered == nil || listed[id]) {
 			nodes = append(nodes, node)
 		}
 	}
