@@ -43,6 +43,9 @@ type Conn interface {
 // A pipedConn is a Conn whose Write writes to a pipe.
 type pipedConn interface{ Input() *os.File }
 
+// A delayingConn may hold an agent's next frame back until it is told to acknowledge the last.
+type delayingConn interface{ Acknowledge() }
+
 // exitTimeout is how long a conn whose agents are in good order has to end by itself.
 const exitTimeout = 5 * time.Second
 
@@ -128,10 +131,14 @@ func (l *link) transmit(conn Conn) {
 
 func (l *link) receive(conn Conn, opened func()) (greeted bool, err error) {
 	reader := framing.NewReader(conn, framing.MaxFromAgent, func(name string) bool { return l.byName[name] != nil })
+	delaying, delays := conn.(delayingConn)
 	for {
 		got, err := reader.Next()
 		if err != nil {
 			return greeted, err
+		}
+		if delays && !got.Heartbeat { // an idle job is to cost nothing
+			delaying.Acknowledge()
 		}
 		p := l.byName[got.Name]
 		p.missed.Store(0)

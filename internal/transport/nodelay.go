@@ -2,7 +2,6 @@ package transport
 
 import (
 	"errors"
-	"io"
 	"os"
 	"strconv"
 	"strings"
@@ -19,43 +18,43 @@ import (
 // 40 ms. A launch would meet three such waits, and an MPI job more. Only srun's end is within reach, but that is
 // enough: it can send at once, and acknowledge at once.
 
-// A promptReader reads the output of srun, and has srun acknowledge what has arrived.
-type promptReader struct {
-	io.Reader
-	arrived chan<- struct{}
+// A promptStep is a Conn to srun that can be told to acknowledge what has arrived.
+type promptStep struct {
+	*command
+	arrived chan struct{}
 }
 
-// withoutDelays returns srun's output, and tends srun's connections until ended is closed. That only saves time, so it
-// gives up quietly on a kernel before 5.6, or where ptrace is forbidden.
-func withoutDelays(output io.Reader, srun *os.Process, ended <-chan struct{}) io.Reader {
-	arrived := make(chan struct{}, 1)
-	go func() {
-		for {
-			select {
-			case <-ended:
-				return
-			case <-arrived:
-			}
-			var gone, refused error
-			cost := sample.Cost(func() {
-				gone = srun.WithHandle(func(pidfd uintptr) { refused = flushSockets(srun.Pid, int(pidfd)) })
-			})
-			if gone != nil || refused != nil {
-				return
-			}
-			time.Sleep(10 * cost) // a step of many nodes has as many sockets, and may never fall silent
-		}
-	}()
-	return promptReader{output, arrived}
+// withoutDelays tends srun's connections while it runs. That only saves time, so it gives up quietly on a kernel before
+// 5.6, or where ptrace is forbidden.
+func withoutDelays(srun *command) *promptStep {
+	s := &promptStep{srun, make(chan struct{}, 1)}
+	go s.tend()
+	return s
 }
 
-func (r promptReader) Read(data []byte) (int, error) {
-	n, err := r.Reader.Read(data)
+func (s *promptStep) Acknowledge() {
 	select {
-	case r.arrived <- struct{}{}:
+	case s.arrived <- struct{}{}:
 	default:
 	}
-	return n, err
+}
+
+func (s *promptStep) tend() {
+	for srun := s.cmd.Process; ; {
+		select {
+		case <-s.stderrEnded:
+			return
+		case <-s.arrived:
+		}
+		var gone, refused error
+		cost := sample.Cost(func() {
+			gone = srun.WithHandle(func(pidfd uintptr) { refused = flushSockets(srun.Pid, int(pidfd)) })
+		})
+		if gone != nil || refused != nil {
+			return
+		}
+		time.Sleep(10 * cost) // a step of many nodes has as many sockets, and its output may never pause
+	}
 }
 
 // flushSockets has a process's TCP sockets send the data and acknowledgements that they hold back. TCP_QUICKACK lasts

@@ -2,7 +2,6 @@ package transport
 
 import (
 	"errors"
-	"io"
 	"net"
 	"os"
 	"os/exec"
@@ -12,7 +11,7 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-func TestOutputMakesTheCommandsSocketsSendAtOnce(t *testing.T) {
+func TestAcknowledgingMakesTheCommandsSocketsSendAtOnce(t *testing.T) {
 	listener, err := net.ListenTCP("tcp", &net.TCPAddr{IP: net.IPv4(127, 0, 0, 1)})
 	if err != nil {
 		t.Fatal(err)
@@ -42,12 +41,8 @@ func TestOutputMakesTheCommandsSocketsSendAtOnce(t *testing.T) {
 		t.Skip("this system gives no access to a child's descriptors:", errors.Join(gone, refused))
 	}
 
-	_, _ = io.WriteString(conn, "answer")
-	got := make([]byte, len("answer"))
-	_, err = io.ReadFull(withoutDelays(conn, cmd.Process, t.Context().Done()), got)
-	if err != nil || string(got) != "answer" {
-		t.Fatalf("read %q, %v", got, err)
-	}
+	srun, _ := conn.(*command)
+	withoutDelays(srun).Acknowledge()
 	for deadline := time.Now().Add(time.Minute); !noDelay(); time.Sleep(time.Millisecond) {
 		if time.Now().After(deadline) {
 			t.Fatal("the socket still holds short messages back")

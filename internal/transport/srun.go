@@ -103,8 +103,8 @@ func startStep(nodes, flags, env, task []string, onStderr func(string)) (Conn, e
 	cmd.Args[0], cmd.Env = "srun", env
 	// srun gets no signal when gorun dies, since it would kill the agents outright. They exit when its input ends.
 	conn, err := startCommand(cmd, 0, task[0], onStderr)
-	if c, ok := conn.(*command); ok {
-		c.Reader = withoutDelays(c.Reader, cmd.Process, c.stderrEnded)
+	if srun, started := conn.(*command); started {
+		conn = withoutDelays(srun)
 	}
 	return conn, err
 }

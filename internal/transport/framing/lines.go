@@ -130,6 +130,8 @@ type Line struct {
 	Version string
 	// Message is the whole message, if this frame was its last. It is valid until the next call of Next.
 	Message []byte
+	// Heartbeat says that the message was empty.
+	Heartbeat bool
 }
 
 // A Reader puts messages together.
@@ -225,5 +227,5 @@ func (r *Reader) add(name string, kind byte, body []byte) (Line, error) {
 	if cap(message) <= mostSpare {
 		r.spare = message[:0]
 	}
-	return Line{Name: name, Message: message}, nil
+	return Line{Name: name, Message: message, Heartbeat: len(message) == 0}, nil
 }
