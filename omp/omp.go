@@ -15,6 +15,7 @@ import (
 	"slices"
 	"strconv"
 
+	"gorun/internal/lists"
 	"gorun/internal/sys/environ"
 	"gorun/placement"
 	"gorun/placement/cpuset"
@@ -29,28 +30,29 @@ func Assign(plan *placement.Plan, preferences []*Preferences) (settings []Settin
 	if plan == nil {
 		return nil, nil
 	}
-	// Ranks that differ only in their numbers, node and GPUs get the same settings, which are worked out once.
+	// A rank's settings depend on these alone, and so are worked out once for many ranks.
 	type cacheKey struct {
 		topology *placement.Topology
-		rank     placement.Rank
+		asked    *Preferences
+		owned    cpuset.CPUs
+		unit     placement.Level
+		threads  int
+		binding  placement.Binding
 	}
-	known, defaults := map[cacheKey]Settings{}, &Preferences{}
-	machines := map[*placement.Topology]*hardware{}
+	known, defaults := lists.Memo[cacheKey, Settings]{}, &Preferences{}
+	machines := lists.Memo[*placement.Topology, *hardware]{}
 	settings = make([]Settings, len(plan.Ranks))
 	for i, rank := range plan.Ranks {
 		p, node := at(preferences, int(rank.App), defaults), at(plan.Nodes, int(rank.Node), placement.PlannedNode{})
 		if p == nil || rank.Binding == placement.UnboundByRequest {
 			continue
 		}
-		rank.ID, rank.Node, rank.LocalRank, rank.GPUs = 0, 0, 0, cpuset.GPUs{}
-		key := cacheKey{node.Topology, rank}
-		if _, ok := known[key]; !ok {
-			if machines[node.Topology] == nil {
-				machines[node.Topology] = newHardware(node.Topology)
-			}
-			known[key] = p.assign(machines[node.Topology], rank)
-		}
-		settings[i] = known[key]
+		k := cacheKey{node.Topology, p, rank.Owned, rank.Unit, rank.Threads, rank.Binding}
+		settings[i] = known.Get(k, func() Settings {
+			machine := machines.Get(k.topology, func() *hardware { return newHardware(k.topology) })
+			keyed := placement.Rank{Owned: k.owned, Unit: k.unit, Threads: k.threads, Binding: k.binding}
+			return p.assign(machine, keyed)
+		})
 	}
 	warnings, _ = review(plan, preferences, settings)
 	return settings, append(warnings, warnOfCuts(plan, preferences, settings)...)

@@ -39,7 +39,7 @@ func review(plan *placement.Plan, preferences []*Preferences, settings []Setting
 	for _, rank := range plan.Ranks {
 		spare[rank.Node] -= cmp.Or(at(preferences, int(rank.App), nil).Threads(), rank.Threads, 1)
 	}
-	seen := map[outcome]bool{}
+	seen, previous := map[outcome]bool{}, outcome{}
 	for i, rank := range plan.Ranks {
 		p := at(preferences, int(rank.App), defaults)
 		o := outcome{
@@ -47,7 +47,10 @@ func review(plan *placement.Plan, preferences []*Preferences, settings []Setting
 			threads: cmp.Or(p.Threads(), rank.Threads), owned: rank.Owned.Len(), places: len(settings[i].Places),
 			wantsRoom: spare[rank.Node] >= 0 && p != nil && !p.crowdingAccepted,
 		}
-		if p != nil && rank.Binding != placement.UnboundByRequest && !seen[o] {
+		if p == nil || rank.Binding == placement.UnboundByRequest || o == previous {
+			continue
+		}
+		if previous = o; !seen[o] {
 			seen[o] = true
 			warnings, advice = append(warnings, o.warnings()...), append(advice, o.advice()...)
 		}

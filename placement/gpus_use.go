@@ -191,11 +191,13 @@ func (m *mapper) applyGPUUse(h *host, balanced bool) error {
 		return err
 	}
 	h.sharers = joint.Sharers
+	byID := lists.Memo[*GPUUse, bool]{}
 	for local, r := range h.ranks {
 		switch use := m.gpuUse(r); {
 		case use == nil:
 		case len(use.Sets) > 0:
-			set, err := h.listedGPUs(use.Sets, local)
+			areIDs := byID.Get(use, func() bool { return h.hasIDs(use.Sets) })
+			set, err := h.listedGPUs(use.Sets[local%len(use.Sets)], areIDs)
 			if err != nil {
 				return err
 			}
@@ -234,10 +236,15 @@ func (h *host) likelyGPUs(use *GPUUse, local, each int) cpuset.GPUs {
 	return idsOf(likely)
 }
 
-// listedGPUs returns the devices that a list names for a local rank.
-func (h *host) listedGPUs(sets []cpuset.GPUs, local int) (cpuset.GPUs, error) {
-	present, set := h.Topology.GPUs, sets[local%len(sets)]
-	if cpuset.Join(sets[:min(len(sets), len(h.ranks))]...).Within(idsOf(present)) {
+// hasIDs reports whether the host has every device that a list names for its ranks, if the numbers are taken for ids.
+func (h *host) hasIDs(sets []cpuset.GPUs) bool {
+	return cpuset.Join(firstOf(sets, len(h.ranks))...).Within(idsOf(h.Topology.GPUs))
+}
+
+// listedGPUs returns the devices that an entry of a list names, by their ids or else by their positions.
+func (h *host) listedGPUs(set cpuset.GPUs, areIDs bool) (cpuset.GPUs, error) {
+	present := h.Topology.GPUs
+	if areIDs {
 		return set, nil
 	}
 	var gpus []GPU

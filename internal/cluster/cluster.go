@@ -92,16 +92,7 @@ func (p *Planner) leaseAtOnce(
 
 // plan places a job on its nodes. Its refusals and warnings name the real host, while the plan keeps "localhost".
 func plan(job *spec.Spec, nodes []placement.Node) (*planner.Layout, error) {
-	request := job.Request
-	request.Nodes = slices.Clone(nodes)
-	for i := range nodes {
-		if job.Topology == "" {
-			request.Nodes[i].Name = hostlist.RealName(nodes[i].Name)
-		}
-	}
-	layout, err := planner.Plan(planner.Input{
-		Request: request, Programs: job.Programs, OpenMP: job.OpenMP, Warnings: job.Warnings, Advice: job.Advice,
-	})
+	layout, err := planner.Plan(inputOf(job, nodes))
 	if err != nil {
 		return nil, err
 	}
@@ -109,4 +100,17 @@ func plan(job *spec.Spec, nodes []placement.Node) (*planner.Layout, error) {
 		layout.Plan.Nodes[i].Name = node.Name
 	}
 	return layout, nil
+}
+
+func inputOf(job *spec.Spec, nodes []placement.Node) planner.Input {
+	request := job.Request
+	request.Nodes = slices.Clone(nodes)
+	for i := range nodes {
+		if job.Topology == "" {
+			request.Nodes[i].Name = hostlist.RealName(nodes[i].Name)
+		}
+	}
+	return planner.Input{
+		Request: request, Programs: job.Programs, OpenMP: job.OpenMP, Warnings: job.Warnings, Advice: job.Advice,
+	}
 }

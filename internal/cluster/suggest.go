@@ -65,7 +65,7 @@ func (p *Planner) canPlan(line spec.CommandLine, nodesFor nodeSource) bool {
 	p.mergeKnownAliases(job)
 	nodes, err := nodesFor(job)
 	if err == nil {
-		_, err = plan(job, nodes)
+		_, err = planner.Place(inputOf(job, nodes))
 	}
 	return err == nil
 }

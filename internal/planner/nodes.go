@@ -2,11 +2,14 @@ package planner
 
 import (
 	"cmp"
+	"hash/maphash"
+	"reflect"
+	"slices"
 
-	"gorun/internal/lists"
 	"gorun/internal/protocol"
 	"gorun/internal/rank/setup"
 	"gorun/omp"
+	"gorun/placement/cpuset"
 )
 
 // ByNode returns each distinct way in which a node is used, and an index into those for each node.
@@ -15,15 +18,32 @@ func (l *Layout) ByNode() (layouts []protocol.NodeLayout, layoutOf []int) {
 	for i, rank := range l.Plan.Ranks {
 		ranksOf[rank.Node] = append(ranksOf[rank.Node], i)
 	}
+	// Every agent gets all the layouts, so each must be listed once, however many there are and in whatever order.
+	// Only those whose masks have the same hash are compared.
+	seed, byHash := maphash.MakeSeed(), map[uint64][]int{}
+	var ranks []setup.RankBinding
+	var taken []cpuset.CPUs
 	for id, node := range l.Plan.Nodes {
+		hash := maphash.Comparable(seed, node.Allowed)
+		ranks, taken = ranks[:0], taken[:0]
+		for _, i := range ranksOf[id] {
+			rank := l.bindingOf(i)
+			ranks, taken = append(ranks, rank), append(taken, cmp.Or(rank.Owned, rank.Mask))
+			hash = 31*hash + maphash.Comparable(seed, rank.Mask)
+		}
 		layout := protocol.NodeLayout{
-			Oversubscribed: node.Oversubscribed, Allowed: node.Allowed, Spare: node.Usable.Union(node.Reserved()),
-			Ranks: lists.Map(ranksOf[id], l.bindingOf),
+			Oversubscribed: node.Oversubscribed, Allowed: node.Allowed,
+			Spare: node.Usable.Union(node.Reserved()).Minus(cpuset.Join(taken...)),
 		}
-		for _, rank := range layout.Ranks {
-			layout.Spare = layout.Spare.Minus(cmp.Or(rank.Owned, rank.Mask))
+		if len(ranks) > 0 {
+			layout.Ranks = ranks
 		}
-		layoutOf = append(layoutOf, lists.Intern(&layouts, layout))
+		at := slices.IndexFunc(byHash[hash], func(i int) bool { return reflect.DeepEqual(layouts[i], layout) })
+		if at < 0 {
+			at, byHash[hash] = len(byHash[hash]), append(byHash[hash], len(layouts))
+			layouts, ranks = append(layouts, layout), nil
+		}
+		layoutOf = append(layoutOf, byHash[hash][at])
 	}
 	return layouts, layoutOf
 }

@@ -38,6 +38,16 @@ type Layout struct {
 
 // Plan places a job's ranks and their threads.
 func Plan(job Input) (*Layout, error) {
+	plan, err := Place(job)
+	if err != nil {
+		return nil, err
+	}
+	job.Programs = wrapper.ForPlan(plan, job.Programs)
+	return Complete(plan, job), nil
+}
+
+// Place is the part of Plan that can refuse a job: it places the ranks, and not their threads.
+func Place(job Input) (*placement.Plan, error) {
 	plan, err := placement.Map(byKind(job.Request))
 	if err == nil && job.Revise != nil {
 		err = job.Revise(plan)
@@ -45,11 +55,7 @@ func Plan(job Input) (*Layout, error) {
 	if err == nil && len(job.Programs) == 1 {
 		err = program.CheckRoles(job.Programs[0].Roles, len(plan.Ranks))
 	}
-	if err != nil {
-		return nil, err
-	}
-	job.Programs = wrapper.ForPlan(plan, job.Programs)
-	return Complete(plan, job), nil
+	return plan, err
 }
 
 // Complete places the threads of a plan's ranks.

@@ -57,6 +57,29 @@ func TestCostFollowsTheWork(t *testing.T) {
 	}
 }
 
+func TestNodesThatAreUsedAlikeShareALayout(t *testing.T) {
+	const kinds = 40
+	node := testmachine.Server(1, kinds, 1)
+	job := Input{Request: placement.Request{Apps: []placement.App{{}}}, Programs: []program.Program{{}}}
+	for i := range 3 * kinds {
+		node.Slots = 1 + i%kinds
+		job.Request.Nodes = append(job.Request.Nodes, node)
+	}
+	layout, err := Plan(job)
+	if err != nil {
+		t.Fatal(err)
+	}
+	layouts, layoutOf := layout.ByNode()
+	if len(layouts) != kinds {
+		t.Errorf("%d kinds of node have %d layouts", kinds, len(layouts))
+	}
+	for _, rank := range layout.Plan.Ranks {
+		if got := layouts[layoutOf[rank.Node]].Ranks[rank.LocalRank].Mask; got != rank.Mask {
+			t.Fatalf("rank %d has the mask %s in its node's layout, and %s in the plan", rank.ID, got, rank.Mask)
+		}
+	}
+}
+
 func BenchmarkLargeNode(b *testing.B) {
 	for name := range largeJobs {
 		for _, cores := range []int{2048, 4096} {

@@ -11,6 +11,7 @@ import (
 	"strings"
 
 	"gorun/internal/hostlist"
+	"gorun/internal/lists"
 	"gorun/internal/protocol"
 	"gorun/internal/rank/program"
 	"gorun/internal/sys/environ"
@@ -93,19 +94,26 @@ func inherit(parent program.Program, asked pmixbind.App) program.Program {
 
 func (l *Layout) hostsNamed(list string) (nodes []placement.NodeSlots, err error) {
 	self, _ := os.Hostname() // without one, only "localhost" is this machine
+	// All names for this machine stand for the first node that has one of them.
+	machine := func(name string) string {
+		if hostlist.IsLocal(name, self) {
+			return "localhost"
+		}
+		return name
+	}
+	ids := map[string]placement.NodeID{}
+	for id := len(l.Plan.Nodes) - 1; id >= 0 && list != ""; id-- {
+		ids[machine(l.Plan.Nodes[id].Name)] = placement.NodeID(id)
+	}
 	for item := range strings.FieldsFuncSeq(list, func(r rune) bool { return r == ',' }) {
 		name, _, _ := strings.Cut(item, ":")
-		id := slices.IndexFunc(l.Plan.Nodes, func(node placement.PlannedNode) bool {
-			return node.Name == name || hostlist.IsLocal(node.Name, self) && hostlist.IsLocal(name, self)
-		})
-		if id < 0 {
+		id, known := ids[machine(name)]
+		if !known {
 			return nil, fmt.Errorf("%.80q is not one of the job's hosts", name)
 		}
-		if slots := (placement.NodeSlots{Node: placement.NodeID(id)}); !slices.Contains(nodes, slots) {
-			nodes = append(nodes, slots)
-		}
+		nodes = append(nodes, placement.NodeSlots{Node: id})
 	}
-	return nodes, nil
+	return lists.Unique(nodes), nil
 }
 
 // onFreeCPUs returns nil unless every rank can be bound to usable CPUs that no running rank owns.
@@ -130,10 +138,17 @@ func (l *Layout) onFreeCPUs(spawned Input, unit placement.Level, ended func(plac
 		}
 		request.Nodes = append(request.Nodes, nodeWith(node, cmp.Or(free, node.Usable)))
 	}
+	byID := func(a, b placement.NodeSlots) int { return cmp.Compare(a.Node, b.Node) }
+	isOpen := func(node placement.NodeSlots) bool {
+		_, found := slices.BinarySearchFunc(open, node, byID)
+		return found
+	}
 	request.Apps = slices.Clone(request.Apps)
 	for i, app := range request.Apps {
-		unwanted := func(node placement.NodeSlots) bool { return app.Nodes != nil && !slices.Contains(app.Nodes, node) }
-		request.Apps[i].Nodes = slices.DeleteFunc(slices.Clone(open), unwanted)
+		request.Apps[i].Nodes = open
+		if app.Nodes != nil {
+			request.Apps[i].Nodes = slices.SortedFunc(slices.Values(lists.Filter(app.Nodes, isOpen)), byID)
+		}
 		if len(request.Apps[i].Nodes) == 0 {
 			return nil
 		}

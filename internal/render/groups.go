@@ -1,10 +1,10 @@
 package render
 
 import (
+	"hash/maphash"
 	"slices"
 
 	"gorun/placement"
-	"gorun/placement/cpuset"
 )
 
 // A nodeGroup is nodes that have the same hardware and use it in the same way. Only the first of them is drawn.
@@ -25,9 +25,10 @@ func (l *Layout) groups() []nodeGroup {
 		hosts[rank.Node].ranks = append(hosts[rank.Node].ranks, &l.Plan.Ranks[i])
 	}
 	var groups []nodeGroup
+	seed := maphash.MakeSeed()
 	candidates := map[outline][]int{} // indexes into groups
 	for _, h := range hosts {
-		key := h.outline()
+		key := h.outline(seed)
 		if i := slices.IndexFunc(candidates[key], func(g int) bool { return l.alike(groups[g][0], h) }); i >= 0 {
 			g := candidates[key][i]
 			groups[g] = append(groups[g], h)
@@ -39,18 +40,14 @@ func (l *Layout) groups() []nodeGroup {
 	return groups
 }
 
-// An outline is a cheap key that is equal for nodes that are alike, which spares comparing most of those that are not.
-type outline struct {
-	ranks int
-	app   placement.AppID
-	mask  cpuset.CPUs
-}
+// An outline is a hash that is equal for nodes that are alike, which spares comparing those that are not.
+type outline uint64
 
-func (h host) outline() outline {
-	if len(h.ranks) == 0 {
-		return outline{}
+func (h host) outline(seed maphash.Seed) (sum outline) {
+	for _, r := range h.ranks {
+		sum = 31*sum + outline(maphash.Comparable(seed, r.Mask)) + outline(r.App)
 	}
-	return outline{len(h.ranks), h.ranks[0].App, h.ranks[0].Mask}
+	return sum
 }
 
 // alike reports whether two nodes can share a picture. It compares topologies by their contents, since each real node

@@ -2,10 +2,7 @@
 // an option, parsers for its values, and the part of a job that any option may set.
 package options
 
-import (
-	"slices"
-	"strings"
-)
+import "strings"
 
 // Option is one row of the table from which flags are read and help is written.
 type Option struct {
@@ -67,9 +64,16 @@ func (t Table) In(section Section, common ...Trait) func(usage, help string, set
 		list, value, _ := strings.Cut(usage, " ")
 		names := strings.Split(list, ",")
 		o := &Option{Name: names[0], Aliases: names[1:], Value: value, Help: help, Set: set}
-		o.List = map[string]ListForm{"LIST": CommaList, "COMMAND": Words, "WORDS": Words}[value]
-		for _, trait := range slices.Concat(common, own) {
-			trait.applyTo(o)
+		switch value {
+		case "LIST":
+			o.List = CommaList
+		case "COMMAND", "WORDS":
+			o.List = Words
+		}
+		for _, traits := range [][]Trait{common, own} {
+			for _, trait := range traits {
+				trait.applyTo(o)
+			}
 		}
 		t[section] = append(t[section], o)
 		return o
@@ -95,7 +99,11 @@ type Index map[string]*Option
 
 // Index returns an index of the table's options.
 func (t Table) Index() Index {
-	index := Index{}
+	rows := 0
+	for _, options := range t {
+		rows += len(options)
+	}
+	index := make(Index, 2*rows) // with room for the aliases
 	for _, options := range t {
 		for _, option := range options {
 			index[option.Name] = option

@@ -158,7 +158,7 @@ func turnsOf(p *opt.ProgramDraft) turnList {
 		oneEach, noLocal bool
 	}
 	return opt.Once(p.JobDraft, key{lists.IDOf(mentions), p.OneRankPerMention, p.Used["nolocal"]}, func() turnList {
-		var turns []hostlist.Entry
+		turns := slices.Grow([]hostlist.Entry(nil), len(mentions))
 		for _, host := range mentions {
 			host.Slots = max(host.Slots, 1)
 			if last := len(turns) - 1; last >= 0 && turns[last].Name == host.Name && !p.OneRankPerMention {
