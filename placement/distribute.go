@@ -3,20 +3,23 @@ package placement
 import (
 	"cmp"
 	"slices"
+
+	"gorun/internal/lists"
 )
 
 // distributeInSlots gives ranks to the nodes as the policy's Sharing says. Like the two functions that it calls, it
 // returns how many ranks are left over.
-func (p *Policy) distributeInSlots(shares []*share, ranks int, most rankLimit) int {
+func (p *Policy) distributeInSlots(shares []*share, d deal) int {
+	ranks, most := d.ranks, d.inSlots
 	switch p.Sharing {
 	case FillNodes:
-		return distributeCyclic(shares, ranks, most, most)
+		return distributeCyclic(shares, ranks, most, most.of)
 	case CycleNodes:
 		return distributeCyclic(shares, ranks, most, func(*share) int { return p.Turn })
 	case CycleObjects:
 		return distributeCyclic(shares, ranks, most, func(s *share) int { return s.objects })
 	default:
-		return distributeInProportion(shares, ranks, most)
+		return distributeInProportion(shares, ranks, most, d.otherSlots)
 	}
 }
 
@@ -26,17 +29,17 @@ func distributeCyclic(shares []*share, ranks int, most rankLimit, block func(*sh
 		for _, s := range open {
 			ranks -= s.take(min(block(s), ranks), most)
 		}
-		open = slices.DeleteFunc(open, func(s *share) bool { return s.ranks >= most(s) })
+		open = slices.DeleteFunc(open, func(s *share) bool { return s.ranks >= s.room(most) })
 	}
 	return ranks
 }
 
 // distributeInProportion gives each host ranks in proportion to its slots. It rounds each host's part down, and gives
 // the ranks that are left to the hosts with the largest remainders.
-func distributeInProportion(shares []*share, ranks int, most rankLimit) int {
+func distributeInProportion(shares []*share, ranks int, most rankLimit, otherSlots int) int {
 	for open := slices.Clone(shares); ranks > 0; {
-		open = slices.DeleteFunc(open, func(s *share) bool { return s.ranks >= most(s) })
-		slots, offered := total(open, func(s *share) int { return s.slots }), ranks
+		open = slices.DeleteFunc(open, func(s *share) bool { return s.ranks >= s.room(most) })
+		slots, offered := otherSlots+lists.Sum(open, func(s *share) int { return s.slots }), ranks
 		if slots == 0 {
 			break
 		}
@@ -73,7 +76,7 @@ func giveEveryNodeARank(shares []*share, most rankLimit) {
 
 // take adds as many of the offered ranks to the share as its limit allows, and returns how many it added.
 func (s *share) take(offered int, most rankLimit) int {
-	taken := max(min(offered, most(s)-s.ranks), 0)
+	taken := max(min(offered, s.room(most)-s.ranks), 0)
 	s.ranks += taken
 	return taken
 }

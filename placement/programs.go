@@ -114,11 +114,9 @@ func (m *mapper) start(id AppID, r *roster) int {
 			return (place + 1) % len(r.nodes)
 		}
 	case app.Policy.Rules.Start == WherePreviousBegan:
-		first := r.places[m.nodeOf(m.placed-total(m.previous, func(s *share) int { return s.ranks }))]
-		for _, s := range m.candidates(r, first, 0) {
-			if s.slots > 0 {
-				return s.place
-			}
+		first := r.places[m.nodeOf(m.placed-lists.Sum(m.previous, func(s *share) int { return s.ranks }))]
+		if next := r.tally(slotsAlone).open(first, 1, 0); next != nil {
+			return next[0]
 		}
 		return first
 	}

@@ -8,18 +8,18 @@ import (
 	"gorun/internal/lists"
 )
 
-// A roster is a list of nodes, sorted into classes by their capacity under one policy. Programs with the same list and
-// policy share a roster, so that each pays for the few nodes that it can get, and not for the whole list.
+// A roster is a list of nodes with their capacities under one policy. Programs with the same list and policy share a
+// roster, so that each pays for the few nodes that it can get, and not for the whole list.
 type roster struct {
 	// app is the first of the programs, and users counts those that have yet to be placed.
 	app   *App
 	users int
 
 	nodes []NodeSlots
-	// places finds a node in nodes. capacities is indexed by place, and classes holds places in ascending order.
+	// places finds a node in nodes. capacities is indexed by place. A tally is made when it is first needed.
 	places     map[NodeID]int
 	capacities []capacity
-	classes    map[capacity][]int
+	tallies    lists.Memo[rankLimit, tally]
 	// seen is how much of mapper.filled the capacities take into account.
 	seen int
 }
@@ -61,11 +61,9 @@ func (m *mapper) update(r *roster) error {
 		}
 		slices.Sort(stale)
 		stale = slices.Compact(stale)
-		for _, place := range stale {
-			r.leaveClass(place)
-		}
 	} else {
-		stale = r.reset(m.hosts)
+		r.reset(m.hosts)
+		stale = r.everyPlace()
 	}
 	hostAt := func(place int) *host { return m.hosts[r.nodes[place].Node] }
 	slotsAt := func(place int) int { return cmp.Or(r.nodes[place].Slots, unlimited) }
@@ -79,33 +77,36 @@ func (m *mapper) update(r *roster) error {
 			r.capacities[place] = c
 		}
 	}
-	for _, place := range stale {
-		c := r.capacities[place]
-		at, _ := slices.BinarySearch(r.classes[c], place)
-		r.classes[c] = slices.Insert(r.classes[c], at, place)
+	for limit, t := range r.tallies {
+		for _, place := range stale {
+			t.set(place, subtotalOf(&r.capacities[place], limit))
+		}
 	}
 	return nil
 }
 
-// reset lists the nodes without their capacities, and returns all their places.
-func (r *roster) reset(hosts []*host) (places []int) {
+// reset lists the nodes without their capacities.
+func (r *roster) reset(hosts []*host) {
 	if r.nodes = r.app.Nodes; len(r.nodes) == 0 {
 		r.nodes = lists.Map(hosts, func(h *host) NodeSlots { return NodeSlots{Node: h.id} })
 	}
-	r.places, r.classes = make(map[NodeID]int, len(r.nodes)), map[capacity][]int{}
+	r.places, r.tallies = make(map[NodeID]int, len(r.nodes)), lists.Memo[rankLimit, tally]{}
 	r.capacities = make([]capacity, len(r.nodes))
 	for place, node := range r.nodes {
-		r.places[node.Node], places = place, append(places, place)
+		r.places[node.Node] = place
+	}
+}
+
+func (r *roster) everyPlace() []int {
+	places := make([]int, len(r.nodes))
+	for place := range places {
+		places[place] = place
 	}
 	return places
 }
 
-func (r *roster) leaveClass(place int) {
-	c := r.capacities[place]
-	at, _ := slices.BinarySearch(r.classes[c], place)
-	if r.classes[c] = slices.Delete(r.classes[c], at, at+1); len(r.classes[c]) == 0 {
-		delete(r.classes, c)
-	}
+func (r *roster) tally(limit rankLimit) tally {
+	return r.tallies.Get(limit, func() tally { return newTally(r.capacities, limit) })
 }
 
 // release frees the roster once its last program has been placed.
@@ -115,38 +116,36 @@ func (r *roster) release() {
 	}
 }
 
-// candidates returns an empty share for each node that could get one of so many ranks, going round from the place
-// first. Every way of sharing prefers the earlier of two nodes with the same capacity, so only the first few of each
-// class are candidates. One more share, which gets no rank, stands for the rest of the class.
-func (m *mapper) candidates(r *roster, first, ranks int) (shares []*share) {
-	for _, class := range r.classes {
-		start, _ := slices.BinarySearch(class, first)
-		count := min(ranks+1, len(class))
-		for i := range count {
-			shares = append(shares, m.shareAt(r, class[(start+i)%len(class)]))
-		}
-		shares[len(shares)-1].others = len(class) - count
+// candidates returns places that include every node that could get a rank of a deal. No more nodes get ranks than there
+// are ranks, and every way of sharing prefers the earlier nodes or, in proportion, those with more slots.
+func (r *roster) candidates(first int, d deal) []int {
+	if d.ranks >= len(r.nodes) {
+		return r.everyPlace()
 	}
-	return r.inOrder(shares, first)
+	places := slices.Concat(r.tally(d.inSlots).open(first, d.ranks, 0), r.tally(d.pastSlots).open(first, d.ranks, 0))
+	if r.app.Policy.Sharing == InProportion {
+		places = append(places, r.tally(d.inSlots).largest(first, d.ranks)...)
+	}
+	return places
 }
 
-// named is like candidates, for the nodes of a sequence. It leaves out those that are not on the roster.
-func (m *mapper) named(r *roster, first int, sequence []NodeID) (shares []*share) {
+// named returns the places of those nodes of a sequence that are on the roster.
+func (r *roster) named(sequence []NodeID) (places []int) {
 	seen := map[NodeID]bool{}
 	for _, node := range sequence {
 		if place, listed := r.places[node]; listed && !seen[node] {
-			seen[node], shares = true, append(shares, m.shareAt(r, place))
+			seen[node], places = true, append(places, place)
 		}
 	}
-	return r.inOrder(shares, first)
+	return places
 }
 
-func (m *mapper) shareAt(r *roster, place int) *share {
-	return &share{capacity: r.capacities[place], host: m.hosts[r.nodes[place].Node], place: place}
-}
-
-func (r *roster) inOrder(shares []*share, first int) []*share {
-	turn := func(s *share) int { return (s.place - first + len(r.nodes)) % len(r.nodes) }
-	slices.SortFunc(shares, func(a, b *share) int { return turn(a) - turn(b) })
-	return shares
+// sharesAt returns an empty share for each of some places, which it reorders, going round from the place first.
+func (m *mapper) sharesAt(r *roster, first int, places []int) []*share {
+	slices.Sort(places)
+	places = slices.Compact(places)
+	at, _ := slices.BinarySearch(places, first)
+	return lists.Map(slices.Concat(places[at:], places[:at]), func(place int) *share {
+		return &share{capacity: r.capacities[place], host: m.hosts[r.nodes[place].Node]}
+	})
 }

@@ -12,25 +12,21 @@ import (
 	"gorun/placement"
 )
 
-func TestProgramsThatShareNodesArePlannedAsIfEachLookedAtAll(t *testing.T) {
+func TestProgramsThatShareNodesArePlannedAsIfEachHadAListOfItsOwn(t *testing.T) {
 	drawn, planned := 0, 0
 	rapid.Check(t, func(t *rapid.T) {
 		request := drawManyPrograms(t)
 		drawn++
 		got, gotErr := placement.Map(request)
-		want, wantErr := placement.Map(withNothingInCommon(request))
+		want, wantErr := placement.Map(withOwnLists(request))
 		if fmt.Sprint(gotErr) != fmt.Sprint(wantErr) {
-			t.Fatalf("the error is %v, and with no shortcut %v", gotErr, wantErr)
+			t.Fatalf("the error is %v, and with lists of their own %v", gotErr, wantErr)
 		}
-		if gotErr != nil {
-			return
-		}
-		planned++
-		for i := range want.Nodes {
-			want.Nodes[i].MaxSlots = got.Nodes[i].MaxSlots
+		if gotErr == nil {
+			planned++
 		}
 		if !reflect.DeepEqual(got, want) {
-			t.Fatalf("the plan is\n%+v\nand with no shortcut\n%+v", got, want)
+			t.Fatalf("the plan is\n%+v\nand with lists of their own\n%+v", got, want)
 		}
 	})
 	if !t.Failed() && planned < drawn/5 {
@@ -38,15 +34,12 @@ func TestProgramsThatShareNodesArePlannedAsIfEachLookedAtAll(t *testing.T) {
 	}
 }
 
-// withNothingInCommon gives each program a list of its own, and each node a limit of its own that no rank reaches.
-func withNothingInCommon(request placement.Request) placement.Request {
-	request.Nodes, request.Apps = slices.Clone(request.Nodes), slices.Clone(request.Apps)
+// withOwnLists keeps programs from sharing a roster.
+func withOwnLists(request placement.Request) placement.Request {
+	request.Apps = slices.Clone(request.Apps)
 	var all []placement.NodeSlots
-	for i := range request.Nodes {
-		all = append(all, placement.NodeSlots{Node: placement.NodeID(i)})
-		if request.Nodes[i].MaxSlots == 0 {
-			request.Nodes[i].MaxSlots = 1000 * (i + 1)
-		}
+	for id := range placement.NodeID(len(request.Nodes)) {
+		all = append(all, placement.NodeSlots{Node: id})
 	}
 	for i := range request.Apps {
 		app := &request.Apps[i]

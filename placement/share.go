@@ -85,25 +85,52 @@ type share struct {
 	capacity
 	host  *host
 	ranks int
-	// place is the host's place on the program's roster, and others counts further hosts that the share stands for.
-	place, others int
 	// positions are the ranks' places in the program's sequence, if it has one.
 	positions []int
 }
 
-// total adds up a measure over all the hosts that some shares stand for.
-func total(shares []*share, measure rankLimit) int {
-	return lists.Sum(shares, func(s *share) int { return measure(s) * (1 + s.others) })
+// A rankLimit is the most ranks that a host may have in one pass of distribution. The limits differ in whether ranks
+// must find CPUs to be bound to, and whether they must stay within the slots.
+type rankLimit uint8
+
+const (
+	boundInSlots rankLimit = iota
+	// unitsInSlots is boundInSlots for ranks that split no core.
+	unitsInSlots
+	anyInSlots
+	boundPastSlots
+	anyPastSlots
+	// slotsAlone heeds no count per node or object.
+	slotsAlone
+)
+
+func (r *capacity) room(limit rankLimit) int {
+	switch limit {
+	case boundInSlots:
+		return min(r.slots, r.most, r.fit)
+	case unitsInSlots:
+		return min(r.slots, r.most, r.fit, r.freeUnits)
+	case anyInSlots:
+		return min(r.slots, r.most)
+	case boundPastSlots:
+		return min(r.most, r.fit)
+	case anyPastSlots:
+		return r.most
+	default:
+		return r.slots
+	}
 }
 
-// A rankLimit returns the most ranks that a host may have in one pass of distribution. The limits below differ in
-// whether ranks must find CPUs to be bound to, and whether they must stay within the slots.
-type rankLimit func(*share) int
+func (l rankLimit) of(s *share) int { return s.room(l) }
 
-func boundInSlots(s *share) int   { return min(s.slots, s.most, s.fit) }
-func anyInSlots(s *share) int     { return min(s.slots, s.most) }
-func boundPastSlots(s *share) int { return min(s.most, s.fit) }
-func anyPastSlots(s *share) int   { return s.most }
+// A deal is some ranks that are to be given to nodes.
+type deal struct {
+	ranks int
+	// inSlots is the most ranks that a node takes while others have slots free, and pastSlots once none has.
+	inSlots, pastSlots rankLimit
+	// otherSlots adds up the slots of the nodes that have room, but are left out because they would get no rank.
+	otherSlots int
+}
 
 // shareOut decides how many of a program's ranks go to each node. It returns the shares that have any.
 func (m *mapper) shareOut(id AppID, r *roster) (shares []*share, err error) {
@@ -114,18 +141,18 @@ func (m *mapper) shareOut(id AppID, r *roster) (shares []*share, err error) {
 	first := m.start(id, r)
 	ranks := cmp.Or(app.Ranks, len(app.Sequence))
 	if ranks == 0 {
-		ranks = max(total(m.candidates(r, first, 0), defaultCount), 1)
-		warnOfUnusedSlots(&app.Policy, m.candidates(r, first, MaxNodes))
+		all := m.sharesAt(r, first, r.everyPlace())
+		ranks = max(lists.Sum(all, defaultCount), 1)
+		warnOfUnusedSlots(&app.Policy, all)
 	}
 	if m.placed+ranks > MaxRanks {
 		return nil, fmt.Errorf("%d ranks are past the limit of %d", m.placed+ranks, MaxRanks)
 	}
 	if len(app.Sequence) > 0 {
-		shares = m.named(r, first, app.Sequence[:ranks])
+		shares = m.sharesAt(r, first, r.named(app.Sequence[:ranks]))
 		err = m.followSequence(id, shares, app.Sequence[:ranks])
-	} else if shares = m.candidates(r, first, ranks); m.distribute(id, shares, ranks) != nil {
-		shares = m.candidates(r, first, MaxNodes) // a refusal describes every node
-		err = m.distribute(id, shares, ranks)
+	} else {
+		shares, err = m.dealOut(id, r, first, ranks)
 	}
 	if err != nil {
 		return nil, err
@@ -141,6 +168,20 @@ func (m *mapper) shareOut(id AppID, r *roster) (shares []*share, err error) {
 		slices.SortStableFunc(shares, func(a, b *share) int { return cmp.Compare(a.firstRank(), b.firstRank()) })
 	}
 	return shares, nil
+}
+
+// dealOut gives ranks to the nodes of a roster, from the place first on.
+func (m *mapper) dealOut(id AppID, r *roster, first, ranks int) ([]*share, error) {
+	all := m.newDeal(id, ranks, func(limit rankLimit) int { return r.tally(limit).total().room })
+	few, shares := all, m.sharesAt(r, first, r.candidates(first, all))
+	few.otherSlots = r.tally(all.inSlots).total().slots -
+		lists.Sum(shares, func(s *share) int { return subtotalOf(&s.capacity, all.inSlots).slots })
+	if m.distribute(id, shares, few) {
+		return shares, nil
+	}
+	shares = m.sharesAt(r, first, r.everyPlace()) // a refusal describes every node
+	m.distribute(id, shares, all)
+	return nil, m.shortage(id, shares, ranks)
 }
 
 // firstRank returns the lowest rank that is on the share's node so far, or unlimited.
@@ -210,19 +251,15 @@ func (h *host) freeSlots(unit Level) int { return max(len(h.objects(unit))-len(h
 func defaultCount(s *share) int { return cmp.Or(s.pattern, min(s.slots, s.most, s.byDefault)) }
 
 // distribute gives a program's ranks to the nodes. It fills the slots first, and goes past them only if the job may
-// oversubscribe.
-func (m *mapper) distribute(id AppID, shares []*share, ranks int) error {
+// oversubscribe. It reports whether they fit.
+func (m *mapper) distribute(id AppID, shares []*share, d deal) bool {
 	p := &m.request.Apps[id].Policy
-	inSlots, pastSlots := p.limits(shares, ranks)
-	if m.request.Oversubscribe && p.Rules.Limit == PatternOnly {
-		inSlots = pastSlots
-	}
-	left := p.distributeInSlots(shares, ranks, inSlots)
+	left := p.distributeInSlots(shares, d)
 	if m.request.Oversubscribe {
-		left = distributeCyclic(shares, left, pastSlots, func(*share) int { return 1 })
+		left = distributeCyclic(shares, left, d.pastSlots, func(*share) int { return 1 })
 	}
 	if p.EveryNode {
-		giveEveryNodeARank(shares, inSlots)
+		giveEveryNodeARank(shares, d.inSlots)
 	}
 	for _, s := range shares {
 		// Ranks that outnumber the node's CPUs are left unbound later. Here the node has a CPU for each rank, but the
@@ -231,32 +268,32 @@ func (m *mapper) distribute(id AppID, shares []*share, ranks int) error {
 			continue
 		}
 		if !m.request.Oversubscribe {
-			return m.shortage(id, shares, ranks)
+			return false
 		}
 		overloading := *p
 		overloading.Bind = BindOverloading
 		overloaded, _ := p.Layout.capacity(m.knownPart(s.host, id), &overloading) // update has returned any error
 		s.fit = overloaded.fit
 	}
-	if left > 0 {
-		return m.shortage(id, shares, ranks)
-	}
-	return nil
+	return left == 0
 }
 
-// limits returns the most ranks that a node takes while others have slots free, and once none has. A node's CPUs limit
+// newDeal chooses the limits for a program's ranks, given the room that its nodes have under each. A node's CPUs limit
 // its share if the ranks must be bound, or if there are enough CPUs to bind them all.
-func (p *Policy) limits(shares []*share, ranks int) (inSlots, pastSlots rankLimit) {
-	inUnits := func(s *share) int { return min(boundInSlots(s), s.freeUnits) }
+func (m *mapper) newDeal(id AppID, ranks int, room func(rankLimit) int) deal {
+	p, d := &m.request.Apps[id].Policy, deal{ranks: ranks, inSlots: boundInSlots, pastSlots: anyPastSlots}
 	switch {
 	case p.Bind == BindAlways || p.Bind == BindOverloading:
-		return boundInSlots, boundPastSlots
-	case p.Bind == BindNever || p.Rules.Limit == SlotsOnly || ranks > total(shares, boundInSlots):
-		return anyInSlots, anyPastSlots
-	case p.Rules.Limit == SlotsAndUnits && ranks <= total(shares, inUnits):
-		return inUnits, anyPastSlots
+		d.pastSlots = boundPastSlots
+	case p.Bind == BindNever || p.Rules.Limit == SlotsOnly || ranks > room(boundInSlots):
+		d.inSlots = anyInSlots
+	case p.Rules.Limit == SlotsAndUnits && ranks <= room(unitsInSlots):
+		d.inSlots = unitsInSlots
 	}
-	return boundInSlots, anyPastSlots
+	if m.request.Oversubscribe && p.Rules.Limit == PatternOnly {
+		d.inSlots = d.pastSlots
+	}
+	return d
 }
 
 // followSequence puts each rank on the node that a sequence names for it.
@@ -272,9 +309,9 @@ func (m *mapper) followSequence(id AppID, shares []*share, sequence []NodeID) er
 		byNode[node].positions = append(byNode[node].positions, position)
 	}
 	for i, s := range shares {
-		if err := m.distribute(id, shares[i:i+1], len(s.positions)); err != nil {
+		if one, ranks := shares[i:i+1], len(s.positions); !m.distribute(id, one, m.newDeal(id, ranks, s.room)) {
 			// A ShortageError is not wrapped, since its counts are of this one node and would mislead the caller.
-			return fmt.Errorf("too many ranks are listed for %s: %s", s.host.Name, err.Error())
+			return fmt.Errorf("too many ranks are listed for %s: %s", s.host.Name, m.shortage(id, one, ranks).Error())
 		}
 	}
 	return nil

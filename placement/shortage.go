@@ -43,7 +43,7 @@ func (m *mapper) shortage(id AppID, shares []*share, ranks int) error {
 	}
 	limit := m.whichLimit(p, shares, ranks)
 	return &ShortageError{
-		App: id, Ranks: ranks, Room: lists.Sum(shares, most),
+		App: id, Ranks: ranks, Room: lists.Sum(shares, most.of),
 		message: fmt.Sprintf("cannot place %s: %s; %s", asked, limit, describeHosts(shares, unit)),
 	}
 }
@@ -64,7 +64,7 @@ func (p *Policy) rankSize() (int, Level) {
 
 // whichLimit says, for a message, which limit leaves too little room for the ranks.
 func (m *mapper) whichLimit(p *Policy, shares []*share, ranks int) string {
-	if most := lists.Sum(shares, anyPastSlots); ranks > most {
+	if most := lists.Sum(shares, anyPastSlots.of); ranks > most {
 		withGPUs := lists.Sum(shares, func(s *share) int { return s.host.gpuCapacity(max(p.GPUs, 1)) })
 		if p.GPUs > 0 && ranks > withGPUs {
 			return describeGPUs(shares[0].host, p.GPUs, withGPUs)
@@ -74,12 +74,12 @@ func (m *mapper) whichLimit(p *Policy, shares []*share, ranks int) string {
 		}
 		return fmt.Sprintf("the counts per node or object add up to %d", most)
 	}
-	slots, fit := lists.Sum(shares, anyInSlots), lists.Sum(shares, boundPastSlots)
+	slots, fit := lists.Sum(shares, anyInSlots.of), lists.Sum(shares, boundPastSlots.of)
 	if ranks > slots && !m.request.Oversubscribe && (slots < fit || p.Bind == BindIfRoom || p.Bind == BindNever) {
 		return "there is room for " + phrase.Count(slots, "rank") + " in the slots"
 	}
 	if !m.request.Oversubscribe {
-		fit = lists.Sum(shares, boundInSlots)
+		fit = lists.Sum(shares, boundInSlots.of)
 	}
 	limit := fmt.Sprintf("there are CPUs for %d", fit)
 	if slurm, ok := p.Layout.(SlurmLayout); ok && slurm.ThreadsPerCore > 0 {
