@@ -57,11 +57,12 @@ func (s *Set) Add(name string) placement.NodeID {
 	if s.ids == nil {
 		s.ids = map[string]placement.NodeID{}
 	}
-	if !s.Has(name) {
-		s.ids[name] = placement.NodeID(len(s.Hosts))
-		s.Hosts = append(s.Hosts, Entry{Name: name})
+	id, known := s.ids[name]
+	if !known {
+		id = placement.NodeID(len(s.Hosts))
+		s.ids[name], s.Hosts = id, append(s.Hosts, Entry{Name: name})
 	}
-	return s.ids[name]
+	return id
 }
 
 // TotalSlots adds up the hosts' slots.

@@ -81,18 +81,18 @@ func (b *builder) outgrowsSlots(p *programBuilder) bool {
 	if p.Listed != nil {
 		hosts = b.listedAmong(hosts, p.Listed)
 	}
-	hosts, _ = p.narrow(hosts) // the error comes again when the hosts are chosen
-	hosts = hosts[:min(cmp.Or(p.MostNodes, len(hosts)), len(hosts))]
 	ranks := p.Ranks
 	if p.Segment.Component.Part == nil {
 		type allRanks struct{}
 		ranks = opt.Once(p.JobDraft, allRanks{}, func() int { return opt.TotalRanks(b.Programs) })
 	}
 	type key struct {
-		hosts          opt.ListID
-		ranks, perNode int
+		hosts                 narrowed
+		nodes, ranks, perNode int
 	}
-	return opt.Once(p.JobDraft, key{lists.IDOf(hosts), ranks, p.PerNode}, func() bool {
+	return opt.Once(p.JobDraft, key{p.narrowing.of(hosts), p.MostNodes, ranks, p.PerNode}, func() bool {
+		hosts, _ := p.narrow(hosts) // the error comes again when the hosts are chosen
+		hosts = hosts[:min(cmp.Or(p.MostNodes, len(hosts)), len(hosts))]
 		return ranks > hostlist.TotalSlots(hosts) ||
 			slices.ContainsFunc(hosts, func(host hostlist.Entry) bool { return host.Slots < p.PerNode })
 	})

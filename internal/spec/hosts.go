@@ -107,28 +107,27 @@ func (b *builder) chooseHosts() error {
 
 // gatherHosts returns the hosts of all programs, and confines each program to its own.
 func (b *builder) gatherHosts() (*hostlist.Set, error) {
-	all, nodes := new(hostlist.Set), lists.Memo[opt.ListID, []placement.NodeSlots]{}
+	all, choices := new(hostlist.Set), map[narrowed]*hostChoice{}
 	var runs []hostRun
 	for i, p := range b.programs {
 		own, err := p.ownHosts(b.bareSlots(p))
-		if i > 0 && own == nil {
-			p.noLocal = false // it runs on the hosts of the program from which it has inherited the flag
-		}
-		if err == nil {
-			own, err = p.narrow(own)
-		}
 		if err != nil {
 			return nil, err
 		}
-		run := hostRun{hosts: own, known: len(all.Hosts), fromFile: p.Hostfile != nil}
-		run.nodes = nodes.Get(lists.IDOf(own), func() []placement.NodeSlots {
-			return lists.Map(own, func(host hostlist.Entry) placement.NodeSlots {
-				return placement.NodeSlots{Node: all.Add(host.Name), Slots: host.Slots}
-			})
-		})
-		b.Request.Apps[i].Nodes = run.nodes
-		if i == 0 || !run.repeats(runs[len(runs)-1]) {
-			runs = append(runs, run)
+		if i > 0 && own == nil {
+			p.noLocal = false // it runs on the hosts of the program from which it has inherited the flag
+		}
+		key, known := p.narrowing.of(own), len(all.Hosts)
+		if choices[key] == nil {
+			if own, err = p.narrow(own); err != nil {
+				return nil, err
+			}
+			choices[key] = choose(own, all)
+		}
+		choice, fromFile := choices[key], p.Hostfile != nil
+		b.Request.Apps[i].Nodes = choice.nodes
+		if last := len(runs) - 1; i == 0 || runs[last].hostChoice != choice || runs[last].fromFile != fromFile {
+			runs = append(runs, hostRun{hostChoice: choice, fromFile: fromFile, known: known})
 		}
 		runs[len(runs)-1].programs++
 	}
@@ -138,30 +137,44 @@ func (b *builder) gatherHosts() (*hostlist.Set, error) {
 	return all, nil
 }
 
+// A hostChoice is the hosts of some programs, by their ids in the job.
+type hostChoice struct {
+	nodes    []placement.NodeSlots
+	maxSlots map[placement.NodeID]int
+}
+
+// choose adds hosts to those of the job, as yet without their slots.
+func choose(hosts []hostlist.Entry, all *hostlist.Set) *hostChoice {
+	c := &hostChoice{maxSlots: map[placement.NodeID]int{}}
+	c.nodes = lists.Map(hosts, func(host hostlist.Entry) placement.NodeSlots {
+		id := all.Add(host.Name)
+		if host.MaxSlots > 0 {
+			c.maxSlots[id] = host.MaxSlots
+		}
+		return placement.NodeSlots{Node: id, Slots: host.Slots}
+	})
+	return c
+}
+
 // A hostRun is some programs in a row that have the same hosts.
 type hostRun struct {
-	hosts    []hostlist.Entry
-	nodes    []placement.NodeSlots
+	*hostChoice
 	fromFile bool
 	// known is how many hosts the earlier programs have named.
 	known, programs int
 }
 
-func (r hostRun) repeats(earlier hostRun) bool {
-	return lists.IDOf(r.hosts) == lists.IDOf(earlier.hosts) && r.fromFile == earlier.fromFile
-}
-
 // addSlots adds the run's slots to those of the job. Each program's -H brings slots of its own, but a hostfile
 // describes the same machine each time.
 func (r hostRun) addSlots(all []hostlist.Entry) {
-	for i, host := range r.hosts {
-		switch id := r.nodes[i].Node; {
-		case host.Slots == 0 || int(id) < r.known && all[id].Slots == 0:
-			all[id].Slots = 0 // if one program has a slot per CPU there, the job has
+	for _, node := range r.nodes {
+		switch joint := &all[node.Node]; {
+		case node.Slots == 0 || int(node.Node) < r.known && joint.Slots == 0:
+			joint.Slots = 0 // if one program has a slot per CPU there, the job has
 		case r.fromFile:
-			all[id].Slots, all[id].MaxSlots = max(all[id].Slots, host.Slots), host.MaxSlots
+			joint.Slots, joint.MaxSlots = max(joint.Slots, node.Slots), r.maxSlots[node.Node]
 		default:
-			all[id].Slots = min(all[id].Slots+r.programs*host.Slots, placement.MaxRanks)
+			joint.Slots = min(joint.Slots+r.programs*node.Slots, placement.MaxRanks)
 		}
 	}
 }

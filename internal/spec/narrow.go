@@ -3,6 +3,7 @@ package spec
 import (
 	"errors"
 	"fmt"
+	"slices"
 
 	"gorun/internal/hostlist"
 	"gorun/internal/lists"
@@ -22,23 +23,24 @@ func (p *programBuilder) parseExcluded(list string) ([]hostlist.Entry, error) {
 	return opt.TryOnce(p.JobDraft, key(list), func() ([]hostlist.Entry, error) { return hostlist.ParseList(list) })
 }
 
-func (p *programBuilder) narrow(hosts []hostlist.Entry) ([]hostlist.Entry, error) {
-	if p.excluded == nil && p.skipped == 0 && !p.noLocal {
-		return hosts, nil
-	}
-	type key struct {
-		hosts, excluded opt.ListID
-		skipped         int
-		noLocal         bool
-	}
-	k := key{lists.IDOf(hosts), lists.IDOf(p.excluded), p.skipped, p.noLocal}
-	return opt.TryOnce(p.JobDraft, k, func() ([]hostlist.Entry, error) { return p.leftOf(hosts) })
+// A narrowed stands for what is left of a list of hosts, in a key. It spares keeping each program's copy of the list.
+type narrowed struct {
+	hosts, excluded opt.ListID
+	skipped         int
+	noLocal         bool
 }
 
-func (n narrowing) leftOf(hosts []hostlist.Entry) ([]hostlist.Entry, error) {
+func (n narrowing) of(hosts []hostlist.Entry) narrowed {
+	return narrowed{lists.IDOf(hosts), lists.IDOf(n.excluded), n.skipped, n.noLocal}
+}
+
+func (n narrowing) narrow(hosts []hostlist.Entry) ([]hostlist.Entry, error) {
+	if n.excluded == nil && n.skipped == 0 && !n.noLocal {
+		return hosts, nil
+	}
 	excluded, self := hostlist.Sum(n.excluded, 0), hostlist.RealName("localhost")
-	left := lists.Filter(hosts[min(n.skipped, len(hosts)):], func(host hostlist.Entry) bool {
-		return !excluded.Has(host.Name) && (!n.noLocal || !hostlist.IsLocal(host.Name, self))
+	left := slices.DeleteFunc(slices.Clone(hosts[min(n.skipped, len(hosts)):]), func(host hostlist.Entry) bool {
+		return excluded.Has(host.Name) || n.noLocal && hostlist.IsLocal(host.Name, self)
 	})
 	if len(hosts) == 0 {
 		return nil, errors.New("--exclude, --relative and --nolocal need hosts to choose from; name them with -H")

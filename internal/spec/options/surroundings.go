@@ -3,9 +3,9 @@ package options
 import (
 	"cmp"
 	"reflect"
+	"strings"
 
 	"gorun/internal/scheduler"
-	"gorun/internal/sys/environ"
 )
 
 // Surroundings are what a launch line is read in. They are known before any of its options is set.
@@ -23,10 +23,23 @@ type Surroundings struct {
 	// Index finds the option for a setting that a variable or a file stands for.
 	Index Index
 	Files Files
+
+	// values indexes Environ. A heterogeneous job has variables for each component, and looks up all for each.
+	values map[string]string
 }
 
 // Getenv returns one of gorun's own variables.
-func (s *Surroundings) Getenv(name string) string { return environ.Get(s.Environ, name) }
+func (s *Surroundings) Getenv(name string) string {
+	if s.values == nil {
+		s.values = make(map[string]string, len(s.Environ))
+		for _, variable := range s.Environ {
+			if name, value, found := strings.Cut(variable, "="); found {
+				s.values[name] = value
+			}
+		}
+	}
+	return s.values[name]
+}
 
 // InSlurmJob reports whether the allocation is Slurm's.
 func (s *Surroundings) InSlurmJob() bool { return s.Allocation != nil && s.Allocation.Slurm != nil }
