@@ -73,15 +73,19 @@ func (s Strided) assign(h *host, p *Policy, ranks []*mappedRank) error {
 		return err
 	}
 	narrow := s.Width*len(over) < s.Stride*len(of) // a mask is smaller than a group
-	groups := map[int]*strideGroup{}               // by their first object
-	earlier := len(h.ranks) - len(ranks)
+	earlier, holders := len(h.ranks)-len(ranks), firstHolders(of)
+	groupOf := func(local int) int { return local * s.Stride % len(over) }
+	groups := lists.Memo[int, *strideGroup]{} // those of the new ranks, by their first object
+	for local := earlier; local < len(h.ranks); local++ {
+		first := groupOf(local)
+		groups.Get(first, func() *strideGroup { return h.newStrideGroup(over, first, s.Stride, narrow) })
+	}
 	for local := range h.ranks { // the ranks of earlier programs have had their turns
-		first := local * s.Stride % len(over)
-		if groups[first] == nil {
-			groups[first] = h.newStrideGroup(over, first, s.Stride, narrow)
+		g := groups[groupOf(local)]
+		if g == nil {
+			continue
 		}
-		g := groups[first]
-		mask := g.nextMask(of, s.Width)
+		mask := g.maskFrom(of, holders[g.threads[g.next]], s.Width)
 		if step := mask.Len(); narrow {
 			if s.OfDevices.isSet() { // devices overlap, so each counts for an equal part of the node
 				step = h.usable.Len() / len(of) * s.Width
@@ -130,9 +134,18 @@ func (v *view) smallestAround(cpus cpuset.CPUs) cpuset.CPUs {
 	return smallest
 }
 
-func (g *strideGroup) nextMask(of []cpuset.CPUs, width int) (mask cpuset.CPUs) {
-	// The objects need not cover the node.
-	start := max(slices.IndexFunc(of, func(object cpuset.CPUs) bool { return object.Has(g.threads[g.next]) }), 0)
+// firstHolders maps each CPU to the first of the objects that has it. The objects need not cover the node.
+func firstHolders(objects []cpuset.CPUs) map[cpuset.CPU]int {
+	holders := make(map[cpuset.CPU]int, len(objects))
+	for i, object := range slices.Backward(objects) {
+		for cpu := range object.All() {
+			holders[cpu] = i
+		}
+	}
+	return holders
+}
+
+func (g *strideGroup) maskFrom(of []cpuset.CPUs, start, width int) (mask cpuset.CPUs) {
 	for step, taken := 0, 0; step < len(of) && taken < width; step++ {
 		if object := of[(start+step)%len(of)]; step == 0 || object.Within(g.reach) {
 			mask = mask.Union(object)

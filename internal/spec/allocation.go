@@ -90,7 +90,7 @@ func (b *builder) outgrowsSlots(p *programBuilder) bool {
 		hosts                 narrowed
 		nodes, ranks, perNode int
 	}
-	return opt.Once(p.JobDraft, key{p.narrowing.of(hosts), p.MostNodes, ranks, p.PerNode}, func() bool {
+	return opt.Once(p.JobDraft, key{p.narrowedFrom(hosts), p.MostNodes, ranks, p.PerNode}, func() bool {
 		hosts, _ := p.narrow(hosts) // the error comes again when the hosts are chosen
 		hosts = hosts[:min(cmp.Or(p.MostNodes, len(hosts)), len(hosts))]
 		return ranks > hostlist.TotalSlots(hosts) ||

@@ -117,7 +117,7 @@ func (b *builder) gatherHosts() (*hostlist.Set, error) {
 		if i > 0 && own == nil {
 			p.noLocal = false // it runs on the hosts of the program from which it has inherited the flag
 		}
-		key, known := p.narrowing.of(own), len(all.Hosts)
+		key, known := p.narrowedFrom(own), len(all.Hosts)
 		if choices[key] == nil {
 			if own, err = p.narrow(own); err != nil {
 				return nil, err

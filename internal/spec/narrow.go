@@ -30,7 +30,7 @@ type narrowed struct {
 	noLocal         bool
 }
 
-func (n narrowing) of(hosts []hostlist.Entry) narrowed {
+func (n narrowing) narrowedFrom(hosts []hostlist.Entry) narrowed {
 	return narrowed{lists.IDOf(hosts), lists.IDOf(n.excluded), n.skipped, n.noLocal}
 }
 
