@@ -48,18 +48,35 @@ func eachBlock(path string, visit func(block []byte) bool) error {
 	return blocks.Err()
 }
 
-// figureIn returns the number in the first group of the last match in a run's output.
-func figureIn(path string, metric *regexp.Regexp) (float64, error) {
-	var last []byte
-	err := eachBlock(path, func(block []byte) bool {
+// lastMatch returns the first group of the last match in a run's output, or nil. It searches the blocks from the last,
+// because matching takes a hundred times as long as reading.
+func lastMatch(path string, metric *regexp.Regexp) (last []byte, err error) {
+	file, err := os.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	edges := []int64{0}
+	err = eachBlock(path, func(block []byte) bool {
+		edges = append(edges, edges[len(edges)-1]+int64(len(block)))
+		return true
+	})
+	for i := len(edges) - 1; i > 0 && last == nil && err == nil; i-- {
+		block := make([]byte, edges[i]-edges[i-1])
+		_, err = file.ReadAt(block, edges[i-1])
 		block = bytes.ReplaceAll(ownLine().ReplaceAll(block, nil), []byte("\r\n"), []byte("\n"))
 		for _, match := range metric.FindAllSubmatch(block, -1) {
 			if match[1] != nil {
 				last = match[1]
 			}
 		}
-		return true
-	})
+	}
+	return last, err
+}
+
+// figureIn returns the number that a metric matches last in a run's output.
+func figureIn(path string, metric *regexp.Regexp) (float64, error) {
+	last, err := lastMatch(path, metric)
 	if err != nil {
 		return 0, err
 	}
@@ -84,7 +101,7 @@ const maxFigure = 1e100
 // crowdedIn reports whether gorun warned, at the start of a run's output, that it shares CPUs or GPUs with another job.
 func crowdedIn(path string) (crowded bool) {
 	_ = eachBlock(path, func(block []byte) bool { // a run without its output can still be timed
-		crowded = crowding().Match(block)
+		crowded = bytes.Contains(block, []byte("another job")) && crowding().Match(block) // the first is far quicker
 		return false
 	})
 	return crowded
