@@ -1,7 +1,6 @@
 package pmi
 
 import (
-	"iter"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -28,7 +27,7 @@ func findLibpmix(finder *executable.Finder, programs []program.Program) string {
 		if found := libpmixIn(finder, filepath.SplitList(environ.Get(p.Env, "LD_LIBRARY_PATH"))); found != "" {
 			return found
 		}
-		for _, file := range executablesOf(finder, p) {
+		for _, file := range program.Executables(finder, p) {
 			if found := libpmixIn(finder, file.ELF.RunPath()); found != "" {
 				return found
 			}
@@ -40,26 +39,6 @@ func findLibpmix(finder *executable.Finder, programs []program.Program) string {
 		}
 	}
 	return ""
-}
-
-// mostWords bounds the words of a command that are tried as programs. It leaves room for wrappers.
-const mostWords = 32
-
-// executablesOf yields each compiled program that a command names, and the command.
-func executablesOf(finder *executable.Finder, programs ...program.Program) iter.Seq2[program.Program, executable.File] {
-	return func(yield func(program.Program, executable.File) bool) {
-		for _, p := range program.ByRole(programs...) {
-			for _, word := range p.Args[:min(len(p.Args), mostWords)] {
-				path, err := finder.Find(word, p.Env, p.Dir)
-				if err != nil {
-					continue
-				}
-				if file := finder.Read(path); file.ELF != nil && !yield(p, file) {
-					return
-				}
-			}
-		}
-	}
 }
 
 // libpmixIn looks in some directories, and in the run path of an Open MPI that is there.

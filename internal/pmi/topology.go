@@ -52,7 +52,7 @@ func (t *sharedTopology) anticipate(finder *executable.Finder, programs []progra
 		if !canShareTopology(programs) {
 			return
 		}
-		for p, file := range executablesOf(finder, programs...) {
+		for p, file := range program.Executables(finder, programs...) {
 			if usesOpenMPI(file) || asksForTopologyFile(p, file) {
 				t.xml()
 				return
@@ -86,7 +86,7 @@ func (n *Namespace) topologyXML(programs []program.Program) string {
 	if len(n.localRanks) == 0 || !canShareTopology(programs) {
 		return ""
 	}
-	for _, file := range executablesOf(n.server.config.Finder, programs...) {
+	for _, file := range program.Executables(n.server.config.Finder, programs...) {
 		if usesOpenMPI(file) {
 			return n.server.topology.xml()
 		}
