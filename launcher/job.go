@@ -87,6 +87,8 @@ type Program struct {
 	NoGuard bool
 	// NoPreload keeps out libgorun.so, which is otherwise loaded from beside the executable or from ../lib/gorun.
 	NoPreload bool
+	// NoMPITuning tells the MPI library nothing about which hardware the nodes lack, so that it searches for itself.
+	NoMPITuning bool
 }
 
 // A Summary says how busy a job's ranks kept their CPUs, how much memory they held, and what they wasted.

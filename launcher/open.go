@@ -78,6 +78,7 @@ func (j *Job) check(nodes []placement.Node) error {
 func internalProgram(p Program) program.Program {
 	return program.Program{
 		Args: p.Args, Env: p.Env, Keep: p.Keep, Dir: p.Dir, Wrap: p.Wrap, NoGuard: p.NoGuard, NoPreload: p.NoPreload,
+		NoMPITuning: p.NoMPITuning,
 	}
 }
 

@@ -112,7 +112,8 @@ static bool contains(const unsigned char *data, size_t size, const char *text) {
     return false;
 }
 
-static bool holds_text(const ElfW(Ehdr) *header, const char *text) {
+bool holds_text(const void *start, const char *text) {
+    const ElfW(Ehdr) *header = start;
     const ElfW(Phdr) *segments = (const void *)((const char *)header + header->e_phoff);
     const unsigned char *base = NULL;
     for (const ElfW(Phdr) *segment = segments; segment < segments + header->e_phnum; segment++) {

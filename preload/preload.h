@@ -166,6 +166,8 @@ struct object {
 };
 
 struct object object_at(const void *address);
+/* Whether the constants of the object at `start` include a text. */
+bool holds_text(const void *start, const char *text);
 void start_objects(void);
 /* For the hook on pthread_create: returns the object that is asking to run `function` in a new thread. */
 struct object thread_starter(const void *function);
@@ -290,6 +292,11 @@ struct namespaces {
 struct namespaces own_namespaces(void);
 /* If this process has left the namespaces that it had `before`, lets MPI do without access to its peers' memory. */
 void adapt_mpi(char *env[], struct namespaces before);
+
+/* ---- tuning.c ---- */
+
+/* A script may insist on UCX's registration cache after gorun has turned off the hooks without which that fails. */
+void keep_ucx_cache(char *env[]);
 
 /* ---- streams.c ---- */
 

@@ -21,6 +21,7 @@ import (
 	"gorun/internal/pmi"
 	"gorun/internal/protocol"
 	"gorun/internal/rank/program"
+	"gorun/internal/rank/tuning"
 	"gorun/internal/sys/descriptor"
 	"gorun/internal/sys/executable"
 	"gorun/internal/sys/exitcode"
@@ -56,6 +57,7 @@ type node struct {
 	Config
 	up       Uplink
 	topology *placement.Topology
+	tuner    *tuning.Tuner
 	leases   lease.Table
 	// queued says that the job has waited in line for its lease, so that other jobs may be waiting behind it.
 	queued bool
@@ -181,7 +183,7 @@ func (n *node) awaitJob(commands <-chan protocol.Command) (*protocol.Prepare, er
 				n.finder.Forget() // the job may have waited for hours
 			}
 			n.startServer(command.Programs)
-			n.topology = hello.Topology
+			n.topology, n.tuner = hello.Topology, tuning.New(command.Absent, &n.finder)
 			n.leases.StopWaiting()
 			return &command, nil
 		}
@@ -198,7 +200,7 @@ func (n *node) discover() (protocol.Hello, error) {
 	topology, permitted, err := hwloc.Discover()
 	return protocol.Hello{
 		Topology: topology, Allowed: mask.Intersect(permitted), Cgroup: permitted, CPUQuota: cgroup.Quota(),
-		Machine: procfs.Machine(),
+		Machine: procfs.Machine(), Absent: tuning.Survey(os.DirFS("/")),
 	}, err
 }
 

@@ -2,6 +2,7 @@ package agent
 
 import (
 	"fmt"
+	"log/slog"
 	"slices"
 	"syscall"
 
@@ -38,6 +39,7 @@ func (n *node) newBatch(prepare protocol.Prepare) (*batch, error) {
 	world := prepare.World
 	bindings, job := b.layout.Ranks, preload.JobInfo{Key: n.key, CPUs: b.layout.Allowed}
 	programs := map[placement.AppID]program.Program{}
+	tunings := map[placement.AppID][]string{}
 	withSlurm := n.slurmVariables(b)
 	for i, member := range world.Members {
 		if member.Node != n.Node {
@@ -58,8 +60,10 @@ func (n *node) newBatch(prepare protocol.Prepare) (*batch, error) {
 				return nil, t.cannotStart(fmt.Errorf("working directory %s: %w", p.Dir, err))
 			}
 			p.Env = environ.Set(n.withOwnHostVariables(n.withStepVariables(p)), "PWD="+p.Dir)
-			programs[member.App] = p
+			programs[member.App], tunings[member.App] = p, n.tuner.Variables(p)
+			slog.Debug("MPI tuning", "program", member.App, "variables", tunings[member.App])
 		}
+		t.Tuning = tunings[member.App]
 		p.Args = t.program.Args
 		p.Env = withSlurm(p, t.Rank)
 		var err error

@@ -9,8 +9,10 @@ import (
 	"gorun/internal/coordinator"
 	"gorun/internal/hostlist"
 	"gorun/internal/planner"
+	"gorun/internal/rank/tuning"
 	"gorun/internal/spec"
 	"gorun/internal/spec/options"
+	"gorun/internal/sys/executable"
 	"gorun/placement"
 )
 
@@ -37,10 +39,19 @@ func NewPlanner(line spec.CommandLine, environ []string) *Planner {
 
 // Preview returns the layout that a job would get now, and holds nothing.
 func (p *Planner) Preview(job *spec.Spec) (*planner.Layout, error) {
-	nodes, err := p.describeNodes(job)
+	nodes, absent, err := p.describeNodes(job)
 	if err != nil {
 		return nil, err
 	}
+	layout, err := p.planAfterAnyWait(job, nodes)
+	if err == nil {
+		layout.MPITuning = tuning.New(absent, new(executable.Finder)).Variables(layout.Programs...)
+	}
+	return layout, err
+}
+
+// planAfterAnyWait plans a job that would wait for other jobs' CPUs as if they were free.
+func (p *Planner) planAfterAnyWait(job *spec.Spec, nodes []placement.Node) (*planner.Layout, error) {
 	layout, err := p.planOrSuggest(job, nodes)
 	if err != nil || layout.Plan.Contended == "" || job.Leasing != spec.LeaseWait {
 		return layout, err

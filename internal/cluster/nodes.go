@@ -13,6 +13,7 @@ import (
 	"gorun/internal/node/gpu"
 	"gorun/internal/node/hwloc"
 	"gorun/internal/rank/program"
+	"gorun/internal/rank/tuning"
 	"gorun/internal/spec"
 	"gorun/internal/spec/options"
 	"gorun/internal/sys/process"
@@ -67,19 +68,20 @@ func (p *Planner) connect(ctx context.Context, remote coordinator.Remote) (*coor
 	return coordinator.Connect(ctx, remote)
 }
 
-// describeNodes returns a job's nodes without keeping hold of them.
-func (p *Planner) describeNodes(job *spec.Spec) ([]placement.Node, error) {
-	if job.Topology != "" {
-		return p.nodesOfTopology(job)
+// describeNodes returns a job's nodes, and the hardware that they all lack, without keeping hold of them.
+func (p *Planner) describeNodes(job *spec.Spec) ([]placement.Node, tuning.Absent, error) {
+	if job.Topology != "" { // it need not mention a node's cards
+		nodes, err := p.nodesOfTopology(job)
+		return nodes, 0, err
 	}
 	cluster, err := p.startCluster(context.Background(), job, nil)
 	if err != nil {
-		return nil, err
+		return nil, 0, err
 	}
 	if job.Leasing != spec.LeaseOff {
 		_, err = cluster.Lease(context.Background(), nil, coordinator.Turn{})
 	}
-	return withUsersLimits(job, cluster.Nodes()), errors.Join(err, cluster.Close())
+	return withUsersLimits(job, cluster.Nodes()), cluster.Absent(), errors.Join(err, cluster.Close())
 }
 
 // describeLocalNodes is like describeNodes, but fails if another host would have to be asked.
@@ -89,7 +91,8 @@ func (p *Planner) describeLocalNodes(job *spec.Spec) ([]placement.Node, error) {
 	if job.Topology == "" && !staysHere(job) && !namesThisHost {
 		return nil, errors.New("the hosts would have to be asked")
 	}
-	return p.describeNodes(job)
+	nodes, _, err := p.describeNodes(job)
+	return nodes, err
 }
 
 // withUsersLimits returns nodes with the names, slots and CPUs that the user gave them.

@@ -11,6 +11,7 @@ import (
 	"gorun/internal/hostlist"
 	"gorun/internal/protocol"
 	"gorun/internal/queue"
+	"gorun/internal/rank/tuning"
 	"gorun/internal/transport"
 	"gorun/placement"
 )
@@ -20,6 +21,7 @@ type Cluster struct {
 	nodes []placement.Node
 	// hosts are the nodes' names as MPI libraries know them.
 	hosts  []string
+	absent tuning.Absent
 	agents *transport.Agents
 	inbox  *inbox
 	used   atomic.Bool

@@ -10,11 +10,15 @@ import (
 	"gorun/internal/lists"
 	"gorun/internal/node/gpu"
 	"gorun/internal/protocol"
+	"gorun/internal/rank/tuning"
 	"gorun/placement"
 	"gorun/placement/cpuset"
 )
 
 // This file holds what is asked of the nodes before a job.
+
+// Absent returns the hardware that all the nodes lack. All ranks are tuned alike, wherever they start or are spawned.
+func (c *Cluster) Absent() tuning.Absent { return c.absent }
 
 // FindGPUs adds to the topologies of [Cluster.Nodes] the GPUs that a program with this environment
 // could use. Where a scheduler has set the vendor's variable for a node's agent, that counts instead.
@@ -74,12 +78,14 @@ func (c *Cluster) LeasesChanged() <-chan struct{} { return c.inbox.leasesChanged
 func (c *Cluster) awaitHellos(ctx context.Context, waiting func(hosts []string)) error {
 	var topologies []*placement.Topology // nodes that share one are planned for once
 	machines := map[string]string{}
+	c.absent = tuning.Everything
 	err := c.awaitAll(ctx, waiting, func(node *placement.Node, answer protocol.Event) {
 		hello, _ := answer.(protocol.Hello)
 		like := lists.Intern(&topologies, hello.Topology)
 		node.Topology = topologies[like]
 		node.Allowed, node.Cgroup, node.CPUQuota = hello.Allowed, hello.Cgroup, hello.CPUQuota
 		machines[node.Name] = hello.Machine
+		c.absent &= hello.Absent
 	})
 	if err != nil {
 		return err

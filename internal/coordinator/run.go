@@ -69,6 +69,7 @@ func (c *Cluster) prepare(ctx context.Context, job Job) (*coordinator, error) {
 		return nil, errors.Join(err, job.Output.Close())
 	}
 	prepare := job.describe(c.hosts)
+	prepare.Absent = c.absent
 	job.UniverseSize = prepare.World.Universe
 	c.inbox.output.Store(job.Output)
 	c.agents.Broadcast(prepare)

@@ -78,7 +78,10 @@ func (l *Layout) addSpawnedApp(spawned *Input, asked pmixbind.App, parent placem
 }
 
 func inherit(parent program.Program, asked pmixbind.App) program.Program {
-	child := program.Program{Args: asked.Args, Keep: parent.Keep, Dir: asked.Dir}
+	child := program.Program{
+		Args: asked.Args, Keep: parent.Keep, Dir: asked.Dir,
+		NoPreload: parent.NoPreload, NoMPITuning: parent.NoMPITuning,
+	}
 	child.Env = environ.Set(parent.Env, asked.Env...)
 	if dirs := asked.Hints[protocol.PathHint]; dirs != "" {
 		if inherited, _ := environ.Lookup(child.Env, "PATH"); inherited != "" {

@@ -8,6 +8,7 @@ import (
 
 	"gorun/internal/rank/program"
 	"gorun/internal/rank/setup"
+	"gorun/internal/rank/tuning"
 	"gorun/placement"
 	"gorun/placement/cpuset"
 )
@@ -57,6 +58,8 @@ type Prepare struct {
 	HoldSIGTERM bool
 	// PassDescriptors gives the ranks on the coordinator's node the descriptors that the coordinator inherited.
 	PassDescriptors bool
+	// Absent is the hardware that all nodes lack. A spawn leaves it as it was.
+	Absent tuning.Absent
 }
 
 // Prompts says whose unfinished lines are shown although other ranks' lines could get into them.

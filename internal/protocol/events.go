@@ -4,6 +4,7 @@ import (
 	"syscall"
 	"time"
 
+	"gorun/internal/rank/tuning"
 	"gorun/placement"
 	"gorun/placement/cpuset"
 )
@@ -18,6 +19,7 @@ type Hello struct {
 	CPUQuota        float64
 	// Machine is the same for the agents of one machine, however they were reached. It is empty if unknown.
 	Machine string
+	Absent  tuning.Absent
 }
 
 // Claimed answers Claim.

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"strings"
 
 	"gorun/internal/lists"
 	"gorun/internal/phrase"
@@ -27,6 +28,11 @@ func Draw(layout *Layout) *picture.Page {
 		for _, h := range g {
 			listed = append(listed, h.ranks...)
 		}
+	}
+	if len(layout.MPITuning) > 0 {
+		page.Note("MPI is told not to search for hardware that is absent (--no-mpi-tuning turns that off):")
+		page.Note(strings.Join(layout.MPITuning, " "))
+		page.Gap()
 	}
 	slices.SortFunc(listed, func(a, b *placement.Rank) int { return cmp.Compare(a.ID, b.ID) })
 	page.Table(layout.table(listed))

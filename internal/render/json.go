@@ -59,6 +59,9 @@ func WriteJSON(w io.Writer, layout *Layout) error {
 		writeArray(out, "warnings", layout.Warnings, appendJSON),
 		writeArray(out, "advice", layout.Advice, appendJSON),
 	)
+	if len(layout.MPITuning) > 0 {
+		err = cmp.Or(err, writeArray(out, "mpi_tuning", layout.MPITuning, appendJSON))
+	}
 	fmt.Fprintln(out, "}")
 	return cmp.Or(out.Flush(), err)
 }

@@ -29,6 +29,7 @@ type builder struct {
 
 	noOpenMP        bool
 	noPreload       bool
+	noMPITuning     bool
 	buffering       preload.Buffering
 	defaultHostfile []string // the path, if there is one
 	startMethod     startMethod

@@ -45,6 +45,8 @@ func (p *programBuilder) addLaunchOptions(t opt.Table) {
 		p.setVariable, opt.OneProgram, opt.Repeated, opt.Exports(opt.Assigned))
 	add("no-omp", "leave the OpenMP variables alone", opt.Assign(&p.job.noOpenMP, true), opt.FitsAll)
 	add("no-preload", "load nothing of gorun's into the ranks", opt.Assign(&p.job.noPreload, true))
+	add("no-mpi-tuning", "tell the MPI library nothing about which hardware is absent",
+		opt.Assign(&p.job.noMPITuning, true))
 	add("unbuffered,u", "make the ranks' C streams unbuffered", opt.Assign(&p.job.buffering, preload.Unbuffered))
 	add("stream-buffering 0|1|2", "make them unbuffered, line-buffered or fully buffered",
 		opt.OneOf(&p.job.buffering, map[string]preload.Buffering{

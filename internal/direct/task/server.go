@@ -19,6 +19,7 @@ import (
 	"gorun/internal/rank/preload"
 	"gorun/internal/rank/program"
 	"gorun/internal/rank/setup"
+	"gorun/internal/rank/tuning"
 	"gorun/internal/rank/wrapper"
 	"gorun/internal/sys/descriptor"
 	"gorun/internal/sys/environ"
@@ -165,12 +166,15 @@ func (s *server) place() error {
 	}
 	var warnings []string
 	var ready []*task
+	// No message passes between the nodes, so each rules out what cannot work on itself.
+	tuner := tuning.New(tuning.Survey(os.DirFS("/")), &s.finder)
 	for _, t := range s.tasks {
 		if !t.program.NoPreload && preload.EndsWithProcess() {
 			t.program.NoPreload = true
 			warnings = append(warnings,
 				"a direct launch cannot preload a library whose path has a blank, a colon or a $")
 		}
+		t.rank.Tuning = tuner.Variables(t.program)
 		if err := s.prepare(t); err != nil {
 			if err = fmt.Errorf("rank %d on %s %w", t.Rank, s.host, err); s.Plan != nil {
 				return err

@@ -21,6 +21,8 @@ type Program struct {
 	NoGuard bool
 	// NoPreload loads nothing of gorun's into the program.
 	NoPreload bool
+	// NoMPITuning tells the MPI library nothing about which hardware is absent.
+	NoMPITuning bool
 	// Roles, if any, give each rank a command of its own, as srun's --multi-prog does. Args is then rank 0's command.
 	Roles []Role
 }

@@ -85,6 +85,8 @@ type Rank struct {
 	Job preload.JobInfo
 	// Finder, if set, is shared with the other ranks that start on the node at the same time.
 	Finder *executable.Finder
+	// Tuning has the variables that tell the MPI library which hardware is absent.
+	Tuning []string
 }
 
 // Environ applies the rank's binding to the user's environment. It adds a variable that lists the changes, so that a
@@ -93,7 +95,7 @@ func (r Rank) Environ(users []string) []string {
 	if r.Origin == Restored {
 		return r.OpenMP.Apply(users)
 	}
-	env := r.Apply(users, r.GPUVendor)
+	env := environ.Set(r.Apply(users, r.GPUVendor), r.Tuning...)
 	if r.Origin == Agent { // a gorun inside the rank must keep to the rank's GPUs
 		users = gpu.Apply(users, r.GPUVendor, r.GPUs)
 	}
