@@ -123,6 +123,9 @@ BENCH = $(GO) test -run '^$$' -p 1 -timeout 1h
 bench: bench-packages build
 	scripts/install-mpi
 	$(BENCH) -bench 'True|Exec$$' -benchtime 201x ./tests/bench
+	$(BENCH) -bench 'CTest' -benchtime 1x ./tests/bench
+	$(BENCH) -bench 'Spawn|Messages' -benchtime 9x ./tests/bench
+	$(BENCH) -bench LargeMachines/24 -benchtime 1x ./tests/bench
 	$(BENCH) -bench 'Hello|ManyRanks|Output|Plan|Exec128|Idle|Summary' -benchtime 15x ./tests/bench
 	$(BENCH) -bench 'Library(Process|Thread)' -benchtime 41x ./tests/bench
 	$(BENCH) -bench 'Library(Printf|Numpy)|Application' -benchtime 9x ./tests/bench

@@ -19,26 +19,8 @@ const twoRanks = "-np 2 --bind-to core"
 func BenchmarkTrue(b *testing.B) {
 	program := testenv.Need(b, "true")
 	unbound := candidate{"unbound-hydra", hydra(b).args}.with("-np", "2", program)
-	compare(b, append(all(everyLauncher(b), twoRanks, program), unbound, goProgram(b, "forker").with(program))...)
-}
-
-func BenchmarkHelloOpenMPI(b *testing.B) {
-	compare(b, all([]candidate{gorun(b), mpirun4(b)}, twoRanks, harness.Hello(b, "mpicc.openmpi"))...)
-}
-
-func BenchmarkHelloMPICH(b *testing.B) {
-	compare(b, all([]candidate{gorun(b), hydra(b)}, twoRanks, harness.Hello(b, "mpicc.mpich"))...)
-}
-
-func BenchmarkHelloOpenMPI5(b *testing.B) {
-	prefix := harness.Prefix(b, "openmpi5")
-	compare(b, all([]candidate{gorun(b), mpirun5(prefix)}, twoRanks, helloOf(b, prefix))...)
-}
-
-func BenchmarkHelloMPICH5(b *testing.B) {
-	prefix := harness.Prefix(b, "mpich5")
-	hydra5 := candidate{"hydra5", []string{filepath.Join(prefix, "bin/mpiexec.hydra")}}
-	compare(b, all([]candidate{gorun(b), hydra5}, twoRanks, helloOf(b, prefix))...)
+	compareAsUser(b,
+		append(all(everyLauncher(b), twoRanks, program), unbound, goProgram(b, "forker").with(program))...)
 }
 
 // If launching is linear, 256 ranks take at most 10.24 times as long as 25.

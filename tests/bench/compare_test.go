@@ -3,6 +3,7 @@
 package bench
 
 import (
+	"os"
 	"os/exec"
 	"path/filepath"
 	"slices"
@@ -52,12 +53,6 @@ func mpirun5(prefix string) candidate {
 	return candidate{"mpirun5", []string{filepath.Join(prefix, "bin/mpirun"), "--allow-run-as-root"}}
 }
 
-// helloOf builds the example with the library in a prefix.
-func helloOf(b *testing.B, prefix string) string {
-	b.Helper()
-	return harness.CompileIn(b, prefix, "examples/hello.c", "-fopenmp")
-}
-
 func mpiruns(b *testing.B) []candidate {
 	return []candidate{mpirun4(b), mpirun5(harness.Prefix(b, "openmpi5"))}
 }
@@ -78,10 +73,21 @@ func everyLauncher(b *testing.B) []candidate {
 // each other candidate.
 func compare(b *testing.B, candidates ...candidate) {
 	b.Helper()
+	compareWith(b, func(cmd *harness.Cmd) *harness.Cmd { return cmd }, candidates)
+}
+
+// compareAsUser is compare without root's rights, with which other launchers take longer to discover the node.
+func compareAsUser(b *testing.B, candidates ...candidate) {
+	b.Helper()
+	compareWith(b, (*harness.Cmd).AsOrdinaryUser, candidates)
+}
+
+func compareWith(b *testing.B, prepare func(*harness.Cmd) *harness.Cmd, candidates []candidate) {
+	b.Helper()
 	timings := make([]harness.Timings, len(candidates))
 	for b.Loop() {
 		for i, c := range candidates {
-			timings[i].Run(harness.Command(b, c.args[0], c.args[1:]...))
+			timings[i].Run(prepare(harness.Command(b, c.args[0], c.args[1:]...)))
 		}
 	}
 	ours := timings[0].Median().Seconds()
@@ -92,6 +98,16 @@ func compare(b *testing.B, candidates ...candidate) {
 	}
 }
 
+// openDir returns a temporary directory that any user can write to.
+func openDir(b *testing.B) string {
+	b.Helper()
+	dir := harness.ShortTempDir(b)
+	if err := os.Chmod(dir, 0o777); err != nil {
+		b.Fatal(err)
+	}
+	return dir
+}
+
 // goProgram builds one of the programs in testdata.
 func goProgram(b *testing.B, name string) candidate {
 	b.Helper()
@@ -100,7 +116,7 @@ func goProgram(b *testing.B, name string) candidate {
 
 func buildGo(b *testing.B, dir string) (path string) {
 	b.Helper()
-	path = filepath.Join(b.TempDir(), filepath.Base(dir))
+	path = filepath.Join(openDir(b), filepath.Base(dir))
 	build := exec.Command("go", "build", "-buildvcs=false", "-o", path, dir)
 	if log, err := build.CombinedOutput(); err != nil {
 		b.Fatalf("%v: %s", err, log)

@@ -7,6 +7,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"syscall"
 	"testing"
 )
 
@@ -75,6 +76,17 @@ func (c *Cmd) StdinFrom(r io.Reader) *Cmd {
 func (c *Cmd) Dir(dir string) *Cmd {
 	c.Exec.Dir = dir
 	return c
+}
+
+// AsOrdinaryUser has the command run as nobody if the caller is root, in a home of its own.
+func (c *Cmd) AsOrdinaryUser() *Cmd {
+	const nobody = 65534
+	if os.Geteuid() == 0 {
+		must(os.Chown(c.TempDir, nobody, nobody))
+		must(os.Chown(c.RuntimeDir, nobody, nobody))
+		c.Exec.SysProcAttr = &syscall.SysProcAttr{Setpgid: true, Credential: &syscall.Credential{Uid: nobody, Gid: nobody}}
+	}
+	return c.Env("HOME=" + c.TempDir).Dir(c.TempDir)
 }
 
 // Under puts another command in front of this one, as in Under("taskset", "-c", "2,3").

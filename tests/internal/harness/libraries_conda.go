@@ -10,11 +10,8 @@ import (
 
 const testsConda = true
 
-var mvapich = MPILibrary{Name: "MVAPICH", CondaPackage: "mvapich", CanSpawn: true, CanRunTwice: true,
-	TakesTopology: true}
-
 // MPILibraries are the libraries that ForEachMPI tests.
-var MPILibraries = []MPILibrary{OpenMPI5, MPICH5, IntelMPI, mvapich}
+var MPILibraries = []MPILibrary{OpenMPI5, MPICH5, IntelMPI, MVAPICH}
 
 // CurrentLibomp is the package of LLVM's current OpenMP runtime.
 const CurrentLibomp CondaPackage = "libomp"

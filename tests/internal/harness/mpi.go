@@ -29,6 +29,8 @@ var (
 	MPICH4 = MPILibrary{Name: "MPICH4", compiler: "mpicc.mpich"}
 	MPICH5 = MPILibrary{Name: "MPICH5", CondaPackage: "mpich5", CanYield: true, CanSpawn: true, CanRunTwice: true,
 		TakesTopology: true}
+	MVAPICH = MPILibrary{Name: "MVAPICH", CondaPackage: "mvapich", CanSpawn: true, CanRunTwice: true,
+		TakesTopology: true}
 	IntelMPI = MPILibrary{Name: "IntelMPI", CondaPackage: "intelmpi", CanSpawn: true}
 )
 
@@ -53,7 +55,7 @@ func (l MPILibrary) Compile(t *testing.T, program string) string {
 }
 
 // CompileFile builds any C program against the library. The source is relative to the root of the repository.
-func (l MPILibrary) CompileFile(t *testing.T, source string, flags ...string) string {
+func (l MPILibrary) CompileFile(t testing.TB, source string, flags ...string) string {
 	t.Helper()
 	if l.compiler != "" {
 		return Compile(t, l.compiler, source, flags...)
@@ -70,9 +72,9 @@ func (l MPILibrary) CompileFile(t *testing.T, source string, flags ...string) st
 type CondaPackage string
 
 // Prefix returns where the library is installed. GORUN_TEST_NAME can name another installation.
-func (p CondaPackage) Prefix(t *testing.T) string {
+func (p CondaPackage) Prefix(t testing.TB) string {
 	t.Helper()
-	if !testsConda && OwnPrefix(string(p)) == "" {
+	if _, isTest := t.(*testing.T); isTest && !testsConda && OwnPrefix(string(p)) == "" {
 		t.Skipf(`"make test-mpi" runs this test, which needs %s`, p)
 	}
 	return Prefix(t, string(p))
