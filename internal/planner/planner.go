@@ -34,7 +34,7 @@ type Layout struct {
 	OpenMP []omp.Settings
 	// Warnings and Advice are those of every step.
 	Warnings, Advice []string
-	// MPITuning has the variables that the ranks would get for the hardware that their nodes lack. Only a preview has it.
+	// MPITuning, in a preview, has the variables that the ranks would get for the hardware that their nodes lack.
 	MPITuning []string
 }
 

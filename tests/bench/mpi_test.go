@@ -20,11 +20,14 @@ type library struct {
 	byHand string
 }
 
-const withoutHooks = "UCX_MEM_EVENTS=no"
+const (
+	withoutHooks  = "UCX_MEM_EVENTS=no"
+	withoutFabric = withoutHooks + " OMPI_MCA_mtl=^ofi,psm,psm2 OMPI_MCA_btl=^ofi,usnic"
+)
 
 var libraries = []library{
-	{harness.OpenMPI4, "mpirun.openmpi", withoutHooks + " OMPI_MCA_btl=^ofi,usnic,uct,openib OMPI_MCA_mtl=^ofi,psm,psm2"},
-	{harness.OpenMPI5, "mpirun", withoutHooks + " OMPI_MCA_btl=^ofi,usnic OMPI_MCA_mtl=^ofi,psm,psm2"},
+	{harness.OpenMPI4, "mpirun.openmpi", withoutFabric + ",uct,openib"}, // as in Debian's file
+	{harness.OpenMPI5, "mpirun", withoutFabric},
 	{harness.MPICH4, "mpiexec.mpich", withoutHooks},
 	{harness.MPICH5, "mpiexec", withoutHooks},
 	{harness.MVAPICH, "mpiexec", withoutHooks},
@@ -96,7 +99,7 @@ func BenchmarkMessagesOnTwoNodes(b *testing.B) {
 			flags += " -ppn 1"
 		}
 		compareMessages(b, l, flags, func(cmd *harness.Cmd) *harness.Cmd {
-			// UCX would notice that the nodes are one machine, and Debian's Open MPI excludes one-sided transfers over TCP.
+			// UCX would notice that the nodes are one machine, and Debian's Open MPI has no puts over TCP.
 			return c.On("head", cmd.Env("UCX_TLS=self,tcp", "OMPI_MCA_osc=",
 				"OMPI_ALLOW_RUN_AS_ROOT=1", "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1"))
 		})
@@ -113,7 +116,8 @@ func compareMessages(b *testing.B, l library, flags string, prepare func(*harnes
 		var seconds [2][4]float64
 		for i, job := range jobs {
 			result := prepare(harness.Command(b, job.args[0], job.args[1:]...)).Run().WantStatus(0)
-			if _, err := fmt.Sscan(result.Stdout, &seconds[i][0], &seconds[i][1], &seconds[i][2], &seconds[i][3]); err != nil {
+			s := &seconds[i]
+			if _, err := fmt.Sscan(result.Stdout, &s[0], &s[1], &s[2], &s[3]); err != nil {
 				b.Fatalf("%v\n%s", err, result)
 			}
 		}

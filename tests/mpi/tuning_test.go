@@ -25,8 +25,9 @@ const (
 // nodeWith returns the start of a command that hides this machine's cards, and shows these files instead.
 func nodeWith(t *testing.T, files ...string) []string {
 	t.Helper()
-	words := append([]string{testenv.Need(t, "bwrap")}, strings.Fields("--dev-bind / / --dev /dev --tmpfs /proc/driver "+
-		"--tmpfs /sys/class --ro-bind /sys/class/net /sys/class/net")...)
+	testenv.Need(t, "bwrap")
+	words := strings.Fields("bwrap --dev-bind / / --dev /dev --tmpfs /proc/driver " +
+		"--tmpfs /sys/class --ro-bind /sys/class/net /sys/class/net")
 	for _, file := range files {
 		words = append(words, "--dir", file)
 	}
@@ -37,7 +38,8 @@ func nodeWith(t *testing.T, files ...string) []string {
 func onNodeWith(t *testing.T, cmd *harness.Cmd, files ...string) *harness.Cmd {
 	t.Helper()
 	words := nodeWith(t, files...)
-	return cmd.Env("OMPI_MCA_btl_tcp_if_include=lo", "UCX_NET_DEVICES=lo", "FI_TCP_IFACE=lo").Under(words[0], words[1:]...)
+	return cmd.Env("OMPI_MCA_btl_tcp_if_include=lo", "UCX_NET_DEVICES=lo", "FI_TCP_IFACE=lo").
+		Under(words[0], words[1:]...)
 }
 
 func forEachOpenMPI(t *testing.T, test func(*testing.T, harness.MPILibrary)) {
@@ -62,7 +64,8 @@ func TestOnlyAbsentHardwareIsRuledOut(t *testing.T) {
 		if err := json.Unmarshal([]byte(text), &plan); err != nil {
 			t.Fatal(err)
 		}
-		if got, planned := strings.TrimSpace(run.Stdout), strings.Join(plan.Tuning, " "); got != want || planned != want {
+		got, planned := strings.TrimSpace(run.Stdout), strings.Join(plan.Tuning, " ")
+		if got != want || planned != want {
 			t.Errorf("with %s, a rank gets %q and the plan says %q, want %q", file, got, planned, want)
 		}
 	}
@@ -87,7 +90,8 @@ func TestAnInnerJobDoesNotInheritTheTuning(t *testing.T) {
 func TestOneNodeWithAFabricLeavesAllRanksUntuned(t *testing.T) {
 	t.Parallel()
 	for card, want := range map[string]string{"/dev/other": " " + fullTuning, "/dev/infiniband/uverbs0": ""} {
-		ssh := harness.WriteFile(t, t.TempDir(), "ssh", "#!/bin/sh\n[ $1 = "+harness.HostB+" ] && card='--dir "+card+"'\n"+
+		ssh := harness.WriteFile(t, t.TempDir(), "ssh", "#!/bin/sh\n"+
+			"[ $1 = "+harness.HostB+" ] && card='--dir "+card+"'\n"+
 			"exec "+strings.Join(nodeWith(t), " ")+" $card "+harness.Path("tests/testdata/ssh")+` "$@"`)
 		if err := os.Chmod(ssh, 0o700); err != nil {
 			t.Fatal(err)
@@ -151,7 +155,8 @@ func TestOpenMPIsOwnSettingsWin(t *testing.T) {
 				harness.WriteFile(t, dir+"/.openmpi", "mca-params.conf", c.users+"\n")
 				script := harness.WriteFile(t, dir, "script", "export OPAL_SYSCONFDIR=$PWD HOME=$PWD "+
 					plain+" "+c.env+"\n"+program+" OMPI_MCA_btl OMPI_MCA_mtl\n")
-				cmd := harness.Gorun(t, "-np", "1", "sh", script).Dir(dir).Env("OMPI_MCA_btl_base_warn_component_unused=0")
+				cmd := harness.Gorun(t, "-np", "1", "sh", script).Dir(dir).
+					Env("OMPI_MCA_btl_base_warn_component_unused=0")
 				onNodeWith(t, cmd).Run().WantStatus(0).WantLines("OMPI_MCA_btl="+c.btl, "OMPI_MCA_mtl="+c.mtl)
 			})
 		}
@@ -189,7 +194,9 @@ func TestSpawnedRanksAreTunedAsTheirParentIs(t *testing.T) {
 	if err := os.Chmod(harness.WriteFile(t, dir, "child", child), 0o700); err != nil {
 		t.Fatal(err)
 	}
-	for flag, want := range map[string]string{"-q": fullTuning + " ", "--no-mpi-tuning": "", "--no-preload": noHooks + " "} {
+	for flag, want := range map[string]string{
+		"-q": fullTuning + " ", "--no-mpi-tuning": "", "--no-preload": noHooks + " ",
+	} {
 		onNodeWith(t, harness.Gorun(t, flag, "-np", "1", "sh", "-c", spawn).Dir(dir)).
 			Run().WantStatus(0).WantLines(want + "child")
 	}

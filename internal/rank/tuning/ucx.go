@@ -11,9 +11,9 @@ import (
 	"gorun/internal/sys/userfile"
 )
 
-// ucxWithoutHooks keeps UCX from patching mmap and seven other functions of libc, after each of which it waits for up to
-// 50 ms. The hooks only tell its caches when registered memory or a GPU's memory goes away, and no transport on a plain
-// node has either.
+// ucxWithoutHooks keeps UCX from patching mmap and seven other functions of libc, after each of which it waits for up
+// to 50 ms. The hooks only tell its caches when registered memory or a GPU's memory goes away, and no transport on a
+// plain node has either.
 const ucxWithoutHooks = "UCX_MEM_EVENTS=no"
 
 // aboutHooks start the settings that configure the hooks, or insist on a cache that needs them.

@@ -84,7 +84,8 @@ func (c *Cmd) AsOrdinaryUser() *Cmd {
 	if os.Geteuid() == 0 {
 		must(os.Chown(c.TempDir, nobody, nobody))
 		must(os.Chown(c.RuntimeDir, nobody, nobody))
-		c.Exec.SysProcAttr = &syscall.SysProcAttr{Setpgid: true, Credential: &syscall.Credential{Uid: nobody, Gid: nobody}}
+		user := &syscall.Credential{Uid: nobody, Gid: nobody}
+		c.Exec.SysProcAttr = &syscall.SysProcAttr{Setpgid: true, Credential: user}
 	}
 	return c.Env("HOME=" + c.TempDir).Dir(c.TempDir)
 }
