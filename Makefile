@@ -126,6 +126,7 @@ bench: bench-packages build
 	$(BENCH) -bench 'CTest' -benchtime 1x ./tests/bench
 	$(BENCH) -bench 'Spawn|Messages' -benchtime 9x ./tests/bench
 	$(BENCH) -bench LargeMachines/24 -benchtime 1x ./tests/bench
+	$(BENCH) -bench 'Inspect|Autotune|Embedded' -benchtime 5x ./tests/bench
 	$(BENCH) -bench 'Hello|ManyRanks|Output|Plan|Exec128|Idle|Summary' -benchtime 15x ./tests/bench
 	$(BENCH) -bench 'Library(Process|Thread)' -benchtime 41x ./tests/bench
 	$(BENCH) -bench 'Library(Printf|Numpy)|Application' -benchtime 9x ./tests/bench
