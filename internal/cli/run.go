@@ -12,6 +12,7 @@ import (
 	"gorun/internal/coordinator"
 	"gorun/internal/output"
 	"gorun/internal/planner"
+	"gorun/internal/rank/tuning"
 	"gorun/internal/render"
 	"gorun/internal/spec"
 	"gorun/placement"
@@ -60,6 +61,9 @@ func (l *launch) steps() error {
 		return err
 	}
 	defer nodes.Close()
+	if l.job.DisplayMap {
+		layout.MPITuning = tuning.Preview(nodes.Absent(), layout.Programs)
+	}
 	if start.OfPlan != nil {
 		return l.startDirectly(ctx, start, layout, leaveSignalsToJob)
 	}

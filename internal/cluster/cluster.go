@@ -12,7 +12,6 @@ import (
 	"gorun/internal/rank/tuning"
 	"gorun/internal/spec"
 	"gorun/internal/spec/options"
-	"gorun/internal/sys/executable"
 	"gorun/placement"
 )
 
@@ -45,7 +44,7 @@ func (p *Planner) Preview(job *spec.Spec) (*planner.Layout, error) {
 	}
 	layout, err := p.planAfterAnyWait(job, nodes)
 	if err == nil {
-		layout.MPITuning = tuning.New(absent, new(executable.Finder)).Variables(layout.Programs...)
+		layout.MPITuning = tuning.Preview(absent, layout.Programs)
 	}
 	return layout, err
 }

@@ -34,7 +34,7 @@ type Layout struct {
 	OpenMP []omp.Settings
 	// Warnings and Advice are those of every step.
 	Warnings, Advice []string
-	// MPITuning, in a preview, has the variables that the ranks would get for the hardware that their nodes lack.
+	// MPITuning is set in a layout that is to be shown. It has the variables that tell MPI what the nodes lack.
 	MPITuning []string
 }
 

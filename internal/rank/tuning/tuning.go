@@ -32,12 +32,13 @@ func New(absent Absent, finder *executable.Finder) *Tuner {
 	return &Tuner{absent: absent, finder: finder, steers: map[string]bool{}}
 }
 
-// Variables returns what to add to the environment of a program's ranks. For several, it returns what any would get.
-func (t *Tuner) Variables(programs ...program.Program) []string {
-	return lists.Unique(slices.Concat(lists.Map(programs, t.variables)...))
+// Preview returns the variables that any of a job's programs would get, going by this host's configuration files.
+func Preview(absent Absent, programs []program.Program) []string {
+	return lists.Unique(slices.Concat(lists.Map(programs, New(absent, new(executable.Finder)).Variables)...))
 }
 
-func (t *Tuner) variables(p program.Program) (variables []string) {
+// Variables returns what to add to the environment of a program's ranks.
+func (t *Tuner) Variables(p program.Program) (variables []string) {
 	if p.NoMPITuning {
 		return nil
 	}
