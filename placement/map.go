@@ -44,6 +44,8 @@ type mapper struct {
 	rosters  []*roster
 	filled   []NodeID
 	previous []*share
+	// idle has the rosters that are kept for a later program.
+	idle []*roster
 	// ownSets says that some program has a Selection of its own, and parts caches the views of those selections.
 	ownSets bool
 	parts   map[partKey]*view
@@ -164,7 +166,7 @@ func (h *host) taken() cpuset.CPUs {
 // it has.
 func (m *mapper) place(id AppID) error {
 	app := &m.request.Apps[id]
-	defer m.rosters[id].release()
+	defer m.release(m.rosters[id])
 	shares, err := m.shareOut(id, m.rosters[id])
 	if err != nil {
 		return err

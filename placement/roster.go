@@ -109,10 +109,16 @@ func (r *roster) tally(limit rankLimit) tally {
 	return r.tallies.Get(limit, func() tally { return newTally(r.capacities, limit) })
 }
 
-// release frees the roster once its last program has been placed.
-func (r *roster) release() {
-	if r.users--; r.users == 0 {
-		*r = roster{}
+// mostIdleRosters bounds the memory of rosters that wait for a later program. Any others are worked out again.
+const mostIdleRosters = 32
+
+// release frees a roster whose program has been placed, unless it is kept for a later one.
+func (m *mapper) release(r *roster) {
+	m.idle = slices.DeleteFunc(m.idle, func(idle *roster) bool { return idle == r })
+	if r.users--; r.users > 0 && len(m.idle) < mostIdleRosters {
+		m.idle = append(m.idle, r)
+	} else {
+		*r = roster{app: r.app, users: r.users}
 	}
 }
 

@@ -70,6 +70,7 @@ func (t tally) open(first, count, slots int) (places []int) {
 
 // largest returns places that include the count open nodes with the most slots. Ties go round from first.
 func (t tally) largest(first, count int) []int {
+	// Fewer than count nodes have this many slots. All of those are wanted, and then the first with one slot less.
 	rare := sort.Search(t.total().beyond, func(slots int) bool { return len(t.open(first, count, slots)) < count })
 	return append(t.open(first, count, rare), t.open(first, count, max(rare-1, 0))...)
 }
