@@ -50,7 +50,8 @@ func review(plan *placement.Plan, preferences []*Preferences, settings []Setting
 		if p == nil || rank.Binding == placement.UnboundByRequest || o == previous {
 			continue
 		}
-		if previous = o; !seen[o] {
+		previous = o
+		if !seen[o] {
 			seen[o] = true
 			warnings, advice = append(warnings, o.warnings()...), append(advice, o.advice()...)
 		}

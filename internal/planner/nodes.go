@@ -40,8 +40,10 @@ func (l *Layout) ByNode() (layouts []protocol.NodeLayout, layoutOf []int) {
 		}
 		at := slices.IndexFunc(byHash[hash], func(i int) bool { return reflect.DeepEqual(layouts[i], layout) })
 		if at < 0 {
-			at, byHash[hash] = len(byHash[hash]), append(byHash[hash], len(layouts))
-			layouts, ranks = append(layouts, layout), nil
+			at = len(byHash[hash])
+			byHash[hash] = append(byHash[hash], len(layouts))
+			layout.Ranks = slices.Clone(layout.Ranks) // the next node reuses the buffer
+			layouts = append(layouts, layout)
 		}
 		layoutOf = append(layoutOf, byHash[hash][at])
 	}

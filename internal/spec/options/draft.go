@@ -49,7 +49,7 @@ type JobDraft struct {
 	Unset  []string
 	Prefix string
 
-	// UsedByAny is the union of the programs' Used.
+	// UsedByAny has each option that some program was given.
 	UsedByAny map[string]bool
 
 	said map[string]bool
