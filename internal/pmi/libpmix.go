@@ -5,6 +5,7 @@ import (
 	"path/filepath"
 	"regexp"
 	"slices"
+	"strings"
 
 	"golang.org/x/sys/unix"
 
@@ -32,13 +33,24 @@ func findLibpmix(finder *executable.Finder, programs []program.Program) string {
 				return found
 			}
 		}
-		if info := lookpath.OpenMPI(environ.Get(p.Env, "PATH")); info != "" {
+		if info := lookpath.OpenMPI(absolutePath(p)); info != "" {
 			if found := libpmixIn(finder, runPath(finder, info)); found != "" {
 				return found
 			}
 		}
 	}
 	return ""
+}
+
+// absolutePath returns a program's PATH, with its relative directories as the ranks will see them.
+func absolutePath(p program.Program) string {
+	dirs := filepath.SplitList(environ.Get(p.Env, "PATH"))
+	for i, dir := range dirs {
+		if !filepath.IsAbs(dir) {
+			dirs[i] = filepath.Join(p.Dir, dir)
+		}
+	}
+	return strings.Join(dirs, ":")
 }
 
 // libpmixIn looks in some directories, and in the run path of an Open MPI that is there.

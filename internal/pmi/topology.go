@@ -67,13 +67,18 @@ func canShareTopology(programs []program.Program) bool {
 		return environ.StartsWith(variable, "HWLOC_", "OMPI_MCA_hwloc_base_topo_file=")
 	}
 	return !slices.ContainsFunc(programs, func(p program.Program) bool {
-		return slices.ContainsFunc(p.Env, steers) || slices.ContainsFunc(p.Args, steers) // as in `env HWLOC_X=1 app`
+		return slices.ContainsFunc(slices.Concat(p.Env, p.Wrap, p.Args), steers) // as in `env HWLOC_X=1 app`
 	})
 }
 
-// topologyFile is for MPICH, which asks when it needs it.
+// topologyFile is for MPICH, which asks when it needs it. A lone rank behind another command may be in a container
+// with a /dev/shm of its own, where the file would only draw a complaint.
 func (n *Namespace) topologyFile(programs []program.Program) func() string {
-	if !canShareTopology(programs) {
+	isWrapped := func(p program.Program) bool {
+		path, _ := n.server.config.Finder.Find(p.Args[0], p.Env, p.Dir) // the rank's start reports a missing program
+		return len(p.Wrap) > 0 || len(n.server.config.Finder.Read(path).MPILibraries()) == 0
+	}
+	if !canShareTopology(programs) || len(n.localRanks) == 1 && slices.ContainsFunc(programs, isWrapped) {
 		return nil
 	}
 	return n.server.topology.file

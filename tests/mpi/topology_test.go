@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	"gorun/internal/node/hwloc"
+	"gorun/internal/testutil/testenv"
 	"gorun/tests/internal/harness"
 )
 
@@ -34,5 +35,17 @@ func TestMPIRanksDoNotDiscoverTheNode(t *testing.T) {
 				t.Errorf("the ranks did not discover the node as the user had asked with %s", setter)
 			}
 		}
+		if !ranksDiscover("--wrap", "env HWLOC_COMPONENTS=-gl") {
+			t.Error("the ranks did not discover the node as the user had asked with --wrap")
+		}
 	})
+}
+
+func TestALoneRankWithItsOwnSharedMemoryDrawsNoComplaint(t *testing.T) {
+	bwrap := testenv.Need(t, "bwrap")
+	harness.ForEachMPIThat(t, func(l harness.MPILibrary) bool { return l.TakesTopology },
+		func(t *testing.T, library harness.MPILibrary) {
+			harness.Gorun(t, "-np", "1", bwrap, "--dev-bind", "/", "/", "--tmpfs", "/dev/shm",
+				library.Compile(t, "settings")).Run().WantStatus(0).WantSilence()
+		})
 }
