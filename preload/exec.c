@@ -57,7 +57,6 @@ static int settle_and_start(const struct launch *launch, char *const given[]) {
     read_mask(0, &mask);
     guard_program(env, &mask, &file, launch->argv);
     adapt_contained_program(env, linkage == FOREIGN);
-    keep_ucx_cache(env);
     /* A script that sets LD_PRELOAD to a library of its own rarely means to lose ours, so ours is put back. A script
      * that empties or unsets the variable does mean to. */
     bool listed = linkage != FOREIGN && (*value_of(env, PRELOAD) || is_wrapper());

@@ -12,6 +12,7 @@
 #ifndef GORUN_PRELOAD_H
 #define GORUN_PRELOAD_H
 
+#include <limits.h>
 #include <link.h>
 #include <pthread.h>
 #include <sched.h>
@@ -34,6 +35,10 @@
 #define PER_THREAD static __thread __attribute__((tls_model("initial-exec")))
 
 #define COUNT(array) (sizeof(array) / sizeof *(array))
+
+static inline bool starts_with(const char *text, const char *prefix) {
+    return strncmp(text, prefix, strlen(prefix)) == 0;
+}
 
 /* ---- start.c ---- */
 
@@ -295,8 +300,14 @@ void adapt_mpi(char *env[], struct namespaces before);
 
 /* ---- tuning.c ---- */
 
-/* A script may insist on UCX's registration cache after gorun has turned off the hooks without which that fails. */
-void keep_ucx_cache(char *env[]);
+/* The value of one of the tuning's variables, or "" if they were made for another host. */
+const char *tuning(const char *name);
+/* Looks a symbol up among the libraries of the object that holds `caller`, wherever that was loaded. */
+void *symbol_for(const void *caller, const char *name);
+/* The function that a hook hides from `caller`, if that function is not libc's. */
+void *hidden_function(const void *caller, const char *name);
+/* Returns `path`, after filling it with a name that is relative to the library that holds a symbol. */
+const char *path_beside(const void *symbol, const char *name, char path[static PATH_MAX]);
 
 /* ---- streams.c ---- */
 

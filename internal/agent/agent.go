@@ -57,7 +57,7 @@ type node struct {
 	Config
 	up       Uplink
 	topology *placement.Topology
-	tuner    *tuning.Tuner
+	absent   tuning.Absent // on all the job's nodes
 	leases   lease.Table
 	// queued says that the job has waited in line for its lease, so that other jobs may be waiting behind it.
 	queued bool
@@ -183,7 +183,7 @@ func (n *node) awaitJob(commands <-chan protocol.Command) (*protocol.Prepare, er
 				n.finder.Forget() // the job may have waited for hours
 			}
 			n.startServer(command.Programs)
-			n.topology, n.tuner = hello.Topology, tuning.New(command.Absent, &n.finder)
+			n.topology, n.absent = hello.Topology, command.Absent
 			n.leases.StopWaiting()
 			return &command, nil
 		}

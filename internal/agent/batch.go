@@ -39,7 +39,6 @@ func (n *node) newBatch(prepare protocol.Prepare) (*batch, error) {
 	world := prepare.World
 	bindings, job := b.layout.Ranks, preload.JobInfo{Key: n.key, CPUs: b.layout.Allowed}
 	programs := map[placement.AppID]program.Program{}
-	tunings := map[placement.AppID][]string{}
 	withSlurm := n.slurmVariables(b)
 	for i, member := range world.Members {
 		if member.Node != n.Node {
@@ -49,7 +48,7 @@ func (n *node) newBatch(prepare protocol.Prepare) (*batch, error) {
 		position := setup.Position{Rank: i, Size: len(world.Members), LocalRank: len(b.tasks), LocalSize: len(bindings)}
 		t := task{program: prepare.Programs[member.App], Rank: setup.Rank{
 			ID: world.First + placement.RankID(i), Host: prepare.Names[n.Node], GPUVendor: n.topology.GPUVendor,
-			Position: position, Job: job, Finder: &n.finder,
+			Position: position, Job: job, Finder: &n.finder, Absent: n.absent,
 			RankBinding: bindings[len(b.tasks)],
 		}}
 		t.program = program.ForRank(t.program, i)
@@ -60,10 +59,9 @@ func (n *node) newBatch(prepare protocol.Prepare) (*batch, error) {
 				return nil, t.cannotStart(fmt.Errorf("working directory %s: %w", p.Dir, err))
 			}
 			p.Env = environ.Set(n.withOwnHostVariables(n.withStepVariables(p)), "PWD="+p.Dir)
-			programs[member.App], tunings[member.App] = p, n.tuner.Variables(p)
-			slog.Debug("MPI tuning", "program", member.App, "variables", tunings[member.App])
+			programs[member.App] = p
+			slog.Debug("MPI tuning", "program", member.App, "variables", n.absent.Variables(p))
 		}
-		t.Tuning = tunings[member.App]
 		p.Args = t.program.Args
 		p.Env = withSlurm(p, t.Rank)
 		var err error

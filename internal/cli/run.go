@@ -12,7 +12,6 @@ import (
 	"gorun/internal/coordinator"
 	"gorun/internal/output"
 	"gorun/internal/planner"
-	"gorun/internal/rank/tuning"
 	"gorun/internal/render"
 	"gorun/internal/spec"
 	"gorun/placement"
@@ -62,7 +61,7 @@ func (l *launch) steps() error {
 	}
 	defer nodes.Close()
 	if l.job.DisplayMap {
-		layout.MPITuning = tuning.Preview(nodes.Absent(), layout.Programs)
+		layout.MPITuning = nodes.Absent().Variables(layout.Programs...)
 	}
 	if start.OfPlan != nil {
 		return l.startDirectly(ctx, start, layout, leaveSignalsToJob)

@@ -9,7 +9,6 @@ import (
 	"gorun/internal/coordinator"
 	"gorun/internal/hostlist"
 	"gorun/internal/planner"
-	"gorun/internal/rank/tuning"
 	"gorun/internal/spec"
 	"gorun/internal/spec/options"
 	"gorun/placement"
@@ -44,7 +43,7 @@ func (p *Planner) Preview(job *spec.Spec) (*planner.Layout, error) {
 	}
 	layout, err := p.planAfterAnyWait(job, nodes)
 	if err == nil {
-		layout.MPITuning = tuning.Preview(absent, layout.Programs)
+		layout.MPITuning = absent.Variables(layout.Programs...)
 	}
 	return layout, err
 }

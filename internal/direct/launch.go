@@ -70,6 +70,7 @@ func (l *Launch) environ(watch *task.Watch) ([]string, error) {
 		return l.Env, nil
 	}
 	l.order.Watch, l.order.Quiet, l.order.Notes = watch, l.job.Quiet, l.job.ShowsNotes()
+	l.order.Verbose = l.job.Verbose
 	l.order.ReportBindings = l.order.ReportBindings || l.job.ReportBindings
 	variables, err := l.order.Variables()
 	return append(lists.Map(environ.WithoutPrefixes(l.Env, task.Prefix), task.HidePreloads), variables...), err

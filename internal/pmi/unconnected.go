@@ -42,6 +42,10 @@ var (
 		why: "may not read the memory of its node's other ranks, and Open MPI 4 can hang on that; " +
 			"add -x OMPI_MCA_btl_vader_single_copy_mechanism=emulated",
 	}
+	lateUCXCache = complaint{
+		texts: []string{"could not create UCP registration cache: Unsupported"},
+		why:   "asks for UCX's registration cache after UCX was loaded without it; add --no-mpi-tuning",
+	}
 	privateSegments = complaint{
 		texts: []string{
 			"whether or not " + segmentDirPrefix, "input file `" + segmentDirPrefix, "MPIDU_Init_shm_init(",
@@ -59,7 +63,7 @@ func (s *Server) Examine(piece protocol.Output) {
 		return
 	}
 	l.examined.Add(int64(len(piece.Data)))
-	possible := []complaint{forbiddenPeer, forbiddenVaderPeer, privateSegments}
+	possible := []complaint{forbiddenPeer, forbiddenVaderPeer, privateSegments, lateUCXCache}
 	switch {
 	case l.inMPI.Load(): // the rank has reached the server, so a failure to do so is its child's
 	case l.byPort:

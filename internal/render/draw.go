@@ -30,7 +30,7 @@ func Draw(layout *Layout) *picture.Page {
 		}
 	}
 	if len(layout.MPITuning) > 0 {
-		page.Note("MPI is told not to search for hardware that is absent (--no-mpi-tuning turns that off):")
+		page.Note("MPI tuning for absent hardware, which yields to your settings and the site's:")
 		page.Note(strings.Join(layout.MPITuning, " "))
 		page.Gap()
 	}

@@ -63,8 +63,7 @@ func TestMPIKeepsItsFastestWayWhereThatWorks(t *testing.T) {
 	unshare := testenv.Need(t, "unshare")
 	settings := regexp.MustCompile(`(?m)^(UCX_|MPIR_CVAR_CH4_CMA|OMPI_MCA_smsc).*`)
 	settingsOf := func(args ...string) []string {
-		return settings.FindAllString(harness.Gorun(t, args...).Flags("--no-mpi-tuning").Then("env").
-			Run().WantStatus(0).Stdout, -1)
+		return settings.FindAllString(harness.Gorun(t, args...).Then("env").Run().WantStatus(0).Stdout, -1)
 	}
 	for _, line := range [][]string{{"-np", "2", "nice"}, {"-np", "1", unshare, "--map-current-user"}} {
 		if got := settingsOf(line...); len(got) > 0 {

@@ -40,8 +40,8 @@ type Order struct {
 	// JobName, if set, is the job's name, which the step has replaced in its tasks' variable.
 	JobName string
 	// Watch is set if the job has observers or a timeout.
-	Watch                        *Watch
-	ReportBindings, Quiet, Notes bool
+	Watch                                 *Watch
+	ReportBindings, Quiet, Notes, Verbose bool
 }
 
 // A Program is what some tasks run. If it has no Args, those are the task's own command.

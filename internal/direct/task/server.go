@@ -167,14 +167,14 @@ func (s *server) place() error {
 	var warnings []string
 	var ready []*task
 	// No message passes between the nodes, so each rules out what cannot work on itself.
-	tuner := tuning.New(tuning.Survey(os.DirFS("/")), &s.finder)
+	absent := tuning.Survey(os.DirFS("/"))
 	for _, t := range s.tasks {
 		if !t.program.NoPreload && preload.EndsWithProcess() {
 			t.program.NoPreload = true
 			warnings = append(warnings,
 				"a direct launch cannot preload a library whose path has a blank, a colon or a $")
 		}
-		t.rank.Tuning = tuner.Variables(t.program)
+		t.rank.Absent = absent
 		if err := s.prepare(t); err != nil {
 			if err = fmt.Errorf("rank %d on %s %w", t.Rank, s.host, err); s.Plan != nil {
 				return err
@@ -186,6 +186,9 @@ func (s *server) place() error {
 		if t.launch.Warning != "" {
 			warnings = append(warnings, t.launch.Warning)
 		}
+	}
+	if s.Verbose && len(ready) > 0 {
+		ready[0].answer.Say(fmt.Sprintf("MPI tuning on %s: %v", s.host, absent.Variables(ready[0].program)))
 	}
 	s.tell("warning: ", lists.Unique(warnings))
 	s.tasks = ready

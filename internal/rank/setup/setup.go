@@ -9,6 +9,7 @@ import (
 	"gorun/internal/node/gpu"
 	"gorun/internal/rank/preload"
 	"gorun/internal/rank/program"
+	"gorun/internal/rank/tuning"
 	"gorun/internal/rank/wrapper"
 	"gorun/internal/sys/environ"
 	"gorun/internal/sys/executable"
@@ -85,8 +86,9 @@ type Rank struct {
 	Job preload.JobInfo
 	// Finder, if set, is shared with the other ranks that start on the node at the same time.
 	Finder *executable.Finder
-	// Tuning has the variables that tell the MPI library which hardware is absent.
-	Tuning []string
+	// Absent is the hardware that the rank's MPI library need not search for.
+	Absent tuning.Absent
+	tuning []string
 }
 
 // Environ applies the rank's binding to the user's environment. It adds a variable that lists the changes, so that a
@@ -95,7 +97,7 @@ func (r Rank) Environ(users []string) []string {
 	if r.Origin == Restored {
 		return r.OpenMP.Apply(users)
 	}
-	env := environ.Set(r.Apply(users, r.GPUVendor), r.Tuning...)
+	env := tuning.Apply(r.Apply(users, r.GPUVendor), r.tuning)
 	if r.Origin == Agent { // a gorun inside the rank must keep to the rank's GPUs
 		users = gpu.Apply(users, r.GPUVendor, r.GPUs)
 	}
@@ -112,6 +114,7 @@ func (r Rank) Launch(p program.Program) (_ wrapper.Launch, err error) {
 		ID: r.ID, LocalRank: r.LocalRank, Host: r.Host, Mask: r.Mask, OpenMP: r.OpenMP, Users: p.Env,
 		Finder: cmp.Or(r.Finder, new(executable.Finder)),
 	}
+	r.tuning = r.Absent.Variables(p)
 	p.Env = r.Environ(p.Env)
 	if r.Origin == Restored {
 		rank.Users = environ.Forget(rank.Users)

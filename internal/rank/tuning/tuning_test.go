@@ -2,16 +2,11 @@ package tuning
 
 import (
 	"io/fs"
-	"os"
-	"path/filepath"
 	"slices"
-	"strings"
-	"syscall"
 	"testing"
 	"testing/fstest"
 
 	"gorun/internal/rank/program"
-	"gorun/internal/sys/executable"
 )
 
 func TestSurveyFindsEachDriver(t *testing.T) {
@@ -50,7 +45,8 @@ func TestWhatCannotBeReadIsNotAbsent(t *testing.T) {
 }
 
 func TestSettingsNeedTheirHardwareAbsentAndTheUsersSilence(t *testing.T) {
-	const btl, mtl, ucx = "GORUN_OMPI_MCA_btl=^ofi,usnic", "GORUN_OMPI_MCA_mtl=^ofi,psm,psm2", "UCX_MEM_EVENTS=no"
+	const btl, mtl = "GORUN_OMPI_MCA_btl=^ofi,usnic", "GORUN_OMPI_MCA_mtl=^ofi,psm,psm2"
+	const ucx = "GORUN_UCX_MEM_EVENTS=no"
 	with := func(env ...string) program.Program { return program.Program{Env: env} }
 	for _, c := range []struct {
 		absent  Absent
@@ -63,60 +59,13 @@ func TestSettingsNeedTheirHardwareAbsentAndTheUsersSilence(t *testing.T) {
 		{Fabric | CopyDriver, with(), []string{btl, mtl}},
 		{Fabric | GPU, with(), []string{btl, mtl}},
 		{Everything, program.Program{NoMPITuning: true}, nil},
-		{Everything, program.Program{NoPreload: true}, []string{ucx}},
+		{Everything, program.Program{NoPreload: true}, nil},
 		{Everything, with("OMPI_MCA_btl=^tcp"), []string{mtl, ucx}},
 		{Everything, with("OMPI_MCA_mtl="), []string{btl, ucx}},
 		{Everything, with("UCX_MEM_EVENTS=yes"), []string{btl, mtl}},
-		{Everything, with("UCX_MEM_MMAP_HOOK_MODE=reloc"), []string{btl, mtl}},
-		{Everything, with("UCX_RCACHE_ENABLE=y"), []string{btl, mtl}},
 	} {
-		if got := New(c.absent, new(executable.Finder)).Variables(c.program); !slices.Equal(got, c.want) {
+		if got := c.absent.Variables(c.program); !slices.Equal(got, c.want) {
 			t.Errorf("%+v without %03b gets %q, want %q", c.program, c.absent, got, c.want)
 		}
 	}
-}
-
-func TestUCXsFilesWin(t *testing.T) {
-	const steering = "[All]\r\n  UCX_MEM_EVENTS = yes\r\n"
-	for _, c := range []struct {
-		dir, text string
-		isTuned   bool
-	}{
-		{"home", steering, false},
-		{"own", steering, false},
-		{"work", steering, false},
-		{"site/etc/ucx", "UCX_RCACHE_ENABLE=y", false},
-		{"home", "\ufeffUCX_MEM_EVENTS=yes", false},
-		{"home", strings.Repeat("#\n", mostConfigBytes), false},
-		{"home", "# UCX_MEM_EVENTS=yes\nUCX_RCACHE_OVERHEAD=360ns\n", true},
-		{"elsewhere", steering, true},
-	} {
-		root := t.TempDir()
-		if err := os.MkdirAll(filepath.Join(root, c.dir), 0o700); err != nil {
-			t.Fatal(err)
-		}
-		if err := os.WriteFile(filepath.Join(root, c.dir, "ucx.conf"), []byte(c.text), 0o600); err != nil {
-			t.Fatal(err)
-		}
-		p := program.Program{Dir: root + "/work", Env: []string{
-			"HOME=" + root + "/home", "UCX_CONFIG_DIR=../own", "LD_LIBRARY_PATH=/nowhere:" + root + "/site/lib",
-		}}
-		if got := isTuned(p); got != c.isTuned {
-			t.Errorf("with %.40q in %s, UCX is tuned: %t", c.text, c.dir, got)
-		}
-	}
-}
-
-func TestAFIFOIsNoConfiguration(t *testing.T) {
-	dir := t.TempDir()
-	if err := syscall.Mkfifo(filepath.Join(dir, "ucx.conf"), 0o600); err != nil {
-		t.Fatal(err)
-	}
-	if !isTuned(program.Program{Dir: dir}) {
-		t.Error("UCX is not tuned")
-	}
-}
-
-func isTuned(p program.Program) bool {
-	return slices.Contains(New(Everything, new(executable.Finder)).Variables(p), ucxWithoutHooks)
 }
