@@ -1,8 +1,12 @@
 package mpi
 
 import (
+	"bytes"
+	"os"
+	"path/filepath"
 	"testing"
 
+	"gorun/internal/testutil/testenv"
 	"gorun/tests/internal/harness"
 )
 
@@ -12,10 +16,22 @@ func TestALoneRankDoesNotDiscoverTheNode(t *testing.T) {
 	takesTopology := func(library harness.MPILibrary) bool { return library.TakesTopology }
 	harness.ForEachMPIThat(t, takesTopology, func(t *testing.T, library harness.MPILibrary) {
 		program := library.Compile(t, "hardware")
-		if harness.Discovers(t, func(strace ...string) *harness.Cmd {
-			return harness.Gorun(t, append(strace, program)...).Flags("-np", "1")
-		}) {
-			t.Error("the rank discovered the node")
+		// strace goes outside, since a lone rank behind a wrapper gets no file. It writes one log for each thread.
+		dir := t.TempDir()
+		harness.Gorun(t, "-np", "1", program).
+			Under(testenv.Need(t, "strace"), "-ff", "-o", dir+"/log", "-e", "trace=execve,openat").Run().WantStatus(0)
+		paths, _ := filepath.Glob(dir + "/*") // the pattern is sound
+		ranks := 0
+		for _, path := range paths {
+			if log, _ := os.ReadFile(path); bytes.Contains(log, []byte(`execve("`+program)) {
+				ranks++
+				if bytes.Contains(log, []byte("/topology/core_id")) {
+					t.Error("the rank discovered the node")
+				}
+			}
+		}
+		if ranks != 1 {
+			t.Errorf("%d logs are the rank's", ranks)
 		}
 	})
 }

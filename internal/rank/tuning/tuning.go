@@ -24,8 +24,8 @@ var settings = []struct {
 	{"OMPI_MCA_btl=^ofi,usnic", Fabric},
 	// The two PSM libraries each time the processor's clock for 0.1 s when they are loaded.
 	{"OMPI_MCA_mtl=^ofi,psm,psm2", Fabric},
-	// UCX patches mmap and seven other functions of libc, and waits for up to 50 ms after each. That only serves to tell
-	// its caches when registered memory or a GPU's memory goes away.
+	// UCX patches mmap and seven other functions of libc, and waits for up to 50 ms after each. That only serves to
+	// tell its caches when registered memory or a GPU's memory goes away.
 	{"UCX_MEM_EVENTS=no", Everything},
 }
 
