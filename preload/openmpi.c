@@ -69,7 +69,7 @@ static void note_files(const void *mpi, const char *parameter) {
 }
 
 /* Two of libfabric's providers run over TCP and may still be chosen: "net", which Open MPI refuses from version 4.1.5,
- * and PSM3, which may be built in or a plugin. If ofi is itself a plugin, and so not loaded yet, there is no telling. */
+ * and PSM3, which may be built in or a plugin. If ofi is itself a plugin, and so not loaded, there is no telling. */
 static bool may_choose_ofi(const void *mpi) {
     const void *fabric = symbol_for(mpi, "fi_version"), *ofi = symbol_for(mpi, "opal_common_ofi_open");
     if (!fabric || !ofi || !holds_text(object_at(ofi).start, "usnic,net")) return true;

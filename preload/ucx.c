@@ -37,10 +37,16 @@ static bool is_steered(const void *library) {
     for (char **variable = environ; *variable; variable++) {
         if (is_about_events(*variable)) return true;
     }
-    char own[PATH_MAX];
-    return is_steered_from("/etc/ucx") || is_steered_from(path_beside(library, "../etc/ucx", own)) ||
-           is_steered_from(value_of(environ, "HOME")) || is_steered_from(value_of(environ, "UCX_CONFIG_DIR")) ||
-           is_steered_from(".");
+    char own[PATH_MAX], older[PATH_MAX];
+    const char *directories[] = {
+        "/etc/ucx", path_beside(library, "../etc/ucx", own),
+        "/etc", path_beside(library, "../etc", older), /* UCX 1.16 and earlier */
+        value_of(environ, "HOME"), value_of(environ, "UCX_CONFIG_DIR"), ".",
+    };
+    for (size_t i = 0; i < COUNT(directories); i++) {
+        if (is_steered_from(directories[i])) return true;
+    }
+    return false;
 }
 
 /* libucs's constructor calls this function of libucm with the settings that it has read into a local variable. */

@@ -87,6 +87,14 @@ func TestAnInnerJobDoesNotInheritTheTuning(t *testing.T) {
 	onNodeWith(t, harness.Gorun(t, inner...).Flags("-np", "1")).Run().WantStatus(0).WantLines("inner")
 }
 
+// These variables are what an MPI program that starts gorun has, after its user has changed the mtl.
+func TestTheListsOfAnOuterRankAreNotTakenForTheUsers(t *testing.T) {
+	t.Parallel()
+	cmd := harness.Gorun(t, "-np", "1", "sh", "-c", "echo btl $OMPI_MCA_btl mtl $OMPI_MCA_mtl $GORUN_OMPI_MCA_btl").
+		Env("OMPI_MCA_btl=^usnic", "GORUN_SET_OMPI_MCA_btl=^usnic", "OMPI_MCA_mtl=psm", "GORUN_SET_OMPI_MCA_mtl=^psm")
+	onNodeWith(t, cmd).Run().WantStatus(0).WantLines("btl mtl psm ^ofi,usnic")
+}
+
 func TestOneNodeWithAFabricLeavesAllRanksUntuned(t *testing.T) {
 	t.Parallel()
 	for card, want := range map[string]string{"/dev/other": " " + fullTuning, "/dev/infiniband/uverbs0": ""} {

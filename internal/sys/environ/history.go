@@ -121,5 +121,15 @@ func Forget(env []string) []string {
 			env = Set(env, u.Name+"="+*u.Was)
 		}
 	}
-	return Unset(env, historyVariable)
+	return forgetLibrarysSettings(Unset(env, historyVariable))
+}
+
+// forgetLibrarysSettings removes the variables that libgorun.so has set in a rank, each of which it records in a twin.
+func forgetLibrarysSettings(env []string) []string {
+	for _, twin := range slices.Clone(env) {
+		if variable, isTwin := strings.CutPrefix(twin, "GORUN_SET_"); isTwin {
+			env = Without(env, func(other string) bool { return other == twin || other == variable })
+		}
+	}
+	return env
 }
