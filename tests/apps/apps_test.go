@@ -42,7 +42,7 @@ func TestLAMMPS(t *testing.T) {
 }
 
 func TestPETSc(t *testing.T) {
-	command := debian.PETSc(t, 500)
+	command := debian.PETSc(t, 30000) // a small system is solved before --verify can judge it
 	for _, ranks := range []string{"1", "2"} {
 		// A lone rank leaves a core unused, which is a warning.
 		result := onTwoCores(t, "-np "+ranks, command...).Run().WantStderr("in place")
