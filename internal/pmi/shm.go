@@ -20,7 +20,8 @@ import (
 const (
 	shmDir           = "/dev/shm"
 	segmentDirPrefix = shmDir + "/gorun-"
-	// ucxSegments is only offered, under a prefix. preload/namespaces.c sets it where UCX's segments need names.
+	// ucxSegments is only offered, under a prefix. preload/namespaces.c sets it where UCX's segments need names, and
+	// preload/programs.c learns the directory from it.
 	ucxSegments = "UCX_POSIX_DIR"
 )
 

@@ -69,6 +69,19 @@ func TestDirectLaunchFormsOneWorld(t *testing.T) {
 	})
 }
 
+func TestARanksOwnLauncherGetsSharedMemoryOnAnotherNode(t *testing.T) {
+	c := harness.NewCluster(t, "CPUS=2", "NODES=2")
+	ring := harness.OpenMPI4.Compile(t, "ring")
+	for _, inner := range []string{
+		"srun --overlap --mpi=pmix -N1 -w n2 -n2",
+		harness.Binary(t) + " srun --overlap -N1 -w n2 -n2",
+	} {
+		args := append(strings.Fields("-np 1 "+inner), ring)
+		onTwoNodes(t, c, true, append([]string{"-x", "OMPI_MCA_btl=self,vader"}, args...)...).Run().
+			WantStatus(0).WantMessages(0).WantLines("rank=0 sum=1 node=2 wrong=0", "rank=1 sum=1 node=2 wrong=0")
+	}
+}
+
 func TestWhoChoosesSlurmsMPIPlugin(t *testing.T) {
 	c := harness.NewCluster(t, "CPUS=2", "NODES=2")
 	// The script names an MPICH program, and prints the plugin instead of running it.

@@ -209,6 +209,25 @@ func TestAKilledGorunLeavesNoSharedMemory(t *testing.T) {
 	})
 }
 
+// A launcher would take the directory's name to nodes that do not have it.
+func TestARanksOwnLauncherIsNotToldOfTheSharedMemory(t *testing.T) {
+	t.Parallel()
+	for name, isTold := range map[string]bool{"srun": false, "mpiexec.hydra": false, "prterun": false, "app": true} {
+		link := filepath.Join(t.TempDir(), name)
+		if err := os.Symlink("/usr/bin/printenv", link); err != nil {
+			t.Fatal(err)
+		}
+		job := harness.Gorun(t, "-np", "1", "env", "MINE=/dev/shm/gorun-mine", link).Run().WantStatus(0)
+		for variable, want := range map[string]bool{
+			"OMPI_MCA_btl_sm_backing_directory": isTold, "I_MPI_SHM_FILE_PREFIX_4K": isTold, "MINE": true,
+		} {
+			if strings.Contains(job.Stdout, variable+"=/dev/shm/gorun-") != want {
+				t.Errorf("%s has %s: want %v\n%s", name, variable, want, job)
+			}
+		}
+	}
+}
+
 func TestSlurmsVariablesMisleadNoMPILibrary(t *testing.T) {
 	harness.ForEachMPI(t, func(t *testing.T, library harness.MPILibrary) {
 		host := harness.Hostname()

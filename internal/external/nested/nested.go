@@ -1,5 +1,5 @@
 // Package nested recognizes the commands that start ranks themselves, and that must be left free to place them. The
-// rule is in C, since the Slurm plugin needs it too.
+// rule is in C, since the Slurm plugin and the preloaded library need it too.
 package nested
 
 /*
