@@ -22,12 +22,13 @@ static struct selection {
 
 #define EACH_SELECTION(s) for (struct selection *s = selections; s < selections + COUNT(selections); s++)
 
-/* Whether some setting asks for libfabric or PSM, which can be made to work over TCP, or brings in further files. */
+/* Whether some setting asks for libfabric or PSM, which can be made to work over TCP, or brings in further files. The
+ * old name mca_param_files does that too: Open MPI then also reads its usual files, but no longer lists them. */
 static bool is_steered;
 static bool reading_fixed_settings;
 
 static void note_setting(const char *name, const char *value) {
-    static const char *const steering[] = {"_ofi_", "_psm", "_usnic_", "_file_prefix"};
+    static const char *const steering[] = {"_ofi_", "_psm", "_usnic_", "_file_prefix", "mca_param_files"};
     value = value ? value : "";
     for (size_t i = 0; i < COUNT(steering); i++) is_steered |= strstr(name, steering[i]) != NULL;
     is_steered |= strstr(name, "pml") && (*value == '^' ? strstr(value, "ob1") : strstr(value, "cm"));

@@ -152,6 +152,7 @@ func TestOpenMPIsOwnSettingsWin(t *testing.T) {
 			"variable":     {site: "btl = ^tcp", env: "OMPI_MCA_btl=^ofi", btl: "^ofi", mtl: mtl},
 			"libfabric":    {site: noOFI + "mtl_ofi_verbose = 0"},
 			"its provider": {site: noOFI, env: "FI_PROVIDER=tcp"},
+			"more files":   {site: noOFI, env: "OMPI_MCA_mca_param_files=/dev/null"},
 			"another host": {site: noOFI, env: "GORUN_TUNED_HOST=login"},
 			"PSM3":         {site: "btl=^ofi", env: "LD_LIBRARY_PATH=" + plugins, btl: "^usnic,ofi", mtl: "^psm,psm2"},
 			"an outer job": {
