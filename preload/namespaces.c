@@ -30,8 +30,8 @@ void adapt_mpi(char *env[], struct namespaces before) {
     add_variable(env, WRITABLE("UCX_MODULES=^cma"));
     add_variable(env, WRITABLE("UCX_POSIX_USE_PROC_LINK=n"));
     /* UCX's segments then have names, which a killed rank would leave behind anywhere but in the job's directory. */
-    char **directory = find_variable(env, "GORUN_UCX_POSIX_DIR");
-    if (directory && inode_of(value_of(env, "GORUN_UCX_POSIX_DIR"))) add_variable(env, *directory + strlen("GORUN_"));
+    char **directory = find_variable(env, SEGMENT_DIR);
+    if (directory && inode_of(value_of(env, SEGMENT_DIR))) add_variable(env, *directory + strlen("GORUN_"));
     /* Without cma, UCX would send a node's large messages over TCP, whose put looks like direct access to it. */
     add_variable(env, WRITABLE("UCX_TCP_PUT_ENABLE=n"));
     /* Which of these settings UCX reads depends on its version and on the transports in use. */

@@ -122,11 +122,13 @@ EXPORT int opal_init_util(int *argc, char ***argv) {
     static atomic_flag called = ATOMIC_FLAG_INIT;
     const void *caller = __builtin_return_address(0);
     bool is_first = !atomic_flag_test_and_set(&called);
+    /* mpirun calls it too, without having MPI, and would hand the variables on to other hosts. */
+    bool starts_mpi = is_first && symbol_for(caller, "PMPI_Init");
     if (is_first) forget_inherited_lists();
+    if (starts_mpi) restore_segment_directory();
     __typeof__(opal_init_util) *real = hidden_function(caller, "opal_init_util");
     int status = real ? real(argc, argv) : -1;
     bool is_wanted = *tuning(selections[0].ours) || *tuning(selections[1].ours);
-    /* mpirun calls it too, without having MPI, and would hand the lists on to other hosts. */
-    if (is_first && status == 0 && is_wanted && symbol_for(caller, "PMPI_Init")) exclude_components(caller);
+    if (starts_mpi && status == 0 && is_wanted) exclude_components(caller);
     return status;
 }

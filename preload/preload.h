@@ -298,6 +298,14 @@ struct namespaces own_namespaces(void);
 /* If this process has left the namespaces that it had `before`, lets MPI do without access to its peers' memory. */
 void adapt_mpi(char *env[], struct namespaces before);
 
+/* ---- segments.c ---- */
+
+/* The job's directory for shared memory. The name is that of UCX's variable, behind gorun's prefix. */
+#define SEGMENT_DIR "GORUN_UCX_POSIX_DIR"
+
+void hide_segment_directory(void);
+void restore_segment_directory(void);
+
 /* ---- tuning.c ---- */
 
 /* The value of one of the tuning's variables, or "" if they were made for another host. */

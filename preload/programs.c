@@ -161,23 +161,10 @@ static void show_numactl_the_job(char **argv) {
     }
 }
 
-/* ---- Launchers ---- */
-
-/* internal/pmi points MPI libraries at a directory for their shared memory. Only this node has it, and a launcher would
- * take the variables to others. */
-static void forget_segment_directory(void) {
-    const char *directory = value_of(environ, "GORUN_UCX_POSIX_DIR");
-    for (char **variable = environ; *directory && *variable;) {
-        const char *equals = strchr(*variable, '=');
-        if (equals && strcmp(equals + 1, directory) == 0) remove_variable(variable, *variable);
-        else variable++;
-    }
-}
-
 void adapt_program(int argc, char **argv) {
     if (argc == 0) return;
     adapt_container_runtime(argc, argv);
-    if (is_launcher(1, argv)) forget_segment_directory();
+    if (is_launcher(1, argv)) hide_segment_directory();
     if (runs_command(argc, argv, "numactl")) show_numactl_the_job(argv);
     if (!IS_OURS(environ, NUM_THREADS)) return;
     if (is_mdrun(argv)) fit_mdrun_to_rank(argc, argv);

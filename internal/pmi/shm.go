@@ -20,8 +20,7 @@ import (
 const (
 	shmDir           = "/dev/shm"
 	segmentDirPrefix = shmDir + "/gorun-"
-	// ucxSegments is only offered, under a prefix. preload/namespaces.c sets it where UCX's segments need names, and
-	// preload/programs.c learns the directory from it.
+	// ucxSegments is only offered, under a prefix. preload/namespaces.c sets it where UCX's segments need names.
 	ucxSegments = "UCX_POSIX_DIR"
 )
 
@@ -41,6 +40,7 @@ func (d *segmentDir) create(announce func(path string)) {
 }
 
 // variables point Intel MPI, and each of Open MPI's users of shared memory, at the directory.
+// preload/segments.c lists the same components.
 func (d *segmentDir) variables() []string {
 	if d.path == "" {
 		return nil

@@ -209,23 +209,25 @@ func TestAKilledGorunLeavesNoSharedMemory(t *testing.T) {
 	})
 }
 
-// A launcher would take the directory's name to nodes that do not have it.
-func TestARanksOwnLauncherIsNotToldOfTheSharedMemory(t *testing.T) {
-	t.Parallel()
-	for name, isTold := range map[string]bool{"srun": false, "mpiexec.hydra": false, "prterun": false, "app": true} {
-		link := filepath.Join(t.TempDir(), name)
-		if err := os.Symlink("/usr/bin/printenv", link); err != nil {
-			t.Fatal(err)
-		}
-		job := harness.Gorun(t, "-np", "1", "env", "MINE=/dev/shm/gorun-mine", link).Run().WantStatus(0)
-		for variable, want := range map[string]bool{
-			"OMPI_MCA_btl_sm_backing_directory": isTold, "I_MPI_SHM_FILE_PREFIX_4K": isTold, "MINE": true,
-		} {
-			if strings.Contains(job.Stdout, variable+"=/dev/shm/gorun-") != want {
-				t.Errorf("%s has %s: want %v\n%s", name, variable, want, job)
+// A launcher would take the directory's name to nodes that do not have it. Here env stands in for one.
+func TestOnlyTheLocalRanksOfARanksOwnLauncherGetTheSharedMemory(t *testing.T) {
+	const ours, users = "OMPI_MCA_btl_sm_backing_directory", "OMPI_MCA_osc_sm_backing_directory=/dev/shm/gorun-mine"
+	harness.ForEachMPIThat(t, isOpenMPI, func(t *testing.T, library harness.MPILibrary) {
+		for _, name := range []string{"srun", "mpirun", "prterun"} {
+			launcher := filepath.Join(t.TempDir(), name)
+			if err := os.Symlink(testenv.Need(t, "env"), launcher); err != nil {
+				t.Fatal(err)
+			}
+			seen := harness.Gorun(t, "-np", "1", "env", users, launcher).Run().WantStatus(0)
+			if strings.Contains(seen.Stdout, ours) || !strings.Contains(seen.Stdout, users) {
+				t.Errorf("want %s to have only the user's directory\n%s", name, seen)
+			}
+			killed := harness.Gorun(t, "-np", "2", "env", launcher, library.Compile(t, "misbehave"), "die").Run()
+			if !strings.Contains(killed.Stdout, "/dev/shm/gorun-") {
+				t.Errorf("want the ranks behind %s to use the job's directory\n%s", name, killed)
 			}
 		}
-	}
+	})
 }
 
 func TestSlurmsVariablesMisleadNoMPILibrary(t *testing.T) {
