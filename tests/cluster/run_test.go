@@ -119,6 +119,7 @@ func TestABareJobDoesWhatTheAllocationAsked(t *testing.T) {
 		"salloc -Q -N2 -n3 -O srun -N1 -n1":              {"0 n1 1", "1 n1 1", "2 n2"},
 		"salloc -Q -N2 -n4 srun -N1 -n1":                 {"0 n1 1", "1 n1 1", "2 n2 1", "3 n2 1"},
 	} {
+		c.AwaitFreeNodes(t)
 		words := strings.Fields(request)
 		result := c.On("head", harness.Gorun(t, "sh", "-c", report).Under(words[0], words[1:]...)).Run().WantStatus(0)
 		for _, line := range want {
@@ -129,6 +130,7 @@ func TestABareJobDoesWhatTheAllocationAsked(t *testing.T) {
 	}
 	c.On("head", harness.Gorun(t, "--summary", "--ssh", "ssh", "true").Under("salloc", "-Q", "-N2")).Run().
 		WantStatus(0).WantStderr("--ssh bypasses Slurm")
+	c.AwaitFreeNodes(t)
 	output := filepath.Join(t.TempDir(), "out")
 	c.On("head", harness.Command(t, "sbatch", "-Q", "-W", "-N2", "-n3", "-o", output, "--wrap",
 		harness.Binary(t)+" hostname | sort")).Run().WantStatus(0)

@@ -21,8 +21,7 @@ func likeSrun(t *testing.T, c harness.Cluster, job, script string) {
 		if err := os.WriteFile(filepath.Join(dir, "job"), []byte(text), 0o755); err != nil {
 			t.Fatal(err)
 		}
-		// A job that is still ending would keep this one off its node, and the two runs must have the same nodes.
-		c.Shell(t, "head", `while [ -n "$(squeue -h -t COMPLETING)" ]; do sleep 0.05; done`)
+		c.AwaitFreeNodes(t) // the two runs must have the same nodes
 		result := c.On("head", harness.Command(t, "sh", "-c", job+" ./job")).Dir(dir).Run()
 		output, _ := os.ReadFile(filepath.Join(dir, "printed"))
 		if result.Status != 0 || len(output) == 0 {

@@ -45,6 +45,12 @@ func (c Cluster) Shell(t testing.TB, host, script string) string {
 	return c.On(host, Command(t, "sh", "-c", script)).Run().WantStatus(0).Stdout
 }
 
+// AwaitFreeNodes waits for the jobs that are still ending, each of which would keep a new job off its nodes.
+func (c Cluster) AwaitFreeNodes(t testing.TB) {
+	t.Helper()
+	c.Shell(t, "head", `while [ -n "$(squeue -h -t COMPLETING)" ]; do sleep 0.05; done`)
+}
+
 // AwaitNothingLeft waits until no host has a process or shared memory of a job.
 func (c Cluster) AwaitNothingLeft(t *testing.T) {
 	t.Helper()
