@@ -76,8 +76,7 @@ func TestARanksOwnLauncherGetsSharedMemoryOnAnotherNode(t *testing.T) {
 		"srun --overlap --mpi=pmix -N1 -w n2 -n2",
 		harness.Binary(t) + " srun --overlap -N1 -w n2 -n2",
 	} {
-		args := append(strings.Fields("-np 1 "+inner), ring)
-		onTwoNodes(t, c, true, append([]string{"-x", "OMPI_MCA_btl=self,vader"}, args...)...).Run().
+		onTwoNodes(t, c, true, strings.Fields("-x OMPI_MCA_btl=self,vader -np 1 "+inner)...).Then(ring).Run().
 			WantStatus(0).WantMessages(0).WantLines("rank=0 sum=1 node=2 wrong=0", "rank=1 sum=1 node=2 wrong=0")
 	}
 }

@@ -214,10 +214,7 @@ func TestOnlyTheLocalRanksOfARanksOwnLauncherGetTheSharedMemory(t *testing.T) {
 	const ours, users = "OMPI_MCA_btl_sm_backing_directory", "OMPI_MCA_osc_sm_backing_directory=/dev/shm/gorun-mine"
 	harness.ForEachMPIThat(t, isOpenMPI, func(t *testing.T, library harness.MPILibrary) {
 		for _, name := range []string{"srun", "mpirun", "prterun"} {
-			launcher := filepath.Join(t.TempDir(), name)
-			if err := os.Symlink(testenv.Need(t, "env"), launcher); err != nil {
-				t.Fatal(err)
-			}
+			launcher := harness.Symlink(t, testenv.Need(t, "env"), name)
 			seen := harness.Gorun(t, "-np", "1", "env", users, launcher).Run().WantStatus(0)
 			if strings.Contains(seen.Stdout, ours) || !strings.Contains(seen.Stdout, users) {
 				t.Errorf("want %s to have only the user's directory\n%s", name, seen)

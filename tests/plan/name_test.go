@@ -27,11 +27,7 @@ func siteWith(t *testing.T, scripts map[string]string) string {
 
 func link(t *testing.T, target, name string) (dir string) {
 	t.Helper()
-	dir = t.TempDir()
-	if err := os.Symlink(target, filepath.Join(dir, name)); err != nil {
-		t.Fatal(err)
-	}
-	return dir
+	return filepath.Dir(harness.Symlink(t, target, name))
 }
 
 // wordingOf returns the launcher that a line's wording is taken for.

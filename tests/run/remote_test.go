@@ -46,10 +46,7 @@ func TestRemoteAndLocalRanksFormOneJob(t *testing.T) {
 
 func TestRemoteAgentPathIsNotParsedByAShell(t *testing.T) {
 	t.Parallel()
-	path := filepath.Join(t.TempDir(), "a $(b) 'c' !")
-	if err := os.Symlink(harness.Binary(t), path); err != nil {
-		t.Fatal(err)
-	}
+	path := harness.Symlink(t, harness.Binary(t), "a $(b) 'c' !")
 	result := harness.NewTwoHosts(t).GorunOn(harness.HostA, "--agent-path", path, "echo", "ran").Run()
 	result.WantStatus(0).WantLines("ran")
 }
