@@ -23,6 +23,7 @@ const (
 	jobKeyVariable    = "GORUN_JOB_KEY"
 	stdoutVariable    = "GORUN_STDOUT"
 	bufferingVariable = "GORUN_STREAM_BUFFERING"
+	modulesVariable   = "GORUN_MODULES"
 )
 
 // GCC's AddressSanitizer stops unless it is the first library, or has this option.
@@ -75,6 +76,14 @@ func Load(env []string, library string) []string {
 	}
 	return environ.Set(env, loaderVariable+"="+strings.Join(libraries, ":"))
 }
+
+// WithModule returns an environment in which the library loads libgorun-NAME.so from its own directory.
+func WithModule(env []string, name string) []string {
+	return environ.Set(env, modulesVariable+"="+strings.TrimPrefix(environ.Get(env, modulesVariable)+":"+name, ":"))
+}
+
+// WithoutModules removes the modules that an outer job has asked for.
+func WithoutModules(env []string) []string { return environ.Unset(env, modulesVariable) }
 
 func isSeparator(r rune) bool { return r == ':' || r == ' ' }
 

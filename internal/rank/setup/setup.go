@@ -119,7 +119,7 @@ func (r Rank) Launch(p program.Program) (_ wrapper.Launch, err error) {
 	if r.Origin == Restored {
 		rank.Users = environ.Forget(rank.Users)
 	} else {
-		p.Env = environ.Set(r.Job.Describe(p.Env),
+		p.Env = environ.Set(r.Job.Describe(preload.WithoutModules(p.Env)),
 			fmt.Sprint("GORUN_RANK=", r.Rank), fmt.Sprint("GORUN_SIZE=", r.Size),
 			fmt.Sprint("GORUN_LOCAL_RANK=", r.LocalRank), fmt.Sprint("GORUN_LOCAL_SIZE=", r.LocalSize),
 			"GORUN_CPUS="+r.Mask.String())
