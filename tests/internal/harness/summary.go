@@ -20,6 +20,8 @@ type Summary struct {
 		Seconds    float64
 		CPUSeconds float64 `json:"cpu_seconds"`
 		PeakMemory int64   `json:"peak_memory_bytes"`
+		// MPI, OpenMP and Work are nil if unknown.
+		MPI, OpenMP, Work *float64
 	}
 	Findings []struct{ Kind, Ranks, Message, Remedy string }
 }
