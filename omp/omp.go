@@ -25,7 +25,8 @@ import (
 // gets less than their variables ask for, and [Advice] tells the rest.
 //
 // preferences is indexed by program, and may be nil: a program past its end gets the defaults. The variables are left
-// alone for a program whose entry is nil, and for a rank that is [placement.UnboundByRequest].
+// alone for a program whose entry is nil, and for a rank that is [placement.UnboundByRequest]. A rank that has
+// [placement.Rank.Borrowable] CPUs gets two threads for each place, unless the user has set their number.
 func Assign(plan *placement.Plan, preferences []*Preferences) (settings []Settings, warnings []string) {
 	if plan == nil {
 		return nil, nil
@@ -38,6 +39,7 @@ func Assign(plan *placement.Plan, preferences []*Preferences) (settings []Settin
 		unit     placement.Level
 		threads  int
 		binding  placement.Binding
+		borrows  bool
 	}
 	known, defaults := lists.Memo[cacheKey, Settings]{}, &Preferences{}
 	machines := lists.Memo[*placement.Topology, *hardware]{}
@@ -47,11 +49,11 @@ func Assign(plan *placement.Plan, preferences []*Preferences) (settings []Settin
 		if p == nil || rank.Binding == placement.UnboundByRequest {
 			continue
 		}
-		k := cacheKey{node.Topology, p, rank.Owned, rank.Unit, rank.Threads, rank.Binding}
+		k := cacheKey{node.Topology, p, rank.Owned, rank.Unit, rank.Threads, rank.Binding, !rank.Borrowable.Empty()}
 		settings[i] = known.Get(k, func() Settings {
 			machine := machines.Get(k.topology, func() *hardware { return newHardware(k.topology) })
 			keyed := placement.Rank{Owned: k.owned, Unit: k.unit, Threads: k.threads, Binding: k.binding}
-			return p.assign(machine, keyed)
+			return p.assign(machine, keyed, k.borrows)
 		})
 	}
 	warnings, _ = review(plan, preferences, settings)
@@ -66,7 +68,7 @@ func at[T any](items []T, i int, fallback T) T {
 	return items[i]
 }
 
-func (p *Preferences) assign(machine *hardware, rank placement.Rank) Settings {
+func (p *Preferences) assign(machine *hardware, rank placement.Rank, borrows bool) Settings {
 	if machine == nil || rank.Binding == placement.Bound && !rank.Owned.Overlaps(machine.all) {
 		return Settings{}
 	}
@@ -89,6 +91,9 @@ func (p *Preferences) assign(machine *hardware, rank placement.Rank) Settings {
 		s.Places, s.ProcBind, threads = p.arrange(machine, rank, threads)
 	}
 	s.NumThreads = cmp.Or(p.numThreads, strconv.Itoa(threads))
+	if borrows && len(s.Places) > 0 && p.WhyFixed() == "" {
+		return p.forBorrowing(s, threads)
+	}
 	return s
 }
 

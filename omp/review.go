@@ -29,6 +29,8 @@ type outcome struct {
 	threads, owned, places int
 	// wantsRoom says that the rank's node has a hardware thread for every thread, and crowding is not accepted.
 	wantsRoom bool
+	// borrows says that the rank is meant to have more threads than places.
+	borrows bool
 }
 
 func review(plan *placement.Plan, preferences []*Preferences, settings []Settings) (warnings, advice []string) {
@@ -46,6 +48,7 @@ func review(plan *placement.Plan, preferences []*Preferences, settings []Setting
 			asked: p, placed: settings[i].NumThreads != "", unbound: rank.Binding == placement.UnboundByShortage,
 			threads: cmp.Or(p.Threads(), rank.Threads), owned: rank.Owned.Len(), places: len(settings[i].Places),
 			wantsRoom: spare[rank.Node] >= 0 && p != nil && !p.crowdingAccepted,
+			borrows:   !rank.Borrowable.Empty(),
 		}
 		if p == nil || rank.Binding == placement.UnboundByRequest || o == previous {
 			continue
@@ -108,7 +111,7 @@ func (o outcome) removal() string {
 		", which would override where threads go; --no-omp keeps OpenMP's variables as they are"
 }
 
-func (o outcome) isCrowded() bool { return !o.unbound && o.threads > o.owned }
+func (o outcome) isCrowded() bool { return !o.unbound && !o.borrows && o.threads > o.owned }
 
 func (o outcome) crowding() string {
 	return "ranks that own " + phrase.Count(o.owned, "hwthread") + " run " + strconv.Itoa(o.threads) +

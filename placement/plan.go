@@ -97,9 +97,10 @@ type Rank struct {
 	// Owned is the part of Mask that is meant for this rank's threads. It is less than Mask where ranks share a mask,
 	// as under [Policy.BindTo], and empty if the rank is unbound.
 	Owned cpuset.CPUs
-	// Borrowable are CPUs of nearby ranks, outside Mask, on which this rank's threads may run while those ranks wait in
-	// MPI. [Map] leaves it empty.
+	// Borrowable are the CPUs that the other ranks of this rank's group own, on which its threads may run while those
+	// ranks wait in MPI. Seat numbers the ranks of a group from 0. [Map] leaves both unset.
 	Borrowable cpuset.CPUs
+	Seat       int
 	// Unit is what counts as one CPU for this rank: [Core] or [HWThread].
 	Unit Level
 	// Threads is the thread count that the policy implies, or 0 for one thread on each CPU that the rank owns.

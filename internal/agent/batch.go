@@ -48,7 +48,7 @@ func (n *node) newBatch(prepare protocol.Prepare) (*batch, error) {
 		position := setup.Position{Rank: i, Size: len(world.Members), LocalRank: len(b.tasks), LocalSize: len(bindings)}
 		t := task{program: prepare.Programs[member.App], Rank: setup.Rank{
 			ID: world.First + placement.RankID(i), Host: prepare.Names[n.Node], GPUVendor: n.topology.GPUVendor,
-			Position: position, Job: job, Finder: &n.finder, Absent: n.absent,
+			Position: position, Job: job, JobDir: n.dir, Finder: &n.finder, Absent: n.absent,
 			RankBinding: bindings[len(b.tasks)],
 		}}
 		t.program = program.ForRank(t.program, i)

@@ -62,6 +62,7 @@ func Place(job Input) (*placement.Plan, error) {
 
 // Complete places the threads of a plan's ranks.
 func Complete(plan *placement.Plan, job Input) *Layout {
+	lendWarnings := arrangeLending(plan, job)
 	settings, threadWarnings := omp.Assign(plan, job.OpenMP)
 	threadAdvice := omp.Advice(plan, job.OpenMP, settings)
 	for id, node := range job.Request.Nodes {
@@ -74,7 +75,8 @@ func Complete(plan *placement.Plan, job Input) *Layout {
 	for i, rank := range plan.Ranks {
 		settings[i] = adapters[rank.App](settings[i])
 	}
-	warnings := slices.Concat(job.Warnings, plan.Warnings, threadWarnings, wrapper.Review(plan, job.Programs))
+	warnings := slices.Concat(job.Warnings, plan.Warnings, threadWarnings, lendWarnings,
+		wrapper.Review(plan, job.Programs))
 	advice := slices.Concat(job.Advice, plan.Advice, threadAdvice, wrapper.Advice(job.Programs),
 		ownPinning(plan, job.Programs))
 	slog.Debug("planned", "ranks", len(plan.Ranks), "nodes", len(plan.Nodes))

@@ -30,6 +30,7 @@ type builder struct {
 	noOpenMP        bool
 	noPreload       bool
 	noMPITuning     bool
+	lend            bool
 	buffering       preload.Buffering
 	defaultHostfile []string // the path, if there is one
 	startMethod     startMethod

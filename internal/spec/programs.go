@@ -49,7 +49,7 @@ func (b *builder) addPrograms() error {
 func (p *programBuilder) command() program.Program {
 	command := p.Command
 	command.Env, command.Keep = p.job.buffering.Apply(p.Env()), slices.Concat(p.SharedEnv.Kept, p.OwnEnv.Kept)
-	command.NoPreload, command.NoMPITuning = p.job.noPreload, p.job.noMPITuning
+	command.NoPreload, command.NoMPITuning, command.Lend = p.job.noPreload, p.job.noMPITuning, p.job.lend
 	// likwid goes outermost, where it sees the rank's own mask and no other wrapper examines it.
 	command.Wrap = slices.Concat(p.likwid, command.Wrap)
 	for _, flags := range p.flags {

@@ -49,6 +49,8 @@ func (p *programBuilder) addPlacementOptions(t opt.Table) {
 	add("use-hwthread-cpus", "count hardware threads as CPUs, not cores", opt.Assign(&p.HWThreadCPUs, true))
 	add("ignore-inherited-mask", "allow every CPU of the cgroup, such as isolated ones",
 		opt.Assign(&request.WholeCgroup, true), opt.KeepsToMask)
+	t.In(opt.CPUs)("lend", "let a rank's OpenMP threads use the cores of nearby ranks while those wait in MPI",
+		opt.Assign(&p.job.lend, true), opt.KeepsToMask)
 
 	add = t.In(opt.MemoryAndGPUs)
 	add("mem-bind,mem_bind POLICY",

@@ -23,6 +23,8 @@ type Program struct {
 	NoPreload bool
 	// NoMPITuning tells the MPI library nothing about which hardware is absent.
 	NoMPITuning bool
+	// Lend asks the planner for groups of ranks that lend each other their cores. It is the same throughout a job.
+	Lend bool
 	// Roles, if any, give each rank a command of its own, as srun's --multi-prog does. Args is then rank 0's command.
 	Roles []Role
 }

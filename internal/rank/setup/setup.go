@@ -6,6 +6,7 @@ import (
 	"cmp"
 	"fmt"
 
+	"gorun/internal/lend"
 	"gorun/internal/node/gpu"
 	"gorun/internal/rank/preload"
 	"gorun/internal/rank/program"
@@ -26,6 +27,9 @@ type RankBinding struct {
 	Memory      placement.Memory
 	GPUs        cpuset.GPUs
 	Tile        placement.Tile
+	// Borrowable is empty unless the rank has a Seat in a group that lends cores.
+	Borrowable cpuset.CPUs
+	Seat       int
 }
 
 // BindingOf returns the binding of one of a plan's ranks.
@@ -33,11 +37,15 @@ func BindingOf(rank placement.Rank, openMP omp.Settings) RankBinding {
 	return RankBinding{
 		Mask: rank.Mask, Owned: rank.Owned, Bound: rank.Binding == placement.Bound,
 		OpenMP: openMP, Memory: rank.Memory, GPUs: rank.GPUs, Tile: rank.Tile,
+		Borrowable: rank.Borrowable, Seat: rank.Seat,
 	}
 }
 
 // Apply returns an environment with the binding's OpenMP and GPU variables.
 func (b RankBinding) Apply(env []string, vendor placement.GPUVendor) []string {
+	if !b.Borrowable.Empty() {
+		env = lend.Waiting(env)
+	}
 	return b.OpenMP.Apply(gpu.NarrowToTile(gpu.Apply(env, vendor, b.GPUs), b.Tile))
 }
 
@@ -84,6 +92,8 @@ type Rank struct {
 	// those inherited from a rank of an outer launcher.
 	Key string
 	Job preload.JobInfo
+	// JobDir is a directory that goes with the job. Only a rank that lends needs one.
+	JobDir string
 	// Finder, if set, is shared with the other ranks that start on the node at the same time.
 	Finder *executable.Finder
 	// Absent is the hardware that the rank's MPI library need not search for.
@@ -98,6 +108,10 @@ func (r Rank) Environ(users []string) []string {
 		return r.OpenMP.Apply(users)
 	}
 	env := tuning.Apply(r.Apply(users, r.GPUVendor), r.tuning)
+	if !r.Borrowable.Empty() {
+		seat := lend.Seat{Number: r.Seat, Group: r.Owned.Union(r.Borrowable), Places: r.OpenMP.Places}
+		env = seat.Describe(env, r.JobDir)
+	}
 	if r.Origin == Agent { // a gorun inside the rank must keep to the rank's GPUs
 		users = gpu.Apply(users, r.GPUVendor, r.GPUs)
 	}
@@ -123,6 +137,9 @@ func (r Rank) Launch(p program.Program) (_ wrapper.Launch, err error) {
 			fmt.Sprint("GORUN_RANK=", r.Rank), fmt.Sprint("GORUN_SIZE=", r.Size),
 			fmt.Sprint("GORUN_LOCAL_RANK=", r.LocalRank), fmt.Sprint("GORUN_LOCAL_SIZE=", r.LocalSize),
 			"GORUN_CPUS="+r.Mask.String())
+		if !r.Borrowable.Empty() {
+			p.Env = preload.WithModule(p.Env, lend.Module)
+		}
 	}
 	return wrapper.Prepare(p, rank)
 }

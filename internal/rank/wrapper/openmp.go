@@ -1,10 +1,14 @@
 package wrapper
 
 import (
+	"cmp"
+	"path/filepath"
 	"slices"
 
+	"gorun/internal/rank/preload"
 	"gorun/internal/rank/program"
 	"gorun/internal/sys/environ"
+	"gorun/internal/sys/executable"
 	"gorun/omp"
 )
 
@@ -24,4 +28,27 @@ func AdaptOpenMP(p program.Program) func(omp.Settings) omp.Settings {
 		}
 		return omp.Settings{Remove: slices.Concat(s.Remove, bindingVariables)}
 	}
+}
+
+// WhyFixed says why gorun's library could not move a program's threads, or returns "". A program that this host does
+// not have is taken to load the library.
+func WhyFixed(finder *executable.Finder, p program.Program) string {
+	c := chainOf(p)
+	if p.NoPreload {
+		return "--no-preload keeps out the library that moves threads"
+	}
+	if pinner := c.pinner(); pinner != nil {
+		return filepath.Base(pinner.name) + " is asked to pin the threads"
+	}
+	path, err := finder.Find(c.words[c.application], p.Env, cmp.Or(p.Dir, "."))
+	if err != nil || c.isContained(c.application) {
+		return ""
+	}
+	if _, err := preload.Library(); err != nil {
+		return err.Error()
+	}
+	if preload.LinkageOf(finder, path) != preload.Dynamic {
+		return path + " is static, setuid or built for another libc, and cannot load " + preload.FileName
+	}
+	return ""
 }
