@@ -9,6 +9,7 @@ import (
 	"os"
 	"slices"
 	"strconv"
+	"sync"
 	"time"
 
 	"gorun/internal/lists"
@@ -111,8 +112,11 @@ func (r *Result) judge(pid int, series []verify.Reading) error {
 	if len(ranks) == 0 {
 		return fmt.Errorf("process %d runs nothing but launchers and profilers", pid)
 	}
+	groups := sync.OnceValue(lendingGroups)
 	for _, rank := range slices.Sorted(maps.Keys(ranks)) {
-		checker := verify.NewChecker(r.expect(rank, ranks[rank]))
+		want := r.expect(rank, ranks[rank])
+		want.Borrowable = borrowable(processesOf(ranks[rank]), groups)
+		checker := verify.NewChecker(want)
 		for _, reading := range ranks[rank] {
 			checker.Add(reading)
 		}

@@ -40,6 +40,8 @@ type Expectation struct {
 	Mask, Owned cpuset.CPUs
 	// Spare are the job's CPUs that no rank owns. A thread that is wholly on them was put there on purpose.
 	Spare cpuset.CPUs
+	// Borrowable are the CPUs that other ranks may lend to this one.
+	Borrowable cpuset.CPUs
 	// Places are the OpenMP places that the launcher exported. If it exported none, each process is judged by the
 	// places in its own environment.
 	Places []cpuset.CPUs
@@ -73,6 +75,8 @@ type Checker struct {
 	// widest is the largest set of CPUs that threads were on at once. Visits over time would not do: a thread that
 	// floats visits every CPU, and yet fills only one.
 	widest cpuset.CPUs
+	// borrowed are the other ranks' CPUs that threads were seen on.
+	borrowed cpuset.CPUs
 }
 
 // A history is a thread since it got its present mask.
@@ -121,7 +125,7 @@ func (c *Checker) follow(reading Reading) []view {
 	views, threads := make([]view, len(reading.Processes)), make(map[int]history, len(c.threads))
 	for i, process := range reading.Processes {
 		views[i] = c.newView(process)
-		for _, thread := range process.Threads {
+		for _, thread := range c.takenHome(views[i]) {
 			h := c.threads[thread.TID].next(thread, reading.At, reading.At-c.last)
 			h.view, h.place = i, slices.IndexFunc(views[i].places, thread.Mask.Within)
 			threads[thread.TID], views[i].threads = h, append(views[i].threads, h)
@@ -248,7 +252,7 @@ func (c *Checker) undecided() bool {
 func (c *Checker) Report() RankReport {
 	report := RankReport{
 		Rank: c.want.Rank, Host: c.want.Host, Program: c.want.Program, CPUs: c.want.Mask,
-		Samples: c.samples, Threads: c.seen, Verdict: OK,
+		Samples: c.samples, Threads: c.seen, Verdict: OK, Borrowed: c.borrowed,
 	}
 	if len(c.seen) == 0 {
 		report.Verdict = NotObserved

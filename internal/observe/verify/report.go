@@ -31,6 +31,8 @@ type RankReport struct {
 	CPUs    cpuset.CPUs      `json:"cpus"`
 	Verdict Verdict          `json:"verdict"`
 	Samples int              `json:"samples"`
+	// Borrowed are the other ranks' CPUs that threads were seen on under --lend.
+	Borrowed cpuset.CPUs `json:"borrowed,omitzero"`
 	// Threads are the threads that were stable on a mask in the sample that had the most busy threads.
 	Threads []ThreadReport `json:"threads"`
 	// Findings are left out here in JSON, which has one list of them for the whole job.
@@ -76,13 +78,12 @@ func (r Report) Verdict() Verdict {
 	return OK
 }
 
-func (r Report) ranksThatAre(verdict Verdict) (ranks []string) {
-	for _, rank := range r {
-		if rank.Verdict == verdict {
-			ranks = append(ranks, strconv.Itoa(int(rank.Rank)))
-		}
-	}
-	return ranks
+func (r Report) ranksThatAre(verdict Verdict) []string {
+	return r.ranksThat(func(rank RankReport) bool { return rank.Verdict == verdict })
+}
+
+func (r Report) ranksThat(match func(RankReport) bool) []string {
+	return lists.Map(lists.Filter(r, match), func(rank RankReport) string { return strconv.Itoa(int(rank.Rank)) })
 }
 
 // findingsShown is how many findings of one kind are spelled out: ranks tend to have the same faults.
@@ -105,17 +106,25 @@ func (r Report) Lines() (lines []string) {
 	if hidden > 0 {
 		lines = append(lines, phrase.Count(hidden, "more finding")+" of the same kinds; the JSON report has them all")
 	}
+	verdict := r.summary()
 	if r.Verdict() == OK {
-		return append(lines, "ok: "+phrase.Count(threads, "thread")+" of "+phrase.Count(len(r), "rank")+" in place")
+		verdict = "ok: " + phrase.Count(threads, "thread") + " of " + phrase.Count(len(r), "rank") + " in place"
 	}
-	return append(lines, r.summary())
+	if ranks := r.ranksThat(func(rank RankReport) bool { return !rank.Borrowed.Empty() }); len(ranks) > 0 {
+		verdict += "; " + nameRanks(ranks) + " borrowed cores"
+	}
+	return append(lines, verdict)
+}
+
+func nameRanks(ranks []string) string {
+	return phrase.Plural(len(ranks), "rank") + " " + phrase.List(ranks)
 }
 
 func (r Report) summary() string {
 	var parts []string
 	add := func(verdict Verdict, words string) {
 		if ranks := r.ranksThatAre(verdict); len(ranks) > 0 {
-			parts = append(parts, phrase.Plural(len(ranks), "rank")+" "+phrase.List(ranks)+" "+words)
+			parts = append(parts, nameRanks(ranks)+" "+words)
 		}
 	}
 	add(Misplaced, "misplaced")

@@ -38,7 +38,7 @@ func (w *watcher) started(task observe.Task) {
 		Expectation: Expectation{
 			Rank: task.ID, Host: task.Host, Program: filepath.Base(task.Application),
 			Topology: w.node.Topology, Mask: task.Mask, Owned: task.Owned, Places: task.OpenMP.Places,
-			Spare: task.Spare,
+			Spare: task.Spare, Borrowable: task.Borrowable,
 		},
 		Command:     resolved(task.Command),
 		Application: resolved(task.Application),
