@@ -32,6 +32,9 @@ func (r *Report) Draw() *picture.Page {
 		for _, row := range r.rows {
 			page.Text(row.String())
 			page.Text("    " + cmp.Or(shellquote.Join(row.Flags...), "no further flags"))
+			if row.Lending != nil {
+				page.Text("    perhaps also " + shellquote.Join(row.Lending.Flags...))
+			}
 		}
 		return page
 	}
@@ -110,7 +113,12 @@ func (r *Report) verdict() (sentences []string) {
 	default:
 		sentences = append(sentences, fmt.Sprintf("The runs are too few to decide. The best so far is %s.", r.best))
 	}
-	return append(sentences, r.againstDefault())
+	sentences = append(sentences, r.againstDefault())
+	hasLent := func(row *row) bool { return row.Lends && len(row.Figures) > 0 }
+	if len(r.search.Bases) > 0 && slices.ContainsFunc(r.rows, hasLent) && !r.best.Lends {
+		sentences = append(sentences, "--lend showed no gain that is worth keeping.")
+	}
+	return sentences
 }
 
 func (r *Report) againstDefault() string {

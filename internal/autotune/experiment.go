@@ -23,8 +23,10 @@ type Experiment struct {
 	job        *spec.Spec
 	environ    []string
 	candidates []candidate
-	search     search.Search
-	runs       []search.Run
+	// lending has the lending variant of each candidate that has one, until some of them have joined the candidates.
+	lending map[int]candidate
+	search  search.Search
+	runs    []search.Run
 	// dir holds the output of the runs, and started counts them.
 	dir     string
 	started int
@@ -74,16 +76,21 @@ func New(line spec.CommandLine, environ []string, job *spec.Spec, nodes []placem
 	if err != nil {
 		return nil, err
 	}
-	e := &Experiment{job: job, environ: environ, search: search.Search{
+	e := &Experiment{job: job, environ: environ, lending: map[int]candidate{}, search: search.Search{
 		Complexity: lists.Map(listed, func(c layouts.Candidate) int { return c.Complexity }),
 		Metric:     job.Tuning.Metric != nil, Maximize: job.Tuning.Maximize, Budget: job.Tuning.Budget,
+		Bases: map[int]int{},
 	}}
-	for _, c := range listed {
+	for id, c := range listed {
 		own, err := commandFor(line, job.Programs[0].Args, c)
+		e.candidates = append(e.candidates, candidate{Candidate: c, line: own})
+		if err == nil && c.Lending != nil {
+			own, err = commandFor(line, job.Programs[0].Args, *c.Lending)
+			e.lending[id] = candidate{Candidate: *c.Lending, line: own}
+		}
 		if err != nil {
 			return nil, err
 		}
-		e.candidates = append(e.candidates, candidate{Candidate: c, line: own})
 	}
 	if job.Tuning.Save != "" && !job.DoNotLaunch {
 		_, err = e.jobFileFor(e.candidates[0]) // if --save cannot work, say so before the first run

@@ -56,6 +56,7 @@ type layoutJSON struct {
 	Ranks   int      `json:"ranks"`
 	Threads int      `json:"threads"`
 	Flags   []string `json:"flags"`
+	Lends   bool     `json:"lends"`
 }
 
 type trialJSON struct {
@@ -64,10 +65,12 @@ type trialJSON struct {
 	Default     bool      `json:"default"`
 	Figures     []float64 `json:"figures"`
 	Failure     *string   `json:"failure"`
+	// Lending is listed only before any run, since those variants that are tried become layouts.
+	Lending *layoutJSON `json:"lending,omitempty"`
 }
 
 func (c candidate) json() layoutJSON {
-	return layoutJSON{c.Ranks, c.Threads, append([]string{}, c.Flags...)}
+	return layoutJSON{c.Ranks, c.Threads, append([]string{}, c.Flags...), c.Lends}
 }
 
 // WriteJSON writes the report for a script.
@@ -83,9 +86,12 @@ func (r *Report) WriteJSON(w io.Writer) error {
 		document.Best = new(r.best.json())
 	}
 	for _, row := range r.rows {
-		trial := trialJSON{row.json(), row.Description, row.Default, append([]float64{}, row.Figures...), nil}
+		trial := trialJSON{row.json(), row.Description, row.Default, append([]float64{}, row.Figures...), nil, nil}
 		if row.failure != "" {
 			trial.Failure = &row.failure
+		}
+		if r.job.DoNotLaunch && row.Lending != nil {
+			trial.Lending = new(candidate{Candidate: *row.Lending}.json())
 		}
 		document.Layouts = append(document.Layouts, trial)
 	}

@@ -1,9 +1,11 @@
 package autotune
 
 import (
+	"maps"
 	"os"
 	"path/filepath"
 	"reflect"
+	"slices"
 	"strings"
 	"testing"
 
@@ -51,7 +53,7 @@ func TestSavedFilesMeanWhatTheCommandDoes(t *testing.T) {
 	} {
 		t.Run(flags, func(t *testing.T) {
 			e := experimentOn(t, flags)
-			for _, c := range e.candidates {
+			for _, c := range slices.AppendSeq(e.candidates, maps.Values(e.lending)) {
 				text, err := e.jobFileFor(c)
 				path := filepath.Join(t.TempDir(), "job.toml")
 				if err != nil || os.WriteFile(path, text, 0o600) != nil {
@@ -63,7 +65,9 @@ func TestSavedFilesMeanWhatTheCommandDoes(t *testing.T) {
 					t.Fatalf("%s: %v\n%s", c.line, err, text)
 				}
 				tuned, _ := spec.Build(c.line, nil)
-				meaning := func(s *spec.Spec) []any { return []any{s.Request, s.Hosts, s.Tag, s.Programs[0].Env} }
+				meaning := func(s *spec.Spec) []any {
+					return []any{s.Request, s.Hosts, s.Tag, s.Programs[0].Env, s.Programs[0].Lend}
+				}
 				if !reflect.DeepEqual(meaning(saved), meaning(tuned)) {
 					t.Fatalf("%s differs from\n%s", c.line, text)
 				}

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"gorun/internal/autotune/search"
+	"gorun/internal/lists"
 	"gorun/internal/phrase"
 )
 
@@ -38,6 +39,7 @@ func (e *Experiment) Run(ctx context.Context, stdin io.Reader, say func(string))
 	}
 	input := newInput(stdin)
 	for setAside := 0; ctx.Err() == nil; {
+		e.addLending()
 		step, more := e.search.Next(e.runs)
 		if !more {
 			if e.search.OutOfTime(e.runs) {
@@ -82,6 +84,30 @@ func (e *Experiment) Run(ctx context.Context, stdin io.Reader, say func(string))
 		e.ending = errBudget.Error()
 	}
 	return nil
+}
+
+// addLending adds, after the first round, the lending variants of the default and of the best two other layouts that
+// have one. Lending gains most where a layout is slow, so the default gets its chance wherever it stands.
+func (e *Experiment) addLending() {
+	if len(e.lending) == 0 {
+		return
+	}
+	leaders, known := e.search.Leaders(e.runs)
+	if !known {
+		return
+	}
+	bases := lists.Filter(leaders, func(id int) bool { return id > 0 && e.lending[id].Lends })
+	bases = bases[:min(len(bases), 2)]
+	if e.lending[0].Lends && e.search.Judge(e.runs).Standings[0].Status != search.Broken {
+		bases = append(bases, 0)
+	}
+	slices.Sort(bases)
+	for _, base := range bases {
+		id := len(e.candidates)
+		e.candidates, e.search.Complexity = append(e.candidates, e.lending[base]), append(e.search.Complexity, id)
+		e.search.Bases[id] = base
+	}
+	e.lending = nil
 }
 
 // guardAgainstHang bounds a run while no figure says how long one should take. The layouts then take turns, with

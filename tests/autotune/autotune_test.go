@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"syscall"
@@ -31,12 +32,12 @@ func onTwoCoresForTuning(t *testing.T, args ...string) *harness.Cmd {
 }
 
 func TestAutotuneFindsTheBestAndSavesAJobThatRunsIt(t *testing.T) {
-	const script = `echo "cost 1"; echo "cost $((100 / $2))."; echo "has $OMP_NUM_THREADS threads on $(nproc) of $1"`
+	const script = `echo "cost 1"; echo "cost $((100*$1/$2))."; echo "has $OMP_NUM_THREADS threads on $(nproc) of $1"`
 	saved, image := filepath.Join(t.TempDir(), "job.toml"), filepath.Join(t.TempDir(), "bars.svg")
 	cmd := tuneScript(t, script, "--metric", `cost ([0-9.]+)`, "--json", "--save", saved, "--svg", image)
 	result := cmd.Run().WantStatus(0).WantStderr("to run it: gorun ", " left]")
 	tuning := result.Tuning()
-	if !tuning.Decided || tuning.Best.String() != "1x2" || fmt.Sprint(tuning.Layouts) != "[2x1 1x2 1x1]" {
+	if !tuning.Decided || tuning.Best.String() != "1x2" || fmt.Sprint(tuning.Layouts) != "[2x1 1x2 1x1 2x2]" {
 		t.Fatal(result)
 	}
 	runs := lists.Sum(tuning.Layouts, func(l harness.TunedLayout) int { return len(l.Figures) })
@@ -170,4 +171,13 @@ func TestAutotuneRefusals(t *testing.T) {
 	harness.Gorun(t, "autotune", "--config", "/dev/stdin").Dir(t.TempDir()).Stdin(`command = "true"`).Run().
 		WantStatus(125).WantStderr("is a pipe")
 	harness.Gorun(t, "--budget", "5", "true").Run().WantStatus(125).WantStderr("only for `gorun autotune`")
+}
+
+func TestAutotuneSoonGivesUpLendingThatGainsNothing(t *testing.T) {
+	result := tuneScript(t, "echo cost $(($1 == 2 ? 100 : 900))", "--metric", `cost (\d+)`).Run().WantStatus(0)
+	lending := regexp.MustCompile(`2x2 a rank per core, lending +3 `)
+	if !lending.MatchString(result.Stdout) || !strings.Contains(result.Stdout, "The best is 2x1") ||
+		!strings.Contains(result.Stdout, "--lend showed no gain") {
+		t.Error(result)
+	}
 }

@@ -11,8 +11,13 @@ import (
 	"gorun/placement/cpuset"
 )
 
-func (p *planned) candidate(flags []string) Candidate {
-	return Candidate{Flags: flags, Ranks: len(p.Plan.Ranks), Threads: p.threads(), Description: p.describe()}
+func (j *usersJob) candidate(p *planned, flags []string) Candidate {
+	c := Candidate{Flags: flags, Ranks: len(p.Plan.Ranks), Threads: p.threads(), Description: p.describe()}
+	c.Lending = j.lending(p, c)
+	if j.fixed.lend && c.Lending != nil {
+		return *c.Lending
+	}
+	return c
 }
 
 // describe puts a layout into words. It looks at the plan, not the proposal, so that it can describe the default too.

@@ -12,7 +12,7 @@ import (
 
 // fixed is what the user has chosen, which no candidate may change.
 type fixed struct {
-	ranks, smt, coreKind, gpus bool
+	ranks, smt, coreKind, gpus, lend bool
 	// threads is 0 if any count may be tried. width says that the user's flags also give the CPUs of a rank.
 	threads int
 	width   bool
@@ -29,6 +29,7 @@ func findFixed(line spec.CommandLine, usual *planned) (fixed, error) {
 			has("c") && !usual.bySrun() || usual.spec.Programs[0].Roles != nil,
 		smt:      app.Policy.Unit == placement.HWThread || has("hint", "threads-per-core"),
 		coreKind: has("core-kind"),
+		lend:     has("lend"),
 		gpus:     has("gpus", "gpus-per-node", "gpus-per-socket", "gres", "gpu-bind"),
 		width: mapping.CPUsPerRank > 0 || has("cpus-per-task", "cpus-per-gpu", "depth") ||
 			has("c") && usual.bySrun(),

@@ -9,6 +9,9 @@
 // the plan has those counts, gives each thread a CPU, uses every node that the default does, and has no rank that
 // straddles a core, L3 cache, NUMA node or package. Of proposals that put every thread in the same place, the
 // simplest stands for all. The default is always kept, since the others are measured against it.
+//
+// All of that ignores --lend. Each layout in which ranks could lend then gets a variant that does, which replaces the
+// layout if the user has given the flag.
 package layouts
 
 import (
@@ -32,6 +35,10 @@ type Candidate struct {
 	Complexity int
 	// Default marks what gorun does with the user's flags alone.
 	Default bool
+	// Lends says that ranks lend their cores. Threads then counts the doubled team.
+	Lends bool
+	// Lending is the same layout with --lend, or nil if no rank could borrow or the user has given that flag.
+	Lending *Candidate
 }
 
 // List returns the candidates for a command line, simplest first, so the default leads. The nodes are those of the
@@ -51,7 +58,7 @@ func List(line spec.CommandLine, environ []string, nodes []placement.Node) ([]Ca
 	j.usual = usual
 	j.widestCore = slices.Max(j.pools(variant{smt: true})[placement.Core])
 
-	candidates := []Candidate{usual.candidate([]string{})}
+	candidates := []Candidate{j.candidate(usual, []string{})}
 	candidates[0].Default = true
 	seen := map[fingerprint]bool{usual.fingerprint(): true}
 	proposals := j.propose()
@@ -65,7 +72,7 @@ func List(line spec.CommandLine, environ []string, nodes []placement.Node) ([]Ca
 		}
 		if key := found.fingerprint(); !seen[key] {
 			seen[key] = true
-			candidate := found.candidate(flags)
+			candidate := j.candidate(found, flags)
 			candidate.Complexity = len(candidates)
 			candidates = append(candidates, candidate)
 		}

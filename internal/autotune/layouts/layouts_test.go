@@ -189,3 +189,29 @@ func TestRefusals(t *testing.T) {
 		}
 	}
 }
+
+func TestLending(t *testing.T) {
+	for flags, want := range map[string]string{
+		"":                        "8x2 --lend; 4x4 -np 4 --lend",
+		"-np 4":                   "4x4 --lend",
+		"-np 2":                   "", // a rank per NUMA node has no neighbour
+		"-np 4 --cpus-per-proc 2": "4x4 --lend",
+		"-x OMP_NUM_THREADS=2":    "",
+		"--no-preload":            "",
+		"--lend":                  "given 8x2 ; given 4x4 -np 4",
+	} {
+		var got []string
+		for _, c := range listOf(t, jobOf(t, flags, "", testmachine.Server(2, 4, 1))) {
+			prefix := "given "
+			if c.Lending != nil {
+				c, prefix = *c.Lending, ""
+			}
+			if c.Lends {
+				got = append(got, fmt.Sprintf("%s%dx%d %s", prefix, c.Ranks, c.Threads, strings.Join(c.Flags, " ")))
+			}
+		}
+		if strings.Join(got, "; ") != want {
+			t.Errorf("%q: got %q, want %q", flags, got, want)
+		}
+	}
+}

@@ -50,7 +50,10 @@ func (p *planned) objects(node placement.NodeID, level placement.Level, within c
 }
 
 // plan plans the user's line with some flags added, on idle nodes: other jobs will have ended by its run.
-func (j *usersJob) plan(flags []string) (*planned, error) {
+func (j *usersJob) plan(flags []string) (*planned, error) { return j.planAs(flags, false) }
+
+// planAs is plan, with or without lending, whatever the line says.
+func (j *usersJob) planAs(flags []string, lend bool) (*planned, error) {
 	line, err := With(j.line, flags)
 	if err != nil {
 		return nil, err
@@ -70,7 +73,7 @@ func (j *usersJob) plan(flags []string) (*planned, error) {
 	} else if len(built.Hosts) > len(nodes) {
 		built.MergeHosts(aliases(built.Hosts, nodes))
 	}
-	built.Request.Nodes = nodes
+	built.Request.Nodes, built.Programs[0].Lend = nodes, lend
 	layout, err := planner.Plan(planner.Input{Request: built.Request, Programs: built.Programs, OpenMP: built.OpenMP})
 	return &planned{built, layout, map[query][]cpuset.CPUs{}}, err
 }

@@ -15,6 +15,8 @@ const (
 	promisingEvidence = 1.8
 	// leastRounds is what a strict test needs, since rounded figures can agree a few times by chance.
 	leastRounds = 4
+	// variantRounds is how long a variant has to show a gain.
+	variantRounds = 3
 	// assumedNoise is the relative noise that is feared of a program while too few figures show its own.
 	assumedNoise = 0.15
 	// resolution is the relative difference in scores that rounding errors can make.
@@ -66,7 +68,7 @@ func (h *history) closeRound() {
 // ranked returns the candidates in play that have an estimate, best first.
 func (h *history) ranked() (ids []int) {
 	for id := range h.candidates {
-		if c := &h.candidates[id]; c.inPlay() && c.rounds > 0 {
+		if c := &h.candidates[id]; c.inPlay() && c.rounds > 0 && !h.gainsNothing(id) {
 			ids = append(ids, id)
 		}
 	}
@@ -74,6 +76,19 @@ func (h *history) ranked() (ids []int) {
 		return cmp.Or(cmp.Compare(h.candidates[a].score, h.candidates[b].score), h.simpler(a, b))
 	})
 	return ids
+}
+
+// gainsNothing reports whether a candidate is a variant that has had its chance, and is no better than its base.
+func (h *history) gainsNothing(id int) bool {
+	baseID, isVariant := h.Bases[id]
+	variant, base := &h.candidates[id], &h.candidates[baseID]
+	if !isVariant || variant.rounds < variantRounds || !base.inPlay() || base.rounds == 0 {
+		return false
+	}
+	if h.logarithmic {
+		return base.score-variant.score < LeastGain
+	}
+	return base.score-variant.score <= LeastGain*math.Abs(base.score)
 }
 
 // compare returns the leader and those that are not told apart from it, best first, and whether it has won.

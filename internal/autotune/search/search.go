@@ -18,6 +18,11 @@
 // unless another is really better. Those further back need less evidence, since they must return if they become
 // the runner-up. One that is about twice as bad as the leader sits out after a single run.
 //
+// # Variants
+//
+// A variant differs from its base in a way that often changes nothing, and ties are what costs runs. So after three
+// rounds, a variant sits out unless it is [LeastGain] ahead of its base.
+//
 // # The end
 //
 // The search is over when there is a winner, or when the next run would overrun the budget. Without a budget it is
@@ -36,6 +41,9 @@ import (
 // MaxRuns is the most runs that a candidate gets without a budget.
 const MaxRuns = 20
 
+// LeastGain is the part of its base's figure by which a variant must be better.
+const LeastGain = 0.02
+
 const (
 	// maxRunsInBudget bounds a candidate's runs under a budget, since every call reads all the runs.
 	maxRunsInBudget = 500
@@ -51,6 +59,9 @@ const (
 type Search struct {
 	// Complexity has an entry per candidate. Of those that the runs cannot tell apart, the lowest is recommended.
 	Complexity []int
+	// Bases maps each variant to its base. Variants may be added, with the highest complexity, until the first round
+	// has been followed by another run.
+	Bases map[int]int
 	// Metric says that the figures are the program's own, not its wall time in seconds.
 	Metric bool
 	// Maximize says that a higher figure is better.
@@ -129,6 +140,12 @@ func (s Search) Next(runs []Run) (Step, bool) {
 		return Step{}, false
 	}
 	return Step{Candidate: next, Limit: h.limit(next)}, true
+}
+
+// Leaders returns the candidates that have a figure, best first, once every candidate has had its first turn.
+func (s Search) Leaders(runs []Run) (ids []int, known bool) {
+	h := s.replay(runs)
+	return h.ranked(), h.round > 1
 }
 
 // OutOfTime reports whether only the budget keeps the search from another run.

@@ -325,3 +325,27 @@ func TestRemainingIsCloseForEquals(t *testing.T) {
 		}
 	}
 }
+
+func TestAVariantCostsFewRunsUnlessItGains(t *testing.T) {
+	trials := *trialsFlag
+	for name, p := range conditions {
+		p.noise, p.Bases = 0.05, map[int]int{2: 0}
+		random, found, kept, runsOfEqual := seeded(), 0, 0, 0
+		for range trials {
+			p.means = []float64{10, 15, 10}
+			runs, v := p.search(random)
+			runsOfEqual += countOf(runs, 2)
+			if v.Best == 2 {
+				kept++
+			}
+			p.means[2] = 9
+			if _, v = p.search(random); v.Best == 2 {
+				found++
+			}
+		}
+		t.Logf("%s: a gain found %d times, a tie kept %d, in %d runs", name, found, kept, runsOfEqual/trials)
+		if found < trials*90/100 || kept > trials*5/100 || runsOfEqual > 8*trials {
+			t.Errorf("%s: found %d and kept %d of %d, in %d runs", name, found, kept, trials, runsOfEqual)
+		}
+	}
+}
