@@ -15,6 +15,6 @@ func Conclude(job observe.EndedJob) observe.Conclusion {
 	for id, used := range job.Reports {
 		nodes[id] = used.(usage.Node)
 	}
-	report := Of(Figures{Plan: job.Plan, Wall: job.Wall, Nodes: nodes, Statuses: job.Statuses})
+	report := Of(Figures{Plan: job.Plan, Programs: job.Programs, Wall: job.Wall, Nodes: nodes, Statuses: job.Statuses})
 	return observe.Conclusion{WriteText: report.WriteText, WriteJSON: report.WriteJSON}
 }

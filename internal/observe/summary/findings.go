@@ -15,11 +15,13 @@ import (
 type kind string
 
 const (
-	idleCores    kind = "idle-cores"
-	imbalance    kind = "imbalance"
-	preempted    kind = "preempted"
-	memoryLimit  kind = "memory-limit"
-	remoteMemory kind = "remote-memory"
+	idleCores     kind = "idle-cores"
+	imbalance     kind = "imbalance"
+	mpiTime       kind = "mpi-time"
+	openMPWaiting kind = "openmp-waiting"
+	preempted     kind = "preempted"
+	memoryLimit   kind = "memory-limit"
+	remoteMemory  kind = "remote-memory"
 )
 
 // A finding stands for all the ranks that have one fault, on whatever nodes.
@@ -27,6 +29,9 @@ type finding struct {
 	kind            kind
 	ranks           []*rankSummary
 	message, remedy string
+	// In an imbalance, ranks have too little to do, and wait for the slow ones. The speedup is 0 if unknown.
+	slow    []*rankSummary
+	speedup float64
 }
 
 // The limits that docs/finding-waste.md states.
@@ -37,6 +42,10 @@ const (
 	idleBelow = 0.6
 	// A rank has too little to do if it wants less than lightBelow of the CPU time that another gets.
 	lightBelow = 0.7
+	// A remedy is worth naming if it makes the job so many times faster, and saves leastSaving.
+	worthwhile, leastSaving = 1.15, 100 * time.Millisecond
+	// Waits are long if they take these parts of the time, and longWait.
+	muchMPI, muchOpenMP, longWait = 0.3, 0.25, 500 * time.Millisecond
 	// Threads are often preempted if they spend this part of their time waiting for a CPU.
 	oftenWaiting = 0.1
 	nearLimit    = 0.8
@@ -44,14 +53,22 @@ const (
 	remotePart, remoteBytes = 0.3, 16 << 20
 )
 
+func (report *Report) found(k kind) bool {
+	return slices.ContainsFunc(report.findings, func(f finding) bool { return f.kind == k })
+}
+
 // judge blames the job only for what it does itself: time that other processes take from it draws no finding.
 func (report *Report) judge() []finding {
 	ranks := lists.Filter(report.ranks, (*rankSummary).measured)
-	findings := append(findIdle(ranks),
-		findImbalance(ranks), findPreempted(report.nodes), findMemoryLimit(report.nodes), findRemoteMemory(ranks))
+	idle, parties := findIdle(ranks), report.parties()
+	findings := slices.Concat(idle, []finding{
+		report.findImbalance(parties), report.findMPITime(parties), findOpenMPWaiting(ranks, idle),
+		findPreempted(report.nodes), findMemoryLimit(report.nodes), findRemoteMemory(ranks),
+	})
 	return lists.Filter(findings, func(f finding) bool { return len(f.ranks) > 0 })
 }
 
+// findIdle leaves out the time in MPI, whose causes have findings of their own.
 func findIdle(ranks []*rankSummary) []finding {
 	// While one thread waits for a CPU, all the job's others may be asleep waiting for it.
 	var delay time.Duration
@@ -60,11 +77,12 @@ func findIdle(ranks []*rankSummary) []finding {
 	}
 	var asleep, narrow []*rankSummary
 	for _, r := range ranks {
-		undisturbed, capacity := max(r.Wall-delay-startUp, r.Busiest), r.capacity
+		outside := r.Wall - r.Waits.MPI
+		undisturbed, capacity := max(outside-delay-startUp, min(r.Busiest, outside)), r.capacity
 		if r.planned.Binding == placement.UnboundByShortage { // its mask has other jobs' CPUs
 			capacity = min(capacity, 1)
 		}
-		switch used := r.CPU.Seconds() / undisturbed.Seconds(); {
+		switch used := r.cpuOutsideMPI().Seconds() / undisturbed.Seconds(); {
 		case undisturbed < shortest || !r.planned.GPUs.Empty() || used >= idleBelow*capacity:
 		case used < idleBelow:
 			asleep = append(asleep, r)
@@ -76,45 +94,13 @@ func findIdle(ranks []*rankSummary) []finding {
 		return fmt.Sprintf("the CPUs of %s were %s%% busy", names(ranks), percents(ranks, (*rankSummary).busy))
 	}
 	return []finding{{
-		idleCores, narrow, usedOf(narrow) + ": too few threads had work",
-		"Check OMP_NUM_THREADS, and that the program is built with OpenMP. " +
+		kind: idleCores, ranks: narrow, message: usedOf(narrow) + ": too few threads had work",
+		remedy: "Check OMP_NUM_THREADS, and that the program is built with OpenMP. " +
 			"If much of it is serial, run more ranks with fewer CPUs each.",
 	}, {
-		idleCores, asleep, usedOf(asleep) + ": for much of the time, no thread was ready to run",
-		"Look for waits for files, the network or other ranks, or ask for fewer CPUs.",
+		kind: idleCores, ranks: asleep, message: usedOf(asleep) + ": for much of the time, no thread was ready to run",
+		remedy: "Look for waits for files, the network or other ranks, or ask for fewer CPUs.",
 	}}
-}
-
-// findImbalance compares only the ranks of one program.
-func findImbalance(ranks []*rankSummary) finding {
-	cpuSeconds := func(r *rankSummary) float64 { return r.CPU.Seconds() }
-	var light []*rankSummary
-	var example string
-	for _, peers := range lists.GroupBy(ranks, func(r *rankSummary) placement.AppID { return r.planned.App }) {
-		heaviest := slices.MaxFunc(peers, func(a, b *rankSummary) int { return cmp.Compare(a.CPU, b.CPU) })
-		found := lists.Filter(peers, func(r *rankSummary) bool { return r.lighterThan(heaviest) })
-		if len(found) > 0 && light == nil {
-			example = fmt.Sprintf("%s used %s s of CPU time, and rank %d used %.1f s",
-				names(found), spread(found, cpuSeconds, "%.1f"), heaviest.ID, cpuSeconds(heaviest))
-		}
-		light = append(light, found...)
-	}
-	return finding{
-		imbalance, light, "the ranks are out of balance: " + example,
-		"Divide the work more evenly, or give the ranks with more work more CPUs.",
-	}
-}
-
-// lighterThan reports whether r had much less to do than another rank. It counts the time that r waited for a CPU as
-// work, since the other rank may have spent that time waiting busily for r.
-func (r *rankSummary) lighterThan(other *rankSummary) bool {
-	failed := r.status == nil || *r.status != 0
-	if failed && r.Wall < other.Wall-startUp { // it was cut short
-		return false
-	}
-	wanted := (r.CPU + r.Waited()).Seconds()
-	fair := other.CPU.Seconds() * min(1, r.capacity/other.capacity)
-	return wanted < lightBelow*fair && fair-wanted >= shortest.Seconds()*max(1, min(r.capacity, other.capacity))
 }
 
 func findPreempted(nodes []*node) finding {
@@ -123,7 +109,7 @@ func findPreempted(nodes []*node) finding {
 	for _, n := range nodes {
 		crowded, threads := n.crowdedCPUs()
 		found := lists.Filter(n.ranks, func(r *rankSummary) bool {
-			return r.waiting() >= oftenWaiting && r.planned.Mask.Overlaps(crowded)
+			return !r.lends() && r.waiting() >= oftenWaiting && r.planned.Mask.Overlaps(crowded)
 		})
 		if len(found) > 0 && ranks == nil {
 			example = fmt.Sprintf("on %s, %.1f of the job's threads on average wanted %s %s",
@@ -132,11 +118,11 @@ func findPreempted(nodes []*node) finding {
 		ranks = append(ranks, found...)
 	}
 	return finding{
-		preempted, ranks,
-		fmt.Sprintf("the threads of %s were often preempted, and waited for a CPU %s%% of the time: %s",
+		kind: preempted, ranks: ranks,
+		message: fmt.Sprintf("the threads of %s were often preempted, and waited for a CPU %s%% of the time: %s",
 			names(ranks), percents(ranks, (*rankSummary).waiting), example),
-		"Start no more ranks and threads than there are CPUs, counting the threads of libraries such as BLAS. " +
-			"--verify shows where they run.",
+		remedy: "Start no more ranks and threads than there are CPUs, counting the threads of libraries such as " +
+			"BLAS. --verify shows where they run.",
 	}
 }
 
@@ -209,10 +195,10 @@ func findRemoteMemory(ranks []*rankSummary) finding {
 		return remote >= remoteBytes && part(r) >= remotePart
 	})
 	return finding{
-		remoteMemory, found,
-		fmt.Sprintf("%s%% of the memory of %s lay on a remote NUMA node", percents(found, part), names(found)),
-		"Check that a rank's memory fits its own NUMA node, and that no numactl or cgroup sends it elsewhere. " +
-			"--mem-bind local keeps it there.",
+		kind: remoteMemory, ranks: found,
+		message: fmt.Sprintf("%s%% of the memory of %s lay on a remote NUMA node", percents(found, part), names(found)),
+		remedy: "Check that a rank's memory fits its own NUMA node, and that no numactl or cgroup sends it " +
+			"elsewhere. --mem-bind local keeps it there.",
 	}
 }
 

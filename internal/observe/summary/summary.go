@@ -12,14 +12,16 @@ import (
 	"gorun/internal/hostlist"
 	"gorun/internal/lists"
 	"gorun/internal/observe/summary/usage"
+	"gorun/internal/rank/program"
 	"gorun/placement"
 	"gorun/placement/cpuset"
 )
 
 // Figures are all that is known of a job that has ended.
 type Figures struct {
-	Plan *placement.Plan
-	Wall time.Duration
+	Plan     *placement.Plan
+	Programs []program.Program
+	Wall     time.Duration
 	// Nodes has the last figures that each node sent.
 	Nodes map[placement.NodeID]usage.Node
 	// Statuses has the exit status, as a shell would give it, of each rank whose end was reported.
@@ -28,6 +30,8 @@ type Figures struct {
 
 // A Report is a job's summary.
 type Report struct {
+	plan     *placement.Plan
+	programs []program.Program
 	wall     time.Duration
 	ranks    []*rankSummary
 	nodes    []*node // those that have ranks
@@ -68,9 +72,14 @@ func (r *rankSummary) waiting() float64 {
 	return r.Waited().Seconds() / max(r.CPU+r.Waited(), r.Wall).Seconds()
 }
 
+func (r *rankSummary) app() placement.AppID { return r.planned.App }
+
+// lends reports whether the rank ran under --lend. Its threads then outnumber its cores, and wait for them by design.
+func (r *rankSummary) lends() bool { return !r.planned.Borrowable.Empty() }
+
 // Of summarizes a job.
 func Of(figures Figures) *Report {
-	report := &Report{wall: figures.Wall}
+	report := &Report{plan: figures.Plan, programs: figures.Programs, wall: figures.Wall}
 	for i := range figures.Plan.Ranks {
 		r := &rankSummary{planned: &figures.Plan.Ranks[i]}
 		if status, ended := figures.Statuses[r.planned.ID]; ended {
@@ -121,12 +130,17 @@ func (report *Report) WriteJSON(w io.Writer) error {
 		WaitSeconds float64          `json:"cpu_wait_seconds"`
 		Busy        float64          `json:"busy"`
 		PeakMemory  int64            `json:"peak_memory_bytes"`
+		Work        *float64         `json:"work"`
+		MPI         *float64         `json:"mpi"`
+		OpenMP      *float64         `json:"openmp"`
 	}
 	type findingJSON struct {
-		Kind    kind   `json:"kind"`
-		Ranks   string `json:"ranks"`
-		Message string `json:"message"`
-		Remedy  string `json:"remedy"`
+		Kind    kind    `json:"kind"`
+		Ranks   string  `json:"ranks"`
+		Slow    string  `json:"slow_ranks,omitempty"`
+		Speedup float64 `json:"speedup,omitempty"`
+		Message string  `json:"message"`
+		Remedy  string  `json:"remedy"`
 	}
 	rounded := func(x float64) float64 { return math.Round(x*1000) / 1000 }
 	document := struct {
@@ -136,13 +150,21 @@ func (report *Report) WriteJSON(w io.Writer) error {
 		Findings []findingJSON `json:"findings"`
 	}{Version: 1, Seconds: rounded(report.wall.Seconds()), Findings: []findingJSON{}}
 	for _, r := range report.ranks {
+		share := func(part float64) *float64 {
+			if part = rounded(part); r.timed() {
+				return &part
+			}
+			return nil
+		}
 		document.Ranks = append(document.Ranks, rankJSON{
 			r.planned.ID, r.node.name, r.cpus(), r.status, rounded(r.Wall.Seconds()), rounded(r.CPU.Seconds()),
 			rounded(r.Waited().Seconds()), rounded(r.busy()), r.PeakMemory,
+			share(r.work()), share(r.mpi()), share(r.openMP()),
 		})
 	}
 	for _, f := range report.findings {
-		document.Findings = append(document.Findings, findingJSON{f.kind, ranges(f.ranks), f.message, f.remedy})
+		document.Findings = append(document.Findings,
+			findingJSON{f.kind, ranges(f.ranks), ranges(f.slow), rounded(f.speedup), f.message, f.remedy})
 	}
 	encoder := json.NewEncoder(w)
 	encoder.SetIndent("", "  ")

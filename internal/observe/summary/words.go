@@ -17,8 +17,9 @@ func ranges(ranks []*rankSummary) string {
 }
 
 // abridge ends a long list of ranges with "...".
-func abridge(list string) string {
-	const longest = 18
+func abridge(list string) string { return abridgeTo(18, list) }
+
+func abridgeTo(longest int, list string) string {
 	if len(list) <= longest {
 		return list
 	}

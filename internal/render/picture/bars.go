@@ -14,19 +14,38 @@ type Bar struct {
 	Rank placement.RankID
 	// Filled is from 0 to 1.
 	Filled float64
+	// Then has any parts that follow the filled one.
+	Then []Segment
 	// Cells has a short entry for each header.
 	Cells []string
 }
 
+// A Segment is a part of a bar, with a symbol of its own so that it needs no colour.
+type Segment struct {
+	Symbol string
+	// Rank gives the segment its colour.
+	Rank placement.RankID
+	// Length is from 0 to 1.
+	Length float64
+}
+
 // Bars adds a table with a bar at the end of each row. The first column is aligned left, and the others right.
 func (p *Page) Bars(headers []string, bars []Bar) {
-	top, column := len(p.lines), 0
+	const shortest, readable, longest = 5, 10, 20
+	widths, room := make([]int, len(headers)), columns
 	for i, header := range headers {
-		width := len(header)
+		widths[i] = len(header)
 		for _, bar := range bars {
-			width = max(width, len(printable(bar.Cells[i])))
+			widths[i] = max(widths[i], len(printable(bar.Cells[i])))
 		}
-		padding := width
+		room -= widths[i]
+	}
+	top, column, gap := len(p.lines), 0, columnGap
+	if room-gap*len(headers) < readable {
+		gap = 1
+	}
+	for i, header := range headers {
+		padding := widths[i]
 		if i == 0 {
 			padding = 0
 		}
@@ -34,17 +53,25 @@ func (p *Page) Bars(headers []string, bars []Bar) {
 		for row, bar := range bars {
 			p.put(top+1+row, span{column, fmt.Sprintf("%*s", padding, printable(bar.Cells[i])), style{role: body}})
 		}
-		column += width + columnGap
+		column += widths[i] + gap
 	}
-	const shortest, longest = 5, 20
-	length := min(max(columns-column, shortest), longest)
 	for row, bar := range bars {
-		filled := int(math.Round(min(bar.Filled, 1) * float64(length)))
-		if filled > 0 {
-			p.put(top+1+row, span{column, strings.Repeat("#", filled), style{ownedTile, bar.Rank}})
+		p.bar(top+1+row, column, min(max(columns-column, shortest), longest), bar)
+	}
+}
+
+// bar rounds the segments' ends, not their lengths, so that parts which add up to 1 fill it.
+func (p *Page) bar(line, column, length int, bar Bar) {
+	filled, sum := 0, 0.0
+	for _, segment := range append([]Segment{{"#", bar.Rank, bar.Filled}}, bar.Then...) {
+		sum += segment.Length
+		if end := int(math.Round(min(sum, 1) * float64(length))); end > filled {
+			cells := strings.Repeat(segment.Symbol, end-filled)
+			p.put(line, span{column + filled, cells, style{ownedTile, segment.Rank}})
+			filled = end
 		}
-		if filled < length {
-			p.put(top+1+row, span{column + filled, strings.Repeat(".", length-filled), style{role: caption}})
-		}
+	}
+	if filled < length {
+		p.put(line, span{column + filled, strings.Repeat(".", length-filled), style{role: caption}})
 	}
 }

@@ -1,0 +1,68 @@
+package summary
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"time"
+
+	"gorun/internal/lend"
+	"gorun/internal/lists"
+	"gorun/internal/rank/program"
+	"gorun/internal/sys/environ"
+	"gorun/placement"
+)
+
+// barrierCost is how much longer a parallel region or a barrier takes under --lend, where threads sleep in it.
+const barrierCost = 15 * time.Microsecond
+
+// lendingAdvice returns a sentence to add to a remedy, if --lend would pay.
+func (report *Report) lendingAdvice(parties []*party, pace pace) string {
+	if slices.ContainsFunc(report.ranks, (*rankSummary).lends) ||
+		slices.ContainsFunc(report.programs, func(p program.Program) bool { return p.Lend }) {
+		return ""
+	}
+	times := map[placement.RankID]time.Duration{}
+	for _, p := range parties {
+		times[p.ranks[0].ID] = min(p.outside, pace.slowest)
+	}
+	for _, ids := range lend.Groups(report.plan) {
+		ids = lists.Filter(ids, func(id placement.RankID) bool { _, judged := times[id]; return judged })
+		slices.SortFunc(ids, func(a, b placement.RankID) int { return cmp.Compare(times[b], times[a]) })
+		// A lender helps one rank: the quickest the slowest, and so on.
+		for i := range len(ids) / 2 {
+			slow, quick := ids[i], ids[len(ids)-1-i]
+			times[slow] -= report.ranks[slow].savingWith(report.ranks[quick], times[slow]-times[quick])
+		}
+		for _, id := range ids {
+			times[id] += time.Duration(report.ranks[id].Waits.Barriers) * barrierCost
+		}
+	}
+	var slowest time.Duration
+	for _, t := range times {
+		slowest = max(slowest, t)
+	}
+	speedup, pays := pace.speedup(slowest)
+	if !pays {
+		return ""
+	}
+	how := "add --lend"
+	if slices.ContainsFunc(report.programs, func(p program.Program) bool {
+		return environ.Get(p.Env, environ.NumThreads) != ""
+	}) {
+		how = "unset " + environ.NumThreads + ", keep the CPUs per rank, and " + how
+	}
+	return fmt.Sprintf(" Or %s, so that slow ranks borrow the cores of those that wait: up to %.2f times faster.",
+		how, speedup)
+}
+
+// savingWith is the time that r would save with the cores of a lender that now waits so long for it. Only its parallel
+// regions gain, which are taken to be spread evenly over its time.
+func (r *rankSummary) savingWith(lender *rankSummary, wait time.Duration) time.Duration {
+	if r.Waits.Team == 0 || wait == 0 {
+		return 0
+	}
+	parallel := min(r.Waits.Parallel.Seconds()/r.outsideMPI().Seconds(), 1)
+	faster := 1 + min(lender.capacity/r.capacity, 1) // the team is only doubled
+	return time.Duration(float64(wait) * parallel * (1 - 1/faster))
+}
