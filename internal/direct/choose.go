@@ -169,7 +169,6 @@ func needingAgents(job *spec.Spec) (flags []string) {
 		"--pty with --stdin, -i, -o or -e":    job.PTY && redirects,
 		"--print-all-exitcodes":               job.ListStatuses,
 		"--report-state-on-timeout":           job.ReportState,
-		"--lend":                              job.Programs[0].Lend,
 		"--pmi-port":                          job.PMIPort,
 		"a size of MPI's universe":            job.UniverseSize > 0,
 		"--ssh " + strings.Join(job.SSH, " "): job.SSH != nil,

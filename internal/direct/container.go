@@ -90,6 +90,9 @@ func (l *Launch) needInTasks() string {
 	if l.job.StackTraces {
 		needs = append(needs, "--get-stack-traces")
 	}
+	if l.job.Programs[0].Lend {
+		needs = append(needs, "--lend")
+	}
 	for _, p := range l.job.Programs {
 		if _, common := wrapper.ForAllRanks(p.Wrap); !common {
 			needs = append(needs, "the wrapper "+p.Wrap[0])

@@ -56,8 +56,9 @@ func (l *Launch) useMPI(first *srunline.Part, mpi mpitype.Choice) {
 	}
 }
 
+// isWatched reports whether each node's server stays with its tasks. Under --lend, it has files to remove after them.
 func isWatched(job *spec.Spec) bool {
-	return len(job.Observers) > 0 || job.Timeout > 0 || job.StackTraces
+	return len(job.Observers) > 0 || job.Timeout > 0 || job.StackTraces || job.Programs[0].Lend
 }
 
 // NeedsGorun reports whether gorun has to stay while the job runs. If not, the caller can Exec.

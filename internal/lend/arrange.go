@@ -93,7 +93,7 @@ func obstacle(rank placement.Rank, node placement.PlannedNode, ranksOnNode int, 
 
 func tooFewThreads(threads int) string {
 	return fmt.Sprintf("OMP_NUM_THREADS=%d leaves a rank no thread to borrow with; unset it, and give each rank its "+
-		"cores with --cpus-per-rank %[1]d", threads)
+		"cores with --cpus-per-rank %[1]d (srun: -c %[1]d, hydra: -bind-to core:%[1]d)", threads)
 }
 
 // explain returns a warning for each of the causes, which are by rank.

@@ -28,6 +28,9 @@ func BindingOn(node placement.PlannedNode, rank placement.Rank, mask cpuset.CPUs
 	if !rank.GPUs.Empty() {
 		text += " GPUs " + rank.GPUs.String()
 	}
+	if !rank.Borrowable.Empty() {
+		text += " may borrow " + rank.Borrowable.String()
+	}
 	return text
 }
 

@@ -47,7 +47,9 @@ func (g nodeGroup) draw(page *picture.Page) {
 	first := g[0]
 	node := picture.Node{Topology: first.Topology, Excluded: first.Excluded}
 	for _, rank := range first.ranks {
-		node.Ranks = append(node.Ranks, picture.RankCPUs{ID: rank.ID, Mask: rank.Mask, Owned: rank.Owned})
+		node.Ranks = append(node.Ranks, picture.RankCPUs{
+			ID: rank.ID, Mask: rank.Mask, Owned: rank.Owned, Borrowable: rank.Borrowable,
+		})
 	}
 	page.Heading(node.Title(first.Name))
 	if len(g) > 1 {
@@ -76,17 +78,21 @@ func (g nodeGroup) others() string {
 	return text + "."
 }
 
-// table returns the table of some ranks. It has columns for GPUs and memory only if the ranks have those.
+// table returns the table of some ranks. It has columns for GPUs, memory and lenders only if the ranks have those.
 func (l *Layout) table(ranks []*placement.Rank) (headers []string, rows []picture.Row) {
 	hasGPUs := slices.ContainsFunc(ranks, func(r *placement.Rank) bool { return !r.GPUs.Empty() })
 	hasMemory := ranks[0].Memory.Policy != placement.InheritMemory
-	cells := func(host, mask, gpus, memory, threads, places string) []string {
+	lenders := l.lenders(ranks)
+	cells := func(host, mask, gpus, memory, lender, threads, places string) []string {
 		list := []string{host, mask}
 		if hasGPUs {
 			list = append(list, gpus)
 		}
 		if hasMemory {
 			list = append(list, memory)
+		}
+		if len(lenders) > 0 {
+			list = append(list, lender)
 		}
 		return append(list, threads, places)
 	}
@@ -99,8 +105,8 @@ func (l *Layout) table(ranks []*placement.Rank) (headers []string, rows []pictur
 		rows = append(rows, picture.Row{Rank: rank.ID, Cells: cells(
 			l.Plan.Nodes[rank.Node].Name, mask,
 			cmp.Or(rank.GPUs.String(), "-"), fmt.Sprint(rank.Memory.Policy, " ", rank.Memory.Nodes),
-			cmp.Or(env["OMP_NUM_THREADS"], "-"), cmp.Or(env["OMP_PLACES"], "-"),
+			cmp.Or(lenders[rank.ID], "-"), cmp.Or(env["OMP_NUM_THREADS"], "-"), cmp.Or(env["OMP_PLACES"], "-"),
 		)})
 	}
-	return cells("HOST", "MASK", "GPUS", "MEMORY", "THREADS", "PLACES"), rows
+	return cells("HOST", "MASK", "GPUS", "MEMORY", "LENDERS", "THREADS", "PLACES"), rows
 }

@@ -63,7 +63,7 @@ func (l *Layout) alike(first, second host) bool {
 func (l *Layout) placedAlike(a, b *placement.Rank) bool {
 	ompA, ompB := &l.OpenMP[a.ID], &l.OpenMP[b.ID]
 	return a.App == b.App && a.Binding == b.Binding && a.Mask == b.Mask && a.Owned == b.Owned && a.GPUs == b.GPUs &&
-		a.Tile == b.Tile && a.Memory == b.Memory &&
+		a.Tile == b.Tile && a.Memory == b.Memory && a.Borrowable == b.Borrowable &&
 		ompA.NumThreads == ompB.NumThreads && slices.Equal(ompA.Places, ompB.Places)
 }
 

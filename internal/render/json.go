@@ -36,15 +36,16 @@ type jsonLease struct {
 // jsonBinding holds the fields of a rank that come after its number, program and host. They repeat from node to node
 // where nodes are alike, and so are encoded only once.
 type jsonBinding struct {
-	LocalRank int                    `json:"local_rank"`
-	Bound     bool                   `json:"bound"`
-	CPUs      cpuset.CPUs            `json:"cpus"`
-	Owned     cpuset.CPUs            `json:"owned"`
-	NUMA      cpuset.NUMANodes       `json:"numa"`
-	GPUs      []cpuset.GPU           `json:"gpus"`
-	MemBind   placement.MemoryPolicy `json:"mem_bind,omitzero"`
-	MemNodes  cpuset.NUMANodes       `json:"mem_nodes,omitzero"`
-	Env       map[string]string      `json:"env"`
+	LocalRank  int                    `json:"local_rank"`
+	Bound      bool                   `json:"bound"`
+	CPUs       cpuset.CPUs            `json:"cpus"`
+	Owned      cpuset.CPUs            `json:"owned"`
+	Borrowable cpuset.CPUs            `json:"borrowable,omitzero"`
+	NUMA       cpuset.NUMANodes       `json:"numa"`
+	GPUs       []cpuset.GPU           `json:"gpus"`
+	MemBind    placement.MemoryPolicy `json:"mem_bind,omitzero"`
+	MemNodes   cpuset.NUMANodes       `json:"mem_nodes,omitzero"`
+	Env        map[string]string      `json:"env"`
 }
 
 // WriteJSON writes a plan with a line for each node, rank and warning, so that
@@ -129,7 +130,7 @@ func (e *rankEncoder) binding(rank placement.Rank) ([]byte, error) {
 	text, err := json.Marshal(jsonBinding{
 		LocalRank: rank.LocalRank, Bound: rank.Binding == placement.Bound, CPUs: rank.Mask, Owned: rank.Owned,
 		NUMA: key.kind.LocalMemory(rank.Mask), GPUs: slices.AppendSeq([]cpuset.GPU{}, rank.GPUs.All()),
-		MemBind: rank.Memory.Policy, MemNodes: rank.Memory.Nodes, Env: e.variables(rank),
+		MemBind: rank.Memory.Policy, MemNodes: rank.Memory.Nodes, Env: e.variables(rank), Borrowable: rank.Borrowable,
 	})
 	if err != nil {
 		return nil, err

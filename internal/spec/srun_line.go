@@ -22,7 +22,8 @@ import (
 // aroundSrun are the options that gorun carries out on a line that srun runs.
 var aroundSrun = strings.Fields("x no-omp no-preload unbuffered stream-buffering timeout grace get-stack-traces " +
 	"report-pid wrap likwid no-guard verify verify-report summary summary-report config profile cpu-set core-kind " +
-	"no-mpi-tuning use-hwthread-cpus report-bindings verbose quiet notes agent-path lease help version " + directLaunch)
+	"no-mpi-tuning use-hwthread-cpus report-bindings verbose quiet notes agent-path lease lend help version " +
+	directLaunch)
 
 func servedAroundSrun(s opt.Setting) bool {
 	return slices.Contains(aroundSrun, s.Name) || s.Exported() != nil && s.Name != "export"

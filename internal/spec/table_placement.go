@@ -50,7 +50,7 @@ func (p *programBuilder) addPlacementOptions(t opt.Table) {
 	add("ignore-inherited-mask", "allow every CPU of the cgroup, such as isolated ones",
 		opt.Assign(&request.WholeCgroup, true), opt.KeepsToMask)
 	t.In(opt.CPUs)("lend", "let a rank's OpenMP threads use the cores of nearby ranks while those wait in MPI",
-		opt.Assign(&p.job.lend, true), opt.KeepsToMask)
+		opt.Assign(&p.job.lend, true), opt.LauncherRunsJob)
 
 	add = t.In(opt.MemoryAndGPUs)
 	add("mem-bind,mem_bind POLICY",

@@ -12,6 +12,7 @@ import (
 	"strings"
 	"time"
 
+	"gorun/internal/agent/cleanup"
 	"gorun/internal/external"
 	"gorun/internal/external/stub"
 	"gorun/internal/lists"
@@ -75,6 +76,9 @@ type server struct {
 	// plan is that of a Division.
 	plan   *placement.Plan
 	finder executable.Finder
+	// dir is the job's directory, if it needs one. cleanup removes it if the server is killed.
+	dir     string
+	cleanup *cleanup.Process
 }
 
 func serve(args []string) error {
@@ -87,6 +91,7 @@ func serve(args []string) error {
 	if s.host == "" {
 		s.host, _ = os.Hostname() // it only labels messages
 	}
+	defer s.removeDir()
 	s.part, _ = strconv.Atoi(args[0]) // Command wrote it
 	s.Order, err = readOrder(os.Environ())
 	discovery := s.discover()
@@ -94,7 +99,7 @@ func serve(args []string) error {
 	listener.Close()
 	if err == nil {
 		if <-discovery != nil {
-			return nil //nolint:nilerr // the stubs go on without a server, where they can
+			return nil // the stubs go on without a server, where they can
 		}
 		err = s.place()
 	}
@@ -103,7 +108,8 @@ func serve(args []string) error {
 		return nil
 	}
 	if s.Watch != nil && len(s.tasks) > 0 {
-		return s.watch()
+		s.watch()
+		return nil // the last task exits when this process does
 	}
 	for _, t := range s.tasks {
 		t.send(t.launch.Env, (*stub.Answer).Placed)
@@ -164,6 +170,9 @@ func (s *server) place() error {
 	if err := bind(); err != nil {
 		return err
 	}
+	if err := s.makeDir(); err != nil {
+		return err
+	}
 	var warnings []string
 	var ready []*task
 	// No message passes between the nodes, so each rules out what cannot work on itself.
@@ -219,7 +228,7 @@ func (s *server) adopt(t *task, p Program) {
 func (s *server) prepare(t *task) (err error) {
 	r := &t.rank
 	r.ID, r.Position, r.Host, r.Origin, r.Key = placement.RankID(t.Rank), t.Position, s.host, setup.External, t.Key()
-	r.Job.Key, r.Finder = t.JobKey(), &s.finder
+	r.Job.Key, r.JobDir, r.Finder = t.JobKey(), s.dir, &s.finder
 	if t.launch, err = r.Launch(t.program); err != nil {
 		return err
 	}

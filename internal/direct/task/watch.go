@@ -60,7 +60,7 @@ type news struct {
 }
 
 // watch starts the tasks, and serves gorun until they have all ended.
-func (s *server) watch() error {
+func (s *server) watch() {
 	signals.Subscribe(signals.All()) // Slurm may signal every process of the step
 	w := &watcher{server: s, reports: queue.New[Report](), running: map[*task]observe.Task{}}
 	w.reports.Put(Report{Placed: s.placed()})
@@ -110,7 +110,6 @@ func (s *server) watch() error {
 			fmt.Fprintf(stderr, "gorun: warning: what was seen on %s is lost: %v\n", s.host, err)
 		}
 	}
-	return nil // the last task exits when this process does
 }
 
 func (s *server) placed() *Placed {

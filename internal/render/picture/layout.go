@@ -18,8 +18,9 @@ const (
 
 // A grid lays out a node: a column for each core, and a row for each of its hardware threads.
 type grid struct {
-	page  *Page
-	marks map[cpuset.CPU]mark
+	page *Page
+	// marks say what each hardware thread is used for, and groups among which ranks it is lent, if it is.
+	marks, groups map[cpuset.CPU]mark
 	// tile is the width of a core, without the space after it.
 	tile int
 	// split is true if the hardware threads of some core differ in use, so that each thread needs its own label.
@@ -28,12 +29,12 @@ type grid struct {
 
 // Node adds the picture of a node and its legend. Packages stand side by side while they fit.
 func (p *Page) Node(n Node) {
-	g := grid{page: p, marks: n.marks(), tile: 2}
+	g := grid{page: p, marks: n.marks(), groups: n.groupMarks(), tile: 2}
 	for _, core := range n.Topology.Cores {
 		labels := map[string]bool{}
 		for cpu := range core.All() {
 			labels[g.marks[cpu].label] = true
-			g.tile = max(g.tile, len(g.marks[cpu].label), len(strconv.Itoa(int(cpu))))
+			g.tile = max(g.tile, len(g.marks[cpu].label), len(g.groups[cpu].label), len(strconv.Itoa(int(cpu))))
 		}
 		g.split = g.split || len(labels) > 1
 	}
@@ -47,6 +48,9 @@ func (p *Page) Node(n Node) {
 		left += width + 1
 	}
 	p.legend(n, g.marks)
+	if len(g.groups) > 0 {
+		p.paragraph(2, "lend: ranks with the same letter borrow each other's cores during waits in MPI", caption)
+	}
 }
 
 // perStrip returns how many cores stand side by side. Cores that do not fit on one line wrap into strips of even
@@ -95,6 +99,12 @@ func (g grid) strip(cores [][]cpuset.CPU, line, left int) int {
 		}
 		line++
 	}
+	uses := func(thread int) {
+		row("rank", thread, g.useTile)
+		if len(g.groups) > 0 {
+			row("lend", thread, g.groupTile)
+		}
+	}
 	for thread := range depth {
 		name := ""
 		if g.split || thread == 0 {
@@ -102,11 +112,11 @@ func (g grid) strip(cores [][]cpuset.CPU, line, left int) int {
 		}
 		row(name, thread, g.idTile)
 		if g.split {
-			row("rank", thread, g.useTile)
+			uses(thread)
 		}
 	}
 	if !g.split {
-		row("rank", 0, g.useTile)
+		uses(0)
 	}
 	return line
 }

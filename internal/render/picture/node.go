@@ -32,6 +32,8 @@ type RankCPUs struct {
 	ID placement.RankID
 	// Mask is where the rank may run, and Owned is the part of it that is the rank's own. An unbound rank owns nothing.
 	Mask, Owned cpuset.CPUs
+	// Borrowable is what the other ranks of its group own, if it is in one that lends cores.
+	Borrowable cpuset.CPUs
 }
 
 // A mark says what a hardware thread is used for, in a way that needs no colour.

@@ -31,12 +31,14 @@ func plain(t rapid.TB, page *Page) string {
 
 func TestEveryUseIsReadableWithoutColour(t *testing.T) {
 	cpus := testmachine.CPUs
+	rank := func(id placement.RankID, mask, owned string) RankCPUs {
+		return RankCPUs{ID: id, Mask: cpus(mask), Owned: cpus(owned)}
+	}
 	var page Page
 	page.Node(Node{
 		Topology: testmachine.Server(2, 4, 1).Topology,
 		Ranks: []RankCPUs{
-			{7, cpus("0"), cpus("0")}, {8, cpus("1-3"), cpus("1")}, {9, cpus("1-3"), cpus("2")},
-			{10, cpus("4"), cpus("4")}, {11, cpus("4"), cpus("4")},
+			rank(7, "0", "0"), rank(8, "1-3", "1"), rank(9, "1-3", "2"), rank(10, "4", "4"), rank(11, "4", "4"),
 		},
 		Excluded: []placement.Exclusion{{CPUs: cpus("6"), By: "the cgroup"}, {CPUs: cpus("7"), By: "the CPU set"}},
 	})
