@@ -376,6 +376,10 @@ bool has_had_children(void);
 /* Sends the signal to the other threads, runs the reporter on what `write_record` writes, and waits for it. */
 void run_reporter(int number, void write_record(int fd));
 
+/* ---- modules.c ---- */
+
+void load_modules(void);
+
 /* ---- hold.c ---- */
 
 /* Returns at once unless a parallel debugger has started the job. It must come after start_signals, which also says who

@@ -63,6 +63,7 @@ __attribute__((constructor)) static void start_process(int argc, char **argv) {
     adapt_program(argc, argv);
     start_streams();
     start_signals();
+    load_modules();
     wait_for_debugger();
     errno = saved;
 }

@@ -1,0 +1,77 @@
+/* libgorun-calls.so tells its listeners, which are the modules behind --summary and --lend, when a thread enters and
+ * leaves MPI or an OpenMP runtime.
+ *
+ * It defines none of their functions, so every name resolves as it would without gorun, or stays unresolved: programs
+ * do test whether a function exists. Instead it points the entries of each file's global offset table at "thunks",
+ * which call what the entries held. That needs no knowledge of an MPI library's ABI, and Fortran's bindings are covered
+ * by the C functions that they call. */
+#ifndef GORUN_CALLS_H
+#define GORUN_CALLS_H
+
+#include <time.h>
+
+#include "../preload.h"
+
+/* What a thread is doing. internal/observe/summary/usage has the same numbers. */
+enum activity { AT_WORK, IN_OPENMP, IN_MPI, STARTING_MPI, ACTIVITIES };
+
+enum kind {
+    MPI_START, /* MPI_Init and its like */
+    MPI_CALL,
+    MPI_POLL, /* returns at once, and says whether it has found anything */
+    SLEEP,    /* nanosleep and its like */
+    YIELD,    /* sched_yield */
+    PROGRESS, /* one round of a network library's polling, which returns 0 if nothing has happened */
+    REGION,   /* runs a parallel region */
+    BARRIER,
+    RUNTIME, /* any other call of an OpenMP runtime that may wait, or takes a task */
+    BODY,    /* the program's own code for a region or a task, which the runtime calls */
+};
+
+/* A SLEEP or YIELD is reported only if it follows an MPI_POLL that has found nothing, since only then may it be part of
+ * a wait for MPI. What MPI itself calls is not reported, except to `idles`. */
+struct listener {
+    void (*enters)(enum kind kind, enum activity activity);
+    /* `activity` is what the thread returns to. `in_vain` says that it was polling, and has found nothing so far. */
+    void (*leaves)(enum kind kind, enum activity activity, bool in_vain);
+    /* May be NULL. MPI has nothing to do, and is about to SLEEP or YIELD, or has made no PROGRESS. A YIELD is left out
+     * if this returns true. */
+    bool (*idles)(enum kind kind);
+};
+
+/* For a module's constructor. */
+EXPORT void gorun_listen(const struct listener *listener);
+
+#define MICROSECOND 1000L
+#define MILLISECOND 1000000L
+
+static inline int64_t nanoseconds(clockid_t clock) {
+    struct timespec now;
+    clock_gettime(clock, &now);
+    return now.tv_sec * 1000 * MILLISECOND + now.tv_nsec;
+}
+
+/* ---- names.c ---- */
+
+/* How the functions whose names start with a prefix are called. */
+struct signature {
+    const char *prefix;
+    enum kind kind;
+    /* The position, from 1, of the argument that receives a poll's answer, or that is a BODY. 0 if there is none. */
+    int argument;
+};
+
+/* Returns NULL for a function that is not watched. */
+const struct signature *signature_of(const char *name);
+
+#define LLVM_REGION "__kmpc_fork_call"
+
+/* ---- thunks.c ---- */
+
+/* Returns the function itself once all thunks are taken. */
+void *thunk_for(void *function, const struct signature *signature);
+
+/* libomp's routine for calling a region's body, which has an argument for each variable that it shares. */
+extern int (*invoke_microtask)(void *body, int global_id, int id, int count, long *arguments, void **frame);
+
+#endif

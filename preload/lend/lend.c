@@ -1,0 +1,102 @@
+/* Decides when a rank is waiting, and for how long it sleeps. */
+#include <errno.h>
+#include <sys/param.h>
+
+#include "lend.h"
+
+/* A shorter wait would not repay moving the guests there and back. */
+#define PATIENCE (100 * MICROSECOND)
+/* A nap lasts for this part of the wait so far, which bounds how late the rank can notice a message. */
+#define NAP_PART 4
+#define LONGEST_NAP MILLISECOND
+
+static bool has_joined;
+
+/* Only the thread that has started MPI lends, since others may well wait while the rank works. */
+PER_THREAD bool is_primary, is_offered;
+
+/* A wait is a series of rounds in which MPI has nothing to do. It may span the calls of a loop that polls. */
+static struct {
+    int64_t begun, last_round, woken;
+    /* A longer time between two rounds means that MPI or the program has done some work. */
+    int64_t longest_gap;
+    bool is_announced;
+} wait;
+
+/* The gap is 2 microseconds on a usual machine, and longer on one that is slow to read its clock. */
+static void choose_longest_gap(void) {
+    int64_t quickest = MILLISECOND;
+    for (int i = 0; i < 8; i++) {
+        int64_t before = nanoseconds(CLOCK_MONOTONIC), taken = nanoseconds(CLOCK_MONOTONIC) - before;
+        quickest = MIN(quickest, taken);
+    }
+    wait.longest_gap = MAX(2 * MICROSECOND, 50 * quickest);
+}
+
+static void end_wait(void) {
+    if (wait.is_announced) wait_until(0);
+    wait.last_round = wait.woken = wait.is_announced = 0;
+}
+
+/* Returns whether the thread has waited in some other way than by yielding, or is to spin a little longer. */
+static bool count_round(void) {
+    int64_t now = nanoseconds(CLOCK_MONOTONIC);
+    /* After a nap the caches are cold, and MPI gets a few rounds to look at everything that it polls. */
+    int64_t waking = 4 * wait.longest_gap;
+    if (now - wait.last_round > (wait.last_round - wait.woken < waking ? waking : wait.longest_gap)) wait.begun = now;
+    wait.last_round = now;
+    int64_t waited = now - wait.begun;
+    if (waited < wait.longest_gap) return true;
+
+    wait_until(now + PATIENCE);
+    if (!wait.is_announced) wake_group(); /* a lender may be what this rank is waiting for */
+    wait.is_announced = true;
+    if (waited < PATIENCE || now - wait.woken < waking) return true;
+    if (!invite_guests(now)) return false;
+    wait_until(INT64_MAX);
+    nap(MIN(waited / NAP_PART, LONGEST_NAP));
+    wait.last_round = wait.woken = nanoseconds(CLOCK_MONOTONIC);
+    wait_until(wait.woken + PATIENCE);
+    return true;
+}
+
+static bool idles(enum kind kind) {
+    if (!is_primary) return false;
+    if (kind != SLEEP) return count_round();
+    int64_t now = nanoseconds(CLOCK_MONOTONIC);
+    wait_until(now + LONGEST_NAP);
+    wait.is_announced = true;
+    return invite_guests(now);
+}
+
+static void enters(enum kind kind, enum activity activity) {
+    (void)activity;
+    if (kind == SLEEP) idles(SLEEP);
+    if (kind != BODY || is_offered || is_primary || !has_joined) return;
+    is_offered = true;
+    offer_thread();
+}
+
+static void leaves(enum kind kind, enum activity activity, bool in_vain) {
+    (void)activity;
+    if (kind == MPI_START && !has_joined) {
+        int saved = errno;
+        choose_longest_gap();
+        is_primary = has_joined = join_group();
+        errno = saved;
+    }
+    if (!is_primary || kind >= REGION) return;
+    if (in_vain) count_round();
+    send_guests_home();
+    if (in_vain) return;
+    end_wait();
+    wake_group(); /* the call may have sent what a lender is waiting for */
+}
+
+static void start_child(void) { is_primary = has_joined = false; }
+
+__attribute__((constructor)) static void start_process(void) {
+    static const struct listener listener = {enters, leaves, idles};
+    pthread_atfork(NULL, NULL, start_child);
+    gorun_listen(&listener);
+}
