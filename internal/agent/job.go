@@ -47,7 +47,9 @@ type job struct {
 }
 
 func newJob(n *node, first protocol.Prepare) *job {
-	watched := observe.Node{Topology: n.topology, Dir: n.dir, Remote: n.Remote, HoldSIGTERM: first.HoldSIGTERM}
+	watched := observe.Node{
+		Topology: n.topology, Dir: n.dir, Remote: n.Remote, HoldSIGTERM: first.HoldSIGTERM, ServesMPI: true,
+	}
 	return &job{
 		node: n, begun: time.Now(), streams: newStreams(first, n), relay: newRelay(first.HoldSIGTERM),
 		observers: observe.NewWatch(builtin.Observers, first.Observers, watched, n.up.Report),

@@ -52,6 +52,8 @@ type Node struct {
 	Remote bool
 	// HoldSIGTERM says that ranks are to wait for the agent when a scheduler sends them SIGTERM.
 	HoldSIGTERM bool
+	// ServesMPI says that EnteredMPI is called for every rank that starts MPI. Under a direct launch it never is.
+	ServesMPI bool
 
 	// Report sends one of the observer's messages to the coordinator. It and Sample may be called on any goroutine.
 	Report func(message any)

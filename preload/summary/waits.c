@@ -25,10 +25,10 @@ struct account {
 #define PROCESSES 64
 
 struct record {
-    _Alignas(sizeof(struct account)) _Atomic int64_t begun;
+    _Atomic int64_t begun;
     int64_t ended;
     /* The last account is shared by all the threads that find no other, and so voids the record. */
-    struct account threads[THREADS];
+    _Alignas(sizeof(struct account)) struct account threads[THREADS];
 };
 
 static int64_t begun;

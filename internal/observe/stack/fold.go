@@ -30,7 +30,7 @@ func Fold(frames []Frame) []Frame {
 	var folded []Frame
 	own := map[string]bool{} // the modules that were seen outside MPI
 	var inMPI, inSystem bool
-	for _, frame := range fromMain(frames) {
+	for _, frame := range fromMain(slices.DeleteFunc(slices.Clone(frames), isThunk)) {
 		frame.Function, _, _ = strings.Cut(frame.Function, "@") // a symbol's version
 		frame.File, frame.Module = baseName(frame.File), baseName(frame.Module)
 		switch {
@@ -75,6 +75,9 @@ func fromMain(frames []Frame) []Frame {
 	}
 	return rest
 }
+
+// isThunk reports whether a frame only passes a call on, for --summary or --lend.
+func isThunk(f Frame) bool { return baseName(f.Module) == "libgorun-calls.so" }
 
 func isSystem(f Frame) bool { return patterns().systemModule.MatchString(baseName(f.Module)) }
 

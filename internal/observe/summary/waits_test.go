@@ -8,7 +8,7 @@ import (
 	"testing"
 
 	"gorun/internal/lend"
-	"gorun/internal/observe/summary/usage"
+	"gorun/internal/observe/summary/waits"
 	"gorun/internal/rank/program"
 	"gorun/placement"
 	"gorun/placement/cpuset"
@@ -25,7 +25,7 @@ func timedJob(span float64, work ...float64) Figures {
 		f.threads(rank, 0, span, s)
 		r := f.used(rank)
 		r.Wall = f.Wall
-		r.Waits = usage.Waits{Span: seconds(span), MPI: seconds(span - s), Team: 2, Parallel: seconds(s)}
+		r.Waits = waits.Times{Span: seconds(span), MPI: seconds(span - s), Team: 2, Parallel: seconds(s)}
 	}
 	return f
 }
@@ -41,7 +41,7 @@ func alike(n int, work float64) []float64 { return slices.Repeat([]float64{work}
 
 func anotherProgram(f Figures, rank int) { f.Plan.Ranks[rank].App = 1 }
 
-func untimed(f Figures, rank int) { f.used(rank).Waits = usage.Waits{} }
+func untimed(f Figures, rank int) { f.used(rank).Waits = waits.Times{} }
 
 func sleepsInMPI(f Figures, rank int) {
 	work := (f.used(rank).Waits.Span - f.used(rank).Waits.MPI).Seconds()
@@ -127,7 +127,7 @@ func TestFindingsFromWaits(t *testing.T) {
 }
 
 func TestLendingIsSuggestedWhereItPays(t *testing.T) {
-	waits := func(change func(*usage.Waits)) Figures {
+	with := func(change func(*waits.Times)) Figures {
 		return timedJob(99, 99, 33).with(func(f Figures, rank int) { change(&f.used(rank).Waits) }, 0, 1)
 	}
 	running := func(p program.Program) Figures {
@@ -142,11 +142,11 @@ func TestLendingIsSuggestedWhereItPays(t *testing.T) {
 		"3:1":                {timedJob(99, 99, 33), "up to 1.50 times"},
 		"9:1":                {timedJob(99, 99, 11), "up to 1.80 times"},
 		"at most twice":      {timedJob(99, append(alike(15, 0), 99)...), "up to 1.99 times"},
-		"teams of one":       {waits(func(w *usage.Waits) { w.Team = 1 }), "up to 1.50 times"},
-		"half serial":        {waits(func(w *usage.Waits) { w.Parallel /= 2 }), "up to 1.20 times"},
-		"mostly serial":      {waits(func(w *usage.Waits) { w.Parallel /= 4 }), ""},
-		"no OpenMP":          {waits(func(w *usage.Waits) { w.Team = 0 }), ""},
-		"short loops":        {waits(func(w *usage.Waits) { w.Barriers = 2e6 }), ""},
+		"teams of one":       {with(func(w *waits.Times) { w.Team = 1 }), "up to 1.50 times"},
+		"half serial":        {with(func(w *waits.Times) { w.Parallel /= 2 }), "up to 1.20 times"},
+		"mostly serial":      {with(func(w *waits.Times) { w.Parallel /= 4 }), ""},
+		"no OpenMP":          {with(func(w *waits.Times) { w.Team = 0 }), ""},
+		"short loops":        {with(func(w *waits.Times) { w.Barriers = 2e6 }), ""},
 		"no neighbour waits": {timedJob(99, 99, 99, 11, 11), ""},
 		"a small neighbour": {timedJob(99, 99, 11).with(func(f Figures, rank int) {
 			f.Plan.Ranks[rank].Owned = cpuset.Of[cpuset.CPU](4, 5)

@@ -77,6 +77,12 @@ func Load(env []string, library string) []string {
 	return environ.Set(env, loaderVariable+"="+strings.Join(libraries, ":"))
 }
 
+// Reaches reports whether the program at path loads the library when it starts with env.
+func Reaches(finder *executable.Finder, path string, env []string) bool {
+	libraries := strings.FieldsFunc(environ.Get(env, loaderVariable), isSeparator)
+	return slices.ContainsFunc(libraries, isOurs) && LinkageOf(finder, path) == Dynamic
+}
+
 // WithModule returns an environment in which the library loads libgorun-NAME.so from its own directory.
 func WithModule(env []string, name string) []string {
 	return environ.Set(env, modulesVariable+"="+strings.TrimPrefix(environ.Get(env, modulesVariable)+":"+name, ":"))

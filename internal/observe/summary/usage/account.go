@@ -16,6 +16,7 @@ type account struct {
 	RankUsage
 	pid   int // of the process that was started for the rank
 	begun time.Time
+	cpus  int // in its mask
 	ended bool
 	ran   time.Duration // the sum of the Loads
 	// collected is the kernel's total for the rank's first process, with the children that it waited for.

@@ -10,8 +10,12 @@ import (
 	"gorun/internal/node/cgroup"
 	"gorun/internal/observe"
 	"gorun/internal/observe/sample"
+	"gorun/internal/observe/summary/waits"
+	"gorun/internal/rank/preload"
+	"gorun/internal/sys/executable"
 	"gorun/internal/sys/process"
 	"gorun/internal/sys/procfs"
+	"gorun/placement"
 )
 
 // A remote node sends its figures ever less often, at intervals between these bounds.
@@ -30,6 +34,10 @@ type meter struct {
 	begun    time.Time     // when the first rank started
 	lastAt   time.Duration // the time of the latest sample, by the sampler's clock
 	accounts []*account
+	records  map[placement.RankID]*waits.Records
+	// lacksMPI has the ranks that run with gorun's library, and have not started MPI.
+	lacksMPI map[placement.RankID]bool
+	finder   executable.Finder
 	// groupUse reads how much memory is in use in the cgroup that sets the limit, or on the node if none does.
 	groupUse func() int64
 	masks    process.MaskReader
@@ -39,12 +47,14 @@ type meter struct {
 // Watch measures what a node's ranks use, and reports it as a Node when the job stops.
 func Watch(node observe.Node) observe.Hooks {
 	m := &meter{node: node, stop: make(chan struct{}), groupUse: nodeUse}
+	m.records, m.lacksMPI = map[placement.RankID]*waits.Records{}, map[placement.RankID]bool{}
 	m.figures.MemoryLimit = bytesOf(procfs.Text("/proc/meminfo"), "MemTotal")
 	if group := cgroup.TightestMemory(); group.Limit > 0 && group.Limit < m.figures.MemoryLimit {
 		m.figures.MemoryLimit, m.figures.ByCgroup, m.groupUse = group.Limit, true, group.Use
 	}
 	return observe.Hooks{
-		Started: m.started, Sampled: m.sampled, Exited: m.exited, Stopped: m.stopped,
+		Environ: m.environ, Started: m.started, EnteredMPI: m.enteredMPI,
+		Sampled: m.sampled, Exited: m.exited, Stopped: m.stopped,
 		// The kernel's totals will lack a program whose wrapper dies first, so a last sample is taken.
 		Ending: func() { m.sampled(node.Sample()) },
 	}
@@ -55,10 +65,29 @@ func nodeUse() int64 {
 	return bytesOf(info, "MemTotal") - bytesOf(info, "MemFree")
 }
 
+func (m *meter) environ(task observe.Task, env []string) []string {
+	records, err := waits.NewRecords()
+	if err != nil {
+		return env // the summary says that the rank's waits are unknown
+	}
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.records[task.ID] = records
+	m.lacksMPI[task.ID] = m.node.ServesMPI && preload.Reaches(&m.finder, task.Application, env)
+	return records.Environ(env)
+}
+
+func (m *meter) enteredMPI(rank placement.RankID) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	delete(m.lacksMPI, rank)
+}
+
 func (m *meter) started(task observe.Task) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	m.accounts = append(m.accounts, &account{RankUsage: RankUsage{ID: task.ID}, pid: task.PID, begun: task.Begun})
+	m.accounts = append(m.accounts,
+		&account{RankUsage: RankUsage{ID: task.ID}, pid: task.PID, begun: task.Begun, cpus: task.Mask.Len()})
 	if len(m.accounts) > 1 {
 		return
 	}
@@ -140,7 +169,12 @@ func (m *meter) report() {
 	defer m.mu.Unlock()
 	figures := m.figures
 	for _, a := range m.accounts {
-		figures.Ranks = append(figures.Ranks, a.used())
+		used := a.used()
+		if records := m.records[a.ID]; records != nil {
+			rank := waits.Rank{Begun: a.begun, Wall: used.Wall, CPUs: a.cpus, LacksMPI: m.lacksMPI[a.ID]}
+			used.Waits = records.Times(rank)
+		}
+		figures.Ranks = append(figures.Ranks, used)
 	}
 	if len(figures.Ranks) > 0 {
 		m.node.Report(figures)
@@ -151,4 +185,7 @@ func (m *meter) stopped() {
 	close(m.stop)
 	m.reporting.Wait() // so that the final figures are the last to be sent
 	m.report()
+	for _, records := range m.records {
+		records.Close()
+	}
 }

@@ -4,6 +4,7 @@ package usage
 import (
 	"time"
 
+	"gorun/internal/observe/summary/waits"
 	"gorun/placement"
 	"gorun/placement/cpuset"
 )
@@ -33,20 +34,7 @@ type RankUsage struct {
 	// machine with one NUMA node.
 	Resident map[cpuset.NUMANode]int64
 	// Waits is the zero value if the rank's calls could not be timed.
-	Waits Waits
-}
-
-// Waits divide a rank's time. What they leave of Span is the program's work.
-type Waits struct {
-	// Span is the rank's wall time, without the time that MPI took to start.
-	Span time.Duration
-	// MPI is the time inside MPI. OpenMP is how long the team's average thread had nothing to do at other times.
-	MPI, OpenMP time.Duration
-	// Team is the number of the rank's OpenMP threads, or 0 if the program was not seen to use OpenMP.
-	Team int
-	// Parallel is the time in OpenMP's parallel regions, and Barriers counts the regions and the barriers in them.
-	Parallel time.Duration
-	Barriers int64
+	Waits waits.Times
 }
 
 // A Load is how long the threads with one mask ran, and how long they were ready to run but had no CPU.
