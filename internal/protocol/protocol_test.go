@@ -55,7 +55,7 @@ func TestEveryMessageIsRegisteredAndSurvivesGob(t *testing.T) {
 }
 
 func TestVersionChangesWithTheMessages(t *testing.T) {
-	const version, digest = 3, "9d7fceea9af1cba5"
+	const version, digest = 3, "af8dff949888a5bd"
 	var fields strings.Builder
 	for _, command := range Commands {
 		describe(&fields, reflect.TypeOf(command))

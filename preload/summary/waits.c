@@ -120,7 +120,7 @@ static inline int64_t read_clock(void) {
 /* Reports whether the thread has done little but poll since the last poll that was timed. */
 static bool has_only_polled(void) {
     int64_t polls = (self.vain_polls - 1) % TIMED_POLL + 1;
-    return nanoseconds(CLOCK_MONOTONIC) - self.polled < (polls + 4) * 5 * MICROSECOND;
+    return nanoseconds(CLOCK_MONOTONIC) - self.polled < (polls + 10) * 5 * MICROSECOND;
 }
 
 static inline void change(enum activity activity, bool may_have_waited) {
