@@ -60,16 +60,19 @@ func (report *Report) found(k kind) bool {
 // judge blames the job only for what it does itself: time that other processes take from it draws no finding.
 func (report *Report) judge() []finding {
 	ranks := lists.Filter(report.ranks, (*rankSummary).measured)
-	idle, parties := findIdle(ranks), report.parties()
+	parties := report.parties()
+	uneven := report.findImbalance(parties)
+	idle := findIdle(ranks, uneven.ranks)
 	findings := slices.Concat(idle, []finding{
-		report.findImbalance(parties), report.findMPITime(parties), findOpenMPWaiting(ranks, idle),
+		uneven, report.findMPITime(parties), findOpenMPWaiting(ranks, idle),
 		findPreempted(report.nodes), findMemoryLimit(report.nodes), findRemoteMemory(ranks),
 	})
 	return lists.Filter(findings, func(f finding) bool { return len(f.ranks) > 0 })
 }
 
-// findIdle leaves out the time in MPI, whose causes have findings of their own.
-func findIdle(ranks []*rankSummary) []finding {
+// findIdle leaves out the time in MPI, whose causes have findings of their own. But it does tell of the light ranks of
+// an imbalance that sleep there.
+func findIdle(ranks, light []*rankSummary) []finding {
 	// While one thread waits for a CPU, all the job's others may be asleep waiting for it.
 	var delay time.Duration
 	for _, r := range ranks {
@@ -90,6 +93,12 @@ func findIdle(ranks []*rankSummary) []finding {
 			narrow = append(narrow, r)
 		}
 	}
+	told := setOf(asleep, narrow)
+	inMPI := lists.Filter(light, func(r *rankSummary) bool {
+		undisturbed := r.Wall - delay - startUp
+		return undisturbed >= shortest && r.CPU.Seconds()/undisturbed.Seconds() < idleBelow*min(r.capacity, 1) &&
+			r.mpi() >= muchMPI && !told[r] && !r.lends() && r.planned.GPUs.Empty()
+	})
 	usedOf := func(ranks []*rankSummary) string {
 		return fmt.Sprintf("the CPUs of %s were %s%% busy", names(ranks), percents(ranks, (*rankSummary).busy))
 	}
@@ -100,7 +109,18 @@ func findIdle(ranks []*rankSummary) []finding {
 	}, {
 		kind: idleCores, ranks: asleep, message: usedOf(asleep) + ": for much of the time, no thread was ready to run",
 		remedy: "Look for waits for files, the network or other ranks, or ask for fewer CPUs.",
+	}, {
+		kind: idleCores, ranks: inMPI, message: usedOf(inMPI) + ": the threads slept in MPI, waiting for slower ranks",
+		remedy: "Mend the imbalance.",
 	}}
+}
+
+func setOf(groups ...[]*rankSummary) map[*rankSummary]bool {
+	set := map[*rankSummary]bool{}
+	for _, r := range slices.Concat(groups...) {
+		set[r] = true
+	}
+	return set
 }
 
 func findPreempted(nodes []*node) finding {

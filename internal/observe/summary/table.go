@@ -36,7 +36,9 @@ func drawTable(page *picture.Page, ranks []*rankSummary) {
 		legend += "; . is work that left CPUs idle"
 	}
 	page.Note(legend + ".")
-	if !lists.AllSame(ranks, (*rankSummary).timed) {
+	if lists.AllSame(ranks, (*rankSummary).timed) {
+		page.Note("In the column BUSY, MPI's busy waiting counts as busy.")
+	} else {
 		page.Note("In a row with ?, " + busyLegend)
 	}
 }

@@ -63,12 +63,7 @@ func (report *Report) findMPITime(parties []*party) finding {
 
 // findOpenMPWaiting finds the idle threads that spin, and so escape findIdle.
 func findOpenMPWaiting(ranks []*rankSummary, idle []finding) finding {
-	told := map[*rankSummary]bool{}
-	for _, f := range idle {
-		for _, r := range f.ranks {
-			told[r] = true
-		}
-	}
+	told := setOf(lists.Map(idle, func(f finding) []*rankSummary { return f.ranks })...)
 	found := lists.Filter(ranks, func(r *rankSummary) bool {
 		own := r.Waits.OpenMP - r.Waited() // a team waits for any thread that has no CPU
 		return own >= longWait && r.share(own) >= muchOpenMP && !told[r] && !r.lends() && r.planned.GPUs.Empty()

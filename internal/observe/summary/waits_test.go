@@ -72,9 +72,10 @@ func TestFindingsFromWaits(t *testing.T) {
 		"much MPI for all":  {timedJob(100, 40, 42), "mpi-time:0-1", "58-60% of the time in MPI", ""},
 		"the slowest's time in MPI stays": {
 			timedJob(100, 60, 20), "imbalance:1<0 mpi-time:0-1", "about 1.25 times", ""},
-		"a manager among many":  {timedJob(100, append(alike(15, 99), 0)...).with(sleepsInMPI, 15), "", "", ""},
-		"a manager of one":      {timedJob(100, 0, 99), "imbalance:0<1", "", ""},
-		"asleep in MPI":         {timedJob(100, 99, 20).with(sleepsInMPI, 1), "imbalance:1<0", "", ""},
+		"a manager among many": {timedJob(100, append(alike(15, 99), 0)...).with(sleepsInMPI, 15), "", "", ""},
+		"a manager of one":     {timedJob(100, 0, 99), "imbalance:0<1", "", ""},
+		"asleep in MPI": {
+			timedJob(100, 99, 20).with(sleepsInMPI, 1), "idle-cores:1 imbalance:1<0", "slept in MPI", "files"},
 		"all asleep in MPI":     {timedJob(100, 20, 20).with(sleepsInMPI, 0, 1), "mpi-time:0-1", "", ""},
 		"two balanced programs": {timedJob(100, 99, 99, 70, 70).with(anotherProgram, 2, 3), "", "", ""},
 		"imbalance in the quicker program": {
