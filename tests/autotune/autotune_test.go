@@ -173,6 +173,20 @@ func TestAutotuneRefusals(t *testing.T) {
 	harness.Gorun(t, "--budget", "5", "true").Run().WantStatus(125).WantStderr("only for `gorun autotune`")
 }
 
+func TestAutotuneKeepsLendingWhereItWins(t *testing.T) {
+	borrow := harness.OpenMPI4.CompileFile(t, "tests/testdata/mpi/borrow.c", "-fopenmp")
+	saved := filepath.Join(t.TempDir(), "job.toml")
+	result := onTwoCoresForTuning(t, "autotune", "--use-hwthread-cpus", "-np", "2", "--metric", `reached (\d+)`,
+		"--maximize", "--json", "--save", saved, borrow, "0", "0").Run().WantStatus(0)
+	if tuning := result.Tuning(); !tuning.Decided || !slices.Equal(tuning.Best.Flags, []string{"--lend"}) {
+		t.Fatal(result)
+	}
+	again := onTwoCoresForTuning(t, "--config", saved).Run().WantStatus(0)
+	if !strings.Contains(again.Stdout, "reached 2") {
+		t.Error(again)
+	}
+}
+
 func TestAutotuneSoonGivesUpLendingThatGainsNothing(t *testing.T) {
 	result := tuneScript(t, "echo cost $(($1 == 2 ? 100 : 900))", "--metric", `cost (\d+)`).Run().WantStatus(0)
 	lending := regexp.MustCompile(`2x2 a rank per core, lending +3 `)

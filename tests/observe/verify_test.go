@@ -3,9 +3,12 @@
 package observe
 
 import (
+	"encoding/json"
 	"os"
 	"path/filepath"
+	"strconv"
 	"strings"
+	"syscall"
 	"testing"
 
 	"gorun/internal/testutil/testenv"
@@ -169,4 +172,42 @@ func TestVerifyRefusesAnUnwritableReport(t *testing.T) {
 	if result.Stdout != "" {
 		t.Errorf("a rank ran\n%s", result)
 	}
+}
+
+func TestVerifyAndInspectUnderstandLending(t *testing.T) {
+	cpus := harness.NewOpenMPRank(t, harness.Libgomp)
+	borrow := harness.OpenMPI4.CompileFile(t, "tests/testdata/mpi/borrow.c", "-fopenmp")
+	job := func(args ...string) *harness.Cmd {
+		return harness.Gorun(t, "--lend", "--use-hwthread-cpus", "-np", "2").Then(args...).
+			Under("taskset", "-c", cpus.Both())
+	}
+	job("--verify", borrow, "1", "12").Run().WantStatus(0).WantMessages(1).
+		WantStderr("verify: ok", "; rank 1 borrowed cores")
+	job("--verify", harness.Spinner(t, "gcc", "-fopenmp"), "widen").Run().WantStatus(123).
+		WantStderr("outside the rank's mask")
+
+	running := job(borrow, "1", "999").Start()
+	running.AwaitStdout("working", 1)
+	// The job's tree has both ranks, and the second rank's own has none of its lenders.
+	pid := strconv.Itoa(running.PID())
+	for range 2 {
+		result := harness.Gorun(t, "inspect", "--json", pid).Run().WantStatus(0)
+		var report struct {
+			Verdict string
+			Ranks   []struct {
+				Borrowed string
+				Threads  []struct{ PID int }
+			}
+		}
+		if err := json.Unmarshal([]byte(result.Stdout), &report); err != nil || report.Verdict != "ok" {
+			t.Fatal(err, result)
+		}
+		borrower := report.Ranks[len(report.Ranks)-1]
+		if borrower.Borrowed != cpus.First {
+			t.Error(result)
+		}
+		pid = strconv.Itoa(borrower.Threads[0].PID)
+	}
+	running.Signal(syscall.SIGTERM)
+	running.Wait()
 }
