@@ -8,8 +8,8 @@ import (
 )
 
 // takenHome returns a process's threads as they would be if none were borrowing a neighbour's core under --lend. A
-// thread may switch many times between two samples, so it would otherwise never be stable. It counts as being on the
-// emptiest of its rank's places, which is the one that it left.
+// thread may switch many times between two samples, so it would otherwise never be stable. It counts as being on one of
+// its rank's emptiest places, since it has left one of them, and if possible on that where it was before.
 func (c *Checker) takenHome(v view) []Thread {
 	if c.want.Borrowable.Empty() || len(v.places) == 0 {
 		return v.Threads
@@ -23,7 +23,10 @@ func (c *Checker) takenHome(v view) []Thread {
 		t := &threads[i]
 		// A main thread is never lent a core, and no thread is lent more than one place.
 		if t.TID != v.PID && t.Mask.Within(c.want.Borrowable) && (wide || c.cores(t.Mask) == 1) {
-			home := slices.Index(held, slices.Min(held))
+			home := slices.Index(v.places, c.threads[t.TID].Mask)
+			if fewest := slices.Min(held); home < 0 || held[home] > fewest {
+				home = slices.Index(held, fewest)
+			}
 			held[home]++
 			c.borrowed, t.Mask = c.borrowed.Union(t.Mask), v.places[home]
 		}

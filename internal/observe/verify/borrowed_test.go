@@ -34,6 +34,7 @@ func judgeLending(states ...string) RankReport {
 func TestThreadsOnBorrowedCoresAreInPlace(t *testing.T) {
 	for states, borrowed := range map[string]string{
 		"0 1 0 1": "", "0 1 2 3": "2-3", "0 1 0 1;0 1 2 3;0 1 4 5;0 1 2 1;0 1 0 3": "2-5",
+		"0 1 0 1;0 3 2 1": "2-3", // either thread of a place may be the one that moves
 	} {
 		report := judgeLending(strings.Split(states, ";")...)
 		homes := lists.Map(report.Busy(), func(t ThreadReport) cpuset.CPUs { return t.CPUs })
