@@ -21,6 +21,7 @@ struct seat {
     _Atomic pid_t guests[MAX_PLACES];
     atomic_int guest_count;
     APART _Atomic int64_t waits_until;
+    APART _Atomic int64_t barriers;
     /* Whether a lender has the guests. */
     APART atomic_bool are_away;
 };
@@ -101,8 +102,26 @@ bool join_group(void) {
 
 void wait_until(int64_t time) { atomic_store_explicit(&own->waits_until, time, memory_order_relaxed); }
 
+void count_barrier(void) { atomic_store_explicit(&own->barriers, own->barriers + 1, memory_order_relaxed); }
+
+/* Threads that meet more often than this lose more by waking each other across cores than a second core gains them. */
+#define SHORTEST_STRIDE (100 * MICROSECOND)
+
+static bool takes_long_strides(const struct seat *seat, int64_t now) {
+    static struct look {
+        int64_t at, barriers;
+        bool were_long;
+    } looks[SEATS];
+    struct look *last = &looks[seat - group->seats];
+    if (now - last->at >= 4 * SHORTEST_STRIDE) {
+        int64_t barriers = seat->barriers;
+        *last = (struct look){now, barriers, (barriers - last->barriers) * SHORTEST_STRIDE <= now - last->at};
+    }
+    return last->were_long;
+}
+
 static bool is_busy(const struct seat *seat, int64_t now) {
-    return seat != own && seat->guest_count > 0 && seat->waits_until < now && seat->pid_namespace == own->pid_namespace;
+    return seat->guest_count > 0 && seat->waits_until < now && seat->pid_namespace == own->pid_namespace;
 }
 
 static void fetch_guests(void) {
@@ -117,10 +136,12 @@ static void fetch_guests(void) {
 }
 
 bool invite_guests(int64_t now) {
+    if (borrower && !takes_long_strides(borrower, now)) send_guests_home();
     if (borrower && is_busy(borrower, now)) return true;
     for (int i = 1; i < SEATS; i++) {
         struct seat *seat = &group->seats[(own - group->seats + i) % SEATS];
-        if (!is_busy(seat, now) || seat->are_away || atomic_exchange(&seat->are_away, true)) continue;
+        if (!is_busy(seat, now) || !takes_long_strides(seat, now)) continue;
+        if (seat->are_away || atomic_exchange(&seat->are_away, true)) continue;
         send_guests_home();
         borrower = seat;
         fetch_guests();

@@ -34,8 +34,10 @@ static void choose_longest_gap(void) {
 }
 
 static void end_wait(void) {
+    send_guests_home();
     if (wait.is_announced) wait_until(0);
     wait.last_round = wait.woken = wait.is_announced = 0;
+    wake_group(); /* the call may have sent what a lender is waiting for */
 }
 
 /* Returns whether the thread has waited in some other way than by yielding, or is to spin a little longer. */
@@ -43,7 +45,10 @@ static bool count_round(void) {
     int64_t now = nanoseconds(CLOCK_MONOTONIC);
     /* After a nap the caches are cold, and MPI gets a few rounds to look at everything that it polls. */
     int64_t waking = 4 * wait.longest_gap;
-    if (now - wait.last_round > (wait.last_round - wait.woken < waking ? waking : wait.longest_gap)) wait.begun = now;
+    if (now - wait.last_round > (wait.last_round - wait.woken < waking ? waking : wait.longest_gap)) {
+        send_guests_home();
+        wait.begun = now;
+    }
     wait.last_round = now;
     int64_t waited = now - wait.begun;
     if (waited < wait.longest_gap) return true;
@@ -72,6 +77,10 @@ static bool idles(enum kind kind) {
 static void enters(enum kind kind, enum activity activity) {
     (void)activity;
     if (kind == SLEEP) idles(SLEEP);
+    if (is_primary && (kind == REGION || kind == BARRIER)) {
+        send_guests_home(); /* if the rank has given up polling */
+        count_barrier();
+    }
     if (kind != BODY || is_offered || is_primary || !has_joined) return;
     is_offered = true;
     offer_thread();
@@ -86,11 +95,13 @@ static void leaves(enum kind kind, enum activity activity, bool in_vain) {
         errno = saved;
     }
     if (!is_primary || kind >= REGION) return;
-    if (in_vain) count_round();
-    send_guests_home();
-    if (in_vain) return;
-    end_wait();
-    wake_group(); /* the call may have sent what a lender is waiting for */
+    if (kind == SLEEP) {
+        send_guests_home();
+    } else if (in_vain) {
+        count_round();
+    } else {
+        end_wait();
+    }
 }
 
 static void start_child(void) { is_primary = has_joined = false; }

@@ -16,6 +16,8 @@ void offer_thread(void);
 
 /* Tells the group until when this rank counts as waiting, and so has no use for more cores. */
 void wait_until(int64_t time);
+/* Tells the group that this rank's team has reached a barrier or begun a region. */
+void count_barrier(void);
 /* Sees to it that the guests of a busy neighbour are on this rank's places. Returns false if no neighbour is busy. */
 bool invite_guests(int64_t now);
 void send_guests_home(void);
