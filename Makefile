@@ -105,6 +105,7 @@ test-race: test-packages
 test-mpi: mpi-packages
 	scripts/install-mpi
 	CI=true $(GO_TEST) -tags conda -count=1 $(TESTFLAGS) $(call suites,$(CONDA_SUITES))
+	CI=true $(GO_TEST) -tags conda,system -count=1 -run 'WaitsInMPI|LendsItsCore' $(TESTFLAGS) ./tests/observe
 
 # These suites run one at a time, since they keep every CPU busy or judge how busy the CPUs are.
 test-system: system-packages
@@ -128,6 +129,7 @@ bench: bench-packages build
 	$(BENCH) -bench LargeMachines/24 -benchtime 1x ./tests/bench
 	$(BENCH) -bench 'Inspect|Autotune|Embedded' -benchtime 5x ./tests/bench
 	$(BENCH) -bench 'Hello|ManyRanks|Output|Plan|Exec128|Idle|Summary' -benchtime 15x ./tests/bench
+	$(BENCH) -bench 'Lend|TimedCalls' -benchtime 5x ./tests/bench
 	$(BENCH) -bench 'Library(Process|Thread)' -benchtime 41x ./tests/bench
 	$(BENCH) -bench 'Library(Printf|Numpy)|Application' -benchtime 9x ./tests/bench
 	for shape in '1 2' '2 1'; do \

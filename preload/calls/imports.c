@@ -6,11 +6,11 @@
 #include "calls.h"
 
 #if defined __x86_64__
-enum { CALL_SLOT = R_X86_64_JUMP_SLOT, ADDRESS_SLOT = R_X86_64_GLOB_DAT };
+enum { CALL_SLOT = R_X86_64_JUMP_SLOT, ADDRESS_SLOT = R_X86_64_GLOB_DAT, POINTER = R_X86_64_64 };
 #elif defined __aarch64__
-enum { CALL_SLOT = R_AARCH64_JUMP_SLOT, ADDRESS_SLOT = R_AARCH64_GLOB_DAT };
+enum { CALL_SLOT = R_AARCH64_JUMP_SLOT, ADDRESS_SLOT = R_AARCH64_GLOB_DAT, POINTER = R_AARCH64_ABS64 };
 #else
-enum { CALL_SLOT = R_PPC64_JMP_SLOT, ADDRESS_SLOT = R_PPC64_GLOB_DAT };
+enum { CALL_SLOT = R_PPC64_JMP_SLOT, ADDRESS_SLOT = R_PPC64_GLOB_DAT, POINTER = R_PPC64_ADDR64 };
 #endif
 
 static const ElfW(Phdr) *segment_at(const struct dl_phdr_info *file, ElfW(Word) type, const void *address) {
@@ -55,11 +55,12 @@ static void write_slot(const struct dl_phdr_info *file, void **slot, void *value
     if (is_sealed) mprotect((void *)page, size, PROT_READ);
 }
 
-static void rebind(const struct dl_phdr_info *file, void **slot, const char *name) {
+static void rebind(const struct dl_phdr_info *file, void **slot, unsigned type, const char *name) {
     const struct signature *signature = signature_of(name);
-    if (!signature) return;
+    if (!signature || !*slot || !(segment_at(file, PT_LOAD, slot)->p_flags & PF_W)) return;
+    if (type == POINTER && *slot != resolve(file, name)) return; /* a variable, which a constructor has changed */
     /* Until its first call, a lazily bound slot points to the file's own stub. */
-    void *function = *slot && segment_at(file, PT_LOAD, *slot) ? resolve(file, name) : *slot;
+    void *function = type == CALL_SLOT && segment_at(file, PT_LOAD, *slot) ? resolve(file, name) : *slot;
     if (strcmp(name, LLVM_REGION) == 0 && !invoke_microtask) {
         invoke_microtask = resolve(file, "__kmp_invoke_microtask");
         if (!invoke_microtask) return;
@@ -82,10 +83,11 @@ static void rebind_table(const struct dl_phdr_info *file, const struct dynamic *
     const ElfW(Sym) *symbols = table_of(file, dynamic, DT_SYMTAB);
     const char *names = table_of(file, dynamic, DT_STRTAB);
     for (const ElfW(Rela) *entry = first; entry < first + dynamic->entry[size_tag] / sizeof *entry; entry++) {
-        if (ELF64_R_TYPE(entry->r_info) != CALL_SLOT && ELF64_R_TYPE(entry->r_info) != ADDRESS_SLOT) continue;
+        unsigned type = ELF64_R_TYPE(entry->r_info);
+        if (type != CALL_SLOT && type != ADDRESS_SLOT && type != POINTER) continue;
         const ElfW(Sym) *symbol = &symbols[ELF64_R_SYM(entry->r_info)];
         bool is_function = ELF64_ST_TYPE(symbol->st_info) == STT_FUNC || ELF64_ST_TYPE(symbol->st_info) == STT_NOTYPE;
-        if (is_function) rebind(file, (void **)(file->dlpi_addr + entry->r_offset), names + symbol->st_name);
+        if (is_function) rebind(file, (void **)(file->dlpi_addr + entry->r_offset), type, names + symbol->st_name);
     }
 }
 

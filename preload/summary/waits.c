@@ -48,6 +48,8 @@ PER_THREAD struct {
     unsigned vain_polls;
     int64_t polled;
     bool is_tight;
+    /* The thread's CPU time at `polled`, or 0 near the start of a loop, where reading it would cost too much. */
+    int64_t ran;
 } self;
 
 /* ---- Finding the memory ---- */
@@ -117,10 +119,11 @@ static inline int64_t read_clock(void) {
 /* A loop that does more than this between two polls is at work. */
 #define TIGHT_GAP MICROSECOND
 
-/* Reports whether the thread has done little but poll since the last poll that was timed. */
+/* Reports whether the thread has done little but poll since the last poll that was timed. It may have lost its CPU. */
 static bool has_only_polled(void) {
-    int64_t polls = (self.vain_polls - 1) % TIMED_POLL + 1;
-    return nanoseconds(CLOCK_MONOTONIC) - self.polled < (polls + 10) * 5 * MICROSECOND;
+    int64_t polls = (self.vain_polls - 1) % TIMED_POLL + 1, longest = (polls + 10) * 5 * MICROSECOND;
+    return nanoseconds(CLOCK_MONOTONIC) - self.polled < longest ||
+           (self.ran && nanoseconds(CLOCK_THREAD_CPUTIME_ID) - self.ran < longest);
 }
 
 static inline void change(enum activity activity, bool may_have_waited) {
@@ -150,7 +153,9 @@ static void leaves(enum kind kind, enum activity activity, bool in_vain) {
     change(activity, false);
     if (kind == REGION && --self.regions == 0) self.account->in_regions += self.account->since - self.region_begun;
     self.vain_polls = !has_waited ? 0 : kind == MPI_POLL ? self.vain_polls + 1 : 1;
-    if (self.vain_polls % TIMED_POLL == 1) self.polled = nanoseconds(CLOCK_MONOTONIC);
+    if (self.vain_polls % TIMED_POLL != 1) return;
+    self.ran = self.vain_polls > 1 && self.is_tight ? nanoseconds(CLOCK_THREAD_CPUTIME_ID) : 0;
+    self.polled = nanoseconds(CLOCK_MONOTONIC);
 }
 
 /* ---- The life of a thread, and of the process ---- */

@@ -39,12 +39,15 @@ func TestTheLibraryWorksOnOtherSystems(t *testing.T) {
 			if system.flags == nil {
 				preload = "QEMU_SET_ENV=" + preload // the emulator itself is not to load them
 			}
-			run := func(source string, args ...string) harness.Result {
-				// glibc 2.17 cannot run today's position-independent programs.
-				program := harness.Compile(t, system.compiler, source, append(system.flags, "-no-pie", "-pthread")...)
-				return harness.OneRank(t, "env", "-u", "LD_PRELOAD", preload).
-					Then(system.run...).Then(program).Then(args...).Run()
+			flags := []string{"-no-pie", "-pthread"} // glibc 2.17 cannot run today's position-independent programs
+			job := func(program string) *harness.Cmd {
+				return harness.OneRank(t, "env", "-u", "LD_PRELOAD", preload).Then(system.run...).Then(program)
 			}
+			run := func(source string, args ...string) harness.Result {
+				return job(harness.Compile(t, system.compiler, source, append(system.flags, flags...)...)).
+					Then(args...).Run()
+			}
+			harness.WantCallsOfStandInTimed(t, system.compiler, system.flags, flags, job)
 			run("tests/testdata/prints.c", "0", "puts", "kill").WantLastLine()
 			result := run("tests/testdata/crash/crash.c", "thread-abort")
 			if !strings.Contains(result.Stderr, "got SIGABRT") {

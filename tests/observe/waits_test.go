@@ -1,0 +1,118 @@
+//go:build system
+
+package observe
+
+import (
+	"fmt"
+	"math"
+	"strings"
+	"testing"
+
+	"gorun/internal/testutil/testenv"
+	"gorun/tests/internal/harness"
+)
+
+func isNear(measured *float64, truth float64) bool {
+	return measured != nil && math.Abs(*measured-truth) <= 0.05
+}
+
+// wantTrueWaits runs two ranks, of which the first has more work, and compares the summary with what they say.
+func wantTrueWaits(t *testing.T, cmd *harness.Cmd) harness.Result {
+	t.Helper()
+	result, summary := summarized(t, cmd)
+	for id, truth := range result.UnevenRanks(t) {
+		if rank := summary.Ranks[id]; !isNear(rank.MPI, truth.MPI) || !isNear(rank.Work, 1-truth.MPI) {
+			t.Errorf("rank %d: the summary is more than 5 points from the truth\n%s", id, result)
+		}
+	}
+	return result.WantStderr("slow rank 0 ", "times faster")
+}
+
+func TestWaitsInMPIAreTrue(t *testing.T) {
+	harness.ForEachMPI(t, func(t *testing.T, library harness.MPILibrary) {
+		for _, how := range []string{"block", "test", "doze", "inside", "overlap"} {
+			result := wantTrueWaits(t, harness.TwoRanks(t, library.Uneven(t), "5", "60", how))
+			if hasOpenMP := how != "overlap"; strings.Contains(result.Stderr, "--lend") != hasOpenMP {
+				t.Errorf("want --lend suggested only for work in OpenMP's loops\n%s", result)
+			}
+		}
+	})
+}
+
+func TestFortranAndPythonAreTimed(t *testing.T) {
+	for _, compiler := range []string{"mpif90.openmpi", "mpif90.mpich"} {
+		program := harness.Compile(t, compiler, "tests/testdata/mpi/uneven.f90")
+		wantTrueWaits(t, harness.TwoRanks(t, program))
+		wantTrueWaits(t, harness.TwoRanks(t, program, "polls"))
+	}
+	for _, how := range []string{"block", "test", "doze"} {
+		wantTrueWaits(t, harness.TwoRanks(t,
+			testenv.Need(t, "/usr/bin/python3"), harness.Path("tests/testdata/mpi/uneven.py"), how))
+	}
+}
+
+func TestABalancedJobDrawsNoFinding(t *testing.T) {
+	harness.TwoRanks(t, "--summary", harness.OpenMPI4.Uneven(t), "1", "150").Run().WantStatus(0).WantStderr("No findings")
+}
+
+func TestWaitsInOpenMPAreTrue(t *testing.T) {
+	for _, compiler := range []string{"gcc", "clang"} {
+		program := harness.Compile(t, compiler, "tests/testdata/idle_team.c", "-fopenmp")
+		for _, how := range []string{"even", "serial", "uneven", "critical", "tasks"} {
+			result, summary := summarized(t, harness.TwoPlaces(t, program, how))
+			var truth float64
+			_, err := fmt.Sscanf(result.WantStatus(0).Stdout, "openmp %f", &truth)
+			if rank := summary.Ranks[0]; err != nil || !isNear(rank.OpenMP, truth) || !isNear(rank.MPI, 0) {
+				t.Errorf("%s: the summary is more than 5 points from the truth\n%s", compiler, result)
+			}
+		}
+	}
+}
+
+func TestCallsAreTimedHoweverTheyAreBound(t *testing.T) {
+	for _, flags := range []string{"-Wl,-z,lazy", "-Wl,-z,relro,-z,now -fno-plt", "-Wl,-z,lazy -no-pie -fno-pie"} {
+		harness.WantCallsOfStandInTimed(t, "gcc", nil, strings.Fields(flags), func(program string) *harness.Cmd {
+			return harness.OneRank(t, program)
+		})
+	}
+	host := harness.Compile(t, "gcc", "tests/testdata/calls/host.c")
+	harness.WantCallsOfStandInTimed(t, "gcc", nil, []string{"-shared", "-fPIC"}, func(library string) *harness.Cmd {
+		return harness.OneRank(t, "sh", "-c", `"$@"; exit`, "sh", host, library)
+	})
+}
+
+func TestWithoutTheLibraryTheBalanceIsNotJudged(t *testing.T) {
+	static := harness.Compile(t, "gcc", "tests/testdata/idle_team.c", "-fopenmp", "-static")
+	for _, line := range [][]string{{static, "even"}, {"--no-preload", harness.OpenMPI4.Uneven(t), "9"}} {
+		result, summary := summarized(t, harness.TwoRanks(t, line...))
+		result.WantStatus(0).WantStderr("cannot judge the balance")
+		if summary.Ranks[0].MPI != nil {
+			t.Errorf("want null for the time in MPI\n%s", result)
+		}
+	}
+}
+
+// Rank 1 is inside its first reduction from start to end.
+func TestAWaitThatNeverEndsIsCountedAndLeavesTheStackAsItIs(t *testing.T) {
+	program := harness.OpenMPI4.CompileFile(t, "tests/testdata/mpi/uneven.c", "-g", "-fopenmp")
+	cmd := harness.TwoRanks(t, "--timeout", "2", "--get-stack-traces", program, "1000000000", "1", "block", "100000000000")
+	result, summary := summarized(t, cmd)
+	if mpi := summary.Ranks[1].MPI; mpi == nil || *mpi < 0.9 {
+		t.Errorf("want rank 1 in MPI throughout\n%s", result)
+	}
+	if result.WantStderr("MPI_Allreduce"); strings.Contains(result.Stderr, "thunk") {
+		t.Errorf("the stack shows gorun's own frames\n%s", result)
+	}
+}
+
+func TestModulesAreLoadedOnlyOnRequest(t *testing.T) {
+	for flags, want := range map[string]string{
+		"--verify": "", "--summary": "calls summary", "--lend": "calls lend", "--lend --summary": "calls lend summary",
+	} {
+		const list = `[ $GORUN_RANK = 1 ] || sed -n 's/.*libgorun-\(.*\)\.so$/\1/p' /proc/self/maps | sort -u | xargs`
+		result := harness.TwoRanks(t, "sh", "-c", list).Flags(strings.Fields(flags)...).Run().WantStatus(0)
+		if result.Stdout != want+"\n" {
+			t.Errorf("want the modules %q\n%s", want, result)
+		}
+	}
+}

@@ -1,0 +1,15 @@
+/* A stand-in for an MPI library that lacks the large-count functions. */
+#include <unistd.h>
+
+int MPI_Init(void) { return 0; }
+
+/* No function of MPI has more arguments. */
+int MPI_Rget_accumulate(long a, long b, long c, long d, long e, long f, long g, long h, long i, long j, long k, long l,
+                        long m) {
+    long arguments[] = {a, b, c, d, e, f, g, h, i, j, k, l, m};
+    for (int n = 0; n < 13; n++) {
+        if (arguments[n] != n + 1) return 1;
+    }
+    usleep(200000);
+    return 42;
+}
