@@ -20,6 +20,7 @@ var yielding = []string{
 	"OMPI_MCA_mpi_yield_when_idle=1",
 	"MPIR_CVAR_CH4_PROGRESS_THROTTLE=1",
 	"MPIR_CVAR_CH4_PROGRESS_THROTTLE_NO_PROGRESS_COUNT=16",
+	"I_MPI_WAIT_MODE=1",
 }
 
 // Two threads share each place, so one that waits must sleep. The variables in spinTimes would override that.

@@ -59,8 +59,8 @@ void offer_thread(void) {
     read_mask(0, &mask);
     for (int i = 0; i < place_count; i++) {
         if (!same_mask(&mask, &places[i].cpus) || pthread_setspecific(has_place, &places[i]) != 0) continue;
-        bool is_second = places[i].threads++ > 0;
-        own->guest_count += is_second && atomic_compare_exchange_strong(&own->guests[i], &(pid_t){0}, KERNEL(SYS_gettid));
+        if (places[i].threads++ == 0) continue;
+        own->guest_count += atomic_compare_exchange_strong(&own->guests[i], &(pid_t){0}, KERNEL(SYS_gettid));
     }
 }
 
@@ -84,7 +84,8 @@ static struct group *map_group(const char *path) {
 }
 
 bool join_group(void) {
-    const char *path = getenv("GORUN_LEND_FILE"), *seat = getenv("GORUN_LEND_SEAT"), *list = getenv("GORUN_LEND_PLACES");
+    const char *path = getenv("GORUN_LEND_FILE"), *seat = getenv("GORUN_LEND_SEAT");
+    const char *list = getenv("GORUN_LEND_PLACES");
     struct stat namespace;
     if (!path || !seat || !list || !stat_at(AT_FDCWD, "/proc/self/ns/pid", &namespace)) return false;
     if (!read_places(list) || !(group = map_group(path)) || pthread_key_create(&has_place, withdraw_thread) != 0) {
@@ -124,30 +125,39 @@ static bool is_busy(const struct seat *seat, int64_t now) {
     return seat->guest_count > 0 && seat->waits_until < now && seat->pid_namespace == own->pid_namespace;
 }
 
+/* A team may gain threads while this rank waits, so this is repeated before each nap. */
 static void fetch_guests(void) {
     for (int i = 0; i < place_count; i++) {
         pid_t tid = borrower->guests[i];
         /* If the borrower has been killed, the id may have gone to another process. */
-        if (!tid || KERNEL(SYS_tgkill, borrower->pid, tid, 0) != 0) continue;
+        if (!tid || tid == places[i].visitor || KERNEL(SYS_tgkill, borrower->pid, tid, 0) != 0) continue;
         places[i].visitor = tid;
         read_mask(tid, &places[i].visitors_home);
         set_mask(tid, &places[i].cpus);
     }
 }
 
-bool invite_guests(int64_t now) {
-    if (borrower && !takes_long_strides(borrower, now)) send_guests_home();
-    if (borrower && is_busy(borrower, now)) return true;
+/* Returns a busy neighbour whose guests are now this rank's to move, or NULL. */
+static struct seat *claim_borrower(int64_t now) {
     for (int i = 1; i < SEATS; i++) {
         struct seat *seat = &group->seats[(own - group->seats + i) % SEATS];
-        if (!is_busy(seat, now) || !takes_long_strides(seat, now)) continue;
-        if (seat->are_away || atomic_exchange(&seat->are_away, true)) continue;
-        send_guests_home();
-        borrower = seat;
-        fetch_guests();
-        return true;
+        bool wants_cores = is_busy(seat, now) && takes_long_strides(seat, now);
+        if (wants_cores && !seat->are_away && !atomic_exchange(&seat->are_away, true)) return seat;
     }
-    return false;
+    return NULL;
+}
+
+bool invite_guests(int64_t now) {
+    if (borrower && !takes_long_strides(borrower, now)) send_guests_home();
+    /* The guests of a borrower that has come to wait too stay until their places are needed. */
+    if (!borrower || !is_busy(borrower, now)) {
+        struct seat *next_borrower = claim_borrower(now);
+        if (!next_borrower) return false;
+        send_guests_home();
+        borrower = next_borrower;
+    }
+    fetch_guests();
+    return true;
 }
 
 void send_guests_home(void) {

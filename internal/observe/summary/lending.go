@@ -13,8 +13,9 @@ import (
 	"gorun/placement"
 )
 
-// barrierCost is how much longer a parallel region or a barrier takes under --lend, where threads sleep in it.
-const barrierCost = 15 * time.Microsecond
+// Under --lend, threads sleep in each parallel region and barrier. That takes barrierCost longer if they share a core,
+// and wakingCost more if an idle core must be woken. Both were measured in a virtual machine, where waking is slow.
+const barrierCost, wakingCost = 7 * time.Microsecond, 60 * time.Microsecond
 
 // lendingAdvice returns a sentence to add to a remedy, if --lend would pay.
 func (report *Report) lendingAdvice(parties []*party, pace pace) string {
@@ -64,5 +65,6 @@ func (r *rankSummary) savingWith(lender *rankSummary, wait time.Duration) time.D
 	}
 	parallel := min(r.Waits.Parallel.Seconds()/r.outsideMPI().Seconds(), 1)
 	faster := 1 + min(lender.capacity/r.capacity, 1) // the team is only doubled
-	return time.Duration(float64(wait) * parallel * (1 - 1/faster))
+	waking := (time.Duration(r.Waits.Barriers) * wakingCost).Seconds() / r.outsideMPI().Seconds()
+	return time.Duration(float64(wait) * max(parallel*(1-1/faster)-waking, 0))
 }

@@ -141,7 +141,7 @@ func wrap(text string, width int) []string {
 		} else if i := strings.LastIndexAny(text[:width], " ,"); i > 0 {
 			end = i + 1
 		}
-		lines, text = append(lines, strings.TrimRight(text[:end], " ")), text[end:]
+		lines, text = append(lines, strings.TrimRight(text[:end], " ")), strings.TrimLeft(text[end:], " ")
 	}
 	return append(lines, text)
 }

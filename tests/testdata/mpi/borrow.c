@@ -89,9 +89,6 @@ int main(int argc, char **argv)
 		return 2;
 	MPI_Init_thread(&argc, &argv, MPI_THREAD_FUNNELED, &provided);
 	MPI_Comm_rank(MPI_COMM_WORLD, &rank);
-	if (rank == atoi(argv[1]))
-		work(team);
-	MPI_Barrier(MPI_COMM_WORLD); /* the whole team exists before the long wait begins */
 	if (rank == atoi(argv[1])) {
 		double begun = omp_get_wtime();
 		while (getenv("GORUN_LEND_FILE") && shares_a_mask(team) && omp_get_wtime() - begun < PATIENCE)
