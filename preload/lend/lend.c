@@ -14,6 +14,7 @@ static bool has_joined;
 
 /* Only the thread that has started MPI lends, since others may well wait while the rank works. */
 PER_THREAD bool is_primary, is_offered;
+PER_THREAD int open_regions;
 
 /* A wait is a series of rounds in which MPI has nothing to do. It may span the calls of a loop that polls. */
 static struct {
@@ -40,7 +41,7 @@ static void end_wait(void) {
     wake_group(); /* the call may have sent what a lender is waiting for */
 }
 
-/* Returns whether the thread has waited in some other way than by yielding, or is to spin a little longer. */
+/* Returns false if the thread should yield: within a region, another thread of its team may be waiting for the core. */
 static bool count_round(void) {
     int64_t now = nanoseconds(CLOCK_MONOTONIC);
     /* After a nap the caches are cold, and MPI gets a few rounds to look at everything that it polls. */
@@ -57,7 +58,7 @@ static bool count_round(void) {
     if (!wait.is_announced) wake_group(); /* a lender may be what this rank is waiting for */
     wait.is_announced = true;
     if (waited < PATIENCE || now - wait.woken < waking) return true;
-    if (!invite_guests(now)) return false;
+    if (!invite_guests(now)) return open_regions == 0;
     wait_until(INT64_MAX);
     nap(MIN(waited / NAP_PART, LONGEST_NAP));
     wait.last_round = wait.woken = nanoseconds(CLOCK_MONOTONIC);
@@ -76,6 +77,7 @@ static bool idles(enum kind kind) {
 
 static void enters(enum kind kind, enum activity activity) {
     (void)activity;
+    open_regions += kind == REGION;
     if (kind == SLEEP) idles(SLEEP);
     if (is_primary && (kind == REGION || kind == BARRIER)) {
         send_guests_home(); /* if the rank has given up polling */
@@ -88,6 +90,7 @@ static void enters(enum kind kind, enum activity activity) {
 
 static void leaves(enum kind kind, enum activity activity, bool in_vain) {
     (void)activity;
+    open_regions -= kind == REGION;
     if (kind == MPI_START && !has_joined) {
         int saved = errno;
         choose_longest_gap();

@@ -6,14 +6,14 @@ import (
 	"gorun/tests/internal/harness"
 )
 
-// twoRanks is gorun with two ranks on two cores.
-func twoRanks(b *testing.B, name string, flags ...string) candidate {
+// onTwoCores is gorun with two ranks on two cores.
+func onTwoCores(b *testing.B, name string, flags ...string) candidate {
 	return candidate{name, gorun(b).with("-np", "2", "--cpu-set", "0,1").with(flags...).args}
 }
 
 // BenchmarkLend compares a job on fixed cores with the same job under --lend, so its ratios are gains.
 func BenchmarkLend(b *testing.B) {
-	launchers := []candidate{twoRanks(b, "fixed"), twoRanks(b, "lend", "--lend")}
+	launchers := []candidate{onTwoCores(b, "fixed"), onTwoCores(b, "lend", "--lend")}
 	for _, library := range []harness.MPILibrary{harness.OpenMPI4, harness.OpenMPI5, harness.MPICH5} {
 		programs := [][2]string{{"libgomp", library.Uneven(b)}, {"libomp", library.UnevenWithLibomp(b)}}
 		for _, program := range programs {
@@ -35,7 +35,7 @@ func BenchmarkLend(b *testing.B) {
 
 // BenchmarkTimedCalls is what --summary costs a job, whose loops are ever shorter until it only calls and waits.
 func BenchmarkTimedCalls(b *testing.B) {
-	launchers := []candidate{twoRanks(b, "summary", "--summary"), twoRanks(b, "plain")}
+	launchers := []candidate{onTwoCores(b, "summary", "--summary"), onTwoCores(b, "plain")}
 	for _, size := range [][3]string{
 		{"long", "100", "3000000"}, {"tiny", "20000", "15000"}, {"1us", "200000", "1000"}, {"empty", "500000", "0"},
 	} {
