@@ -52,7 +52,8 @@ func TestFortranAndPythonAreTimed(t *testing.T) {
 }
 
 func TestABalancedJobDrawsNoFinding(t *testing.T) {
-	harness.TwoRanks(t, "--summary", harness.OpenMPI4.Uneven(t), "1", "150").Run().WantStatus(0).WantStderr("No findings")
+	harness.TwoRanks(t, "--summary", harness.OpenMPI4.Uneven(t), "1", "150").Run().
+		WantStatus(0).WantStderr("No findings")
 }
 
 func TestWaitsInOpenMPAreTrue(t *testing.T) {
@@ -95,7 +96,8 @@ func TestWithoutTheLibraryTheBalanceIsNotJudged(t *testing.T) {
 // Rank 1 is inside its first reduction from start to end.
 func TestAWaitThatNeverEndsIsCountedAndLeavesTheStackAsItIs(t *testing.T) {
 	program := harness.OpenMPI4.CompileFile(t, "tests/testdata/mpi/uneven.c", "-g", "-fopenmp")
-	cmd := harness.TwoRanks(t, "--timeout", "2", "--get-stack-traces", program, "1000000000", "1", "block", "100000000000")
+	cmd := harness.TwoRanks(t, "--timeout", "2", "--get-stack-traces").
+		Then(program, "1000000000", "1", "block", "100000000000")
 	result, summary := summarized(t, cmd)
 	if mpi := summary.Ranks[1].MPI; mpi == nil || *mpi < 0.9 {
 		t.Errorf("want rank 1 in MPI throughout\n%s", result)

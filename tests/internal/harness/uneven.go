@@ -45,7 +45,8 @@ func (r Result) UnevenRanks(t testing.TB) (ranks [2]UnevenRank) {
 	for id := range ranks {
 		prefix, rank := fmt.Sprint("rank ", id, " "), &ranks[id]
 		i := slices.IndexFunc(lines, func(line string) bool { return strings.HasPrefix(line, prefix) })
-		if n, _ := fmt.Sscanf(lines[max(i, 0)], prefix+"mpi %f team %d cpus %s", &rank.MPI, &rank.Team, &rank.CPUs); n == 0 {
+		read, _ := fmt.Sscanf(lines[max(i, 0)], prefix+"mpi %f team %d cpus %s", &rank.MPI, &rank.Team, &rank.CPUs)
+		if read == 0 {
 			t.Fatalf("rank %d has not said how long it waited\n%s", id, r)
 		}
 	}
@@ -55,7 +56,8 @@ func (r Result) UnevenRanks(t testing.TB) (ranks [2]UnevenRank) {
 // TwoRanks prepares two ranks with one CPU each.
 func TwoRanks(t *testing.T, args ...string) *Cmd {
 	t.Helper()
-	return Gorun(t, args...).Flags("-np", "2", "--use-hwthread-cpus", "--cpu-set", "os:"+NewOpenMPRank(t, Libgomp).Both())
+	cpus := NewOpenMPRank(t, Libgomp).Both()
+	return Gorun(t, args...).Flags("-np", "2", "--use-hwthread-cpus", "--cpu-set", "os:"+cpus)
 }
 
 // WantCallsOfStandInTimed builds testdata/calls/caller.c with a compiler and flags, and checks that the job which
@@ -63,7 +65,8 @@ func TwoRanks(t *testing.T, args ...string) *Cmd {
 func WantCallsOfStandInTimed(t *testing.T, compiler string, system, flags []string, run func(program string) *Cmd) {
 	t.Helper()
 	library := Compile(t, compiler, "tests/testdata/calls/standin.c", append(system, "-shared", "-fPIC")...)
-	cmd := run(Compile(t, compiler, "tests/testdata/calls/caller.c", slices.Concat(system, flags, []string{library})...))
+	flags = slices.Concat(system, flags, []string{library})
+	cmd := run(Compile(t, compiler, "tests/testdata/calls/caller.c", flags...))
 	read := Summarized(t, cmd)
 	result := cmd.Run().WantStatus(0)
 	if rank := read().Ranks[0]; rank.MPI == nil || *rank.MPI*rank.Seconds < 0.39 {
