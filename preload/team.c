@@ -60,13 +60,26 @@ static bool is_pinned(const struct thread *thread) {
 /* Whether the program has left the calling thread where it was. */
 static bool is_unmoved(void) { return is_pinned(&self) || runs_on(0, &team.home); }
 
+/* Whether the calling thread, which has this mask, is on its place or on one that a neighbour has lent it. */
+static bool is_placed(const struct mask *mask) {
+    return same_mask(mask, &self.place) ||
+           (self.is_worker && !is_within(mask, &team.home) && find_variable(environ, "GORUN_LEND_FILE"));
+}
+
+/* Not inlined, so that its mask takes up stack only while it runs. */
+__attribute__((noinline)) static bool runs_on_a_place(void) {
+    struct mask mask;
+    read_mask(0, &mask);
+    return is_placed(&mask);
+}
+
 static void read_unpinned(struct mask *mask) {
     read_mask(0, mask);
-    if (may_be_pinned(&self) && same_mask(mask, &self.place)) *mask = team.home;
+    if (may_be_pinned(&self) && is_placed(mask)) *mask = team.home;
 }
 
 bool unpin(void) {
-    if (!may_be_pinned(&self) || self.bound_child == getpid() || !runs_on(0, &self.place)) return false;
+    if (!may_be_pinned(&self) || self.bound_child == getpid() || !runs_on_a_place()) return false;
     set_mask(0, &team.home);
     return true;
 }

@@ -116,7 +116,7 @@ func (r *Report) verdict() (sentences []string) {
 	sentences = append(sentences, r.againstDefault())
 	hasLent := func(row *row) bool { return row.Lends && len(row.Figures) > 0 }
 	if len(r.search.Bases) > 0 && slices.ContainsFunc(r.rows, hasLent) && !r.best.Lends {
-		sentences = append(sentences, "--lend showed no gain that is worth keeping.")
+		sentences = append(sentences, "No layout with --lend was clearly better.")
 	}
 	return sentences
 }

@@ -75,8 +75,8 @@ func seat(plan *placement.Plan, group []placement.RankID) {
 	}
 }
 
-const noNeighbour = "a rank needs a neighbour, with the CPUs of both within one NUMA node and shared with no other " +
-	"rank; try more ranks with fewer cores each"
+const noNeighbour = "a rank needs a neighbour in its NUMA node, and both need CPUs of their own that lie wholly " +
+	"there; try more ranks with fewer cores each"
 
 // obstacle says why a rank can be in no group, or returns "".
 func obstacle(rank placement.Rank, node placement.PlannedNode, ranksOnNode int, p Program) string {

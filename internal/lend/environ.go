@@ -46,10 +46,13 @@ func Waiting(env []string) []string {
 // Describe returns env with the variables that the module reads. dir is one that the job has to itself on the node.
 func (s Seat) Describe(env []string, dir string) []string {
 	lowest := slices.Collect(s.Group.All())[0] // no other group has it
+	places := lists.Unique(s.Places)
+	// BLIS spins in barriers of its own, which takes many times longer with two threads on a core.
+	env = environ.Default(env, fmt.Sprint("BLIS_NUM_THREADS=", max(len(places), 1)))
 	return environ.Set(env,
 		"GORUN_LEND_FILE="+filepath.Join(dir, fmt.Sprint("lend-", lowest)),
 		fmt.Sprint("GORUN_LEND_SEAT=", s.Number),
-		"GORUN_LEND_PLACES="+strings.Join(lists.Map(lists.Unique(s.Places), cpuset.CPUs.String), ":"))
+		"GORUN_LEND_PLACES="+strings.Join(lists.Map(places, cpuset.CPUs.String), ":"))
 }
 
 func stopsYielding(variable string) bool {

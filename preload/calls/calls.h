@@ -12,24 +12,28 @@
 
 #include "../preload.h"
 
-/* What a thread is doing. internal/observe/summary/usage has the same numbers. */
+/* What a thread is doing. internal/observe/summary/waits has the same numbers. */
 enum activity { AT_WORK, IN_OPENMP, IN_MPI, STARTING_MPI, ACTIVITIES };
 
 enum kind {
     MPI_START, /* MPI_Init and its like */
     MPI_CALL,
-    MPI_POLL, /* returns at once, and says whether it has found anything */
-    SLEEP,    /* nanosleep and its like */
-    YIELD,    /* sched_yield */
-    PROGRESS, /* one round of a network library's polling, which returns 0 if nothing has happened */
-    REGION,   /* runs a parallel region */
+    MPI_POLL,   /* returns at once, whether or not it has found anything */
+    SLEEP,      /* nanosleep and its like */
+    TIMED_WAIT, /* poll and its like, in which some programs sleep */
+    YIELD,      /* sched_yield */
+    PROGRESS,   /* one round of a network library's polling, which returns 0 if nothing has happened */
+    REGION,     /* runs a parallel region */
     BARRIER,
     RUNTIME, /* any other call of an OpenMP runtime that may wait, or takes a task */
     BODY,    /* the program's own code for a region or a task, which the runtime calls */
 };
 
-/* A SLEEP or YIELD is reported only if it follows an MPI_POLL that has found nothing, since only then may it be part of
- * a wait for MPI. What MPI itself calls is not reported, except to `idles`. */
+static inline bool is_pause(enum kind kind) { return kind == SLEEP || kind == TIMED_WAIT || kind == YIELD; }
+
+/* A pause is reported only if it follows an MPI_POLL that has found nothing, since only then may it be part of a wait
+ * for MPI. What MPI itself calls is not reported, except to `idles`. An error handler that throws leaves a call of MPI
+ * without `leaves`. */
 struct listener {
     void (*enters)(enum kind kind, enum activity activity);
     /* `activity` is what the thread returns to. `in_vain` says that it was polling, and has found nothing so far. */
@@ -41,6 +45,8 @@ struct listener {
 
 /* For a module's constructor. */
 EXPORT void gorun_listen(const struct listener *listener);
+/* Whether some function is not watched, because all thunks were taken. */
+EXPORT extern bool gorun_misses_calls;
 
 #define MICROSECOND 1000L
 #define MILLISECOND 1000000L
@@ -53,23 +59,35 @@ static inline int64_t nanoseconds(clockid_t clock) {
 
 /* ---- names.c ---- */
 
-/* How the functions whose names start with a prefix are called. */
+/* What a thunk must know of a function's arguments. */
+enum arguments {
+    PLAIN,
+    /* A poll stores 0 in its second, third or fourth argument if it has found nothing. */
+    ANSWER_2,
+    ANSWER_3,
+    ANSWER_4,
+    TESTS_REQUEST, /* ANSWER_2, for the request in the first */
+    /* One of them is a BODY. */
+    GNU_BODY,
+    GNU_BODY_WITH_REDUCTIONS,
+    GNU_TASK,
+    LLVM_BODY,
+    LLVM_TASK,
+};
+
 struct signature {
-    const char *prefix;
     enum kind kind;
-    /* The position, from 1, of the argument that receives a poll's answer, or that is a BODY. 0 if there is none. */
-    int argument;
+    enum arguments arguments;
 };
 
 /* Returns NULL for a function that is not watched. */
-const struct signature *signature_of(const char *name);
-
-#define LLVM_REGION "__kmpc_fork_call"
+const struct signature *signature_of(const char *name, bool has_version);
 
 /* ---- thunks.c ---- */
 
-/* Returns the function itself once all thunks are taken. */
-void *thunk_for(void *function, const struct signature *signature);
+/* `slot` is NULL, or else the slot that `function` will fill in if it is the loader's stub for lazy binding. The
+ * function itself is returned once all thunks are taken. */
+void *thunk_for(void *function, const struct signature *signature, void **slot);
 
 /* libomp's routine for calling a region's body, which has an argument for each variable that it shares. */
 extern int (*invoke_microtask)(void *body, int global_id, int id, int count, long *arguments, void **frame);

@@ -21,28 +21,15 @@ static const ElfW(Phdr) *segment_at(const struct dl_phdr_info *file, ElfW(Word) 
     return NULL;
 }
 
-/* Searches a file and the libraries that it needs. */
-static void *look_in(const char *path, const char *name) {
-    void *handle = *path ? dlopen(path, RTLD_LAZY | RTLD_NOLOAD) : NULL;
-    void *function = handle ? dlsym(handle, name) : NULL;
-    if (handle) dlclose(handle);
-    return function;
-}
-
-/* Returns what the loader would bind a file's call to, or NULL. */
-static void *resolve(const struct dl_phdr_info *file, const char *name) {
-    void *function = dlsym(RTLD_DEFAULT, name);
-    if (!function) return look_in(file->dlpi_name, name);
-    Dl_info holder;
-    const ElfW(Sym) *symbol = NULL;
-    dladdr1(function, &holder, (void **)&symbol, RTLD_DL_SYMENT);
-    if (!symbol || symbol->st_shndx != SHN_UNDEF) return function;
-    /* A program that takes a function's address may hold a stub for it, which would lead back to the thunk. */
-    for (const struct link_map *library = _r_debug.r_map; library; library = library->l_next) {
-        function = look_in(library->l_name, name);
-        if (function && dladdr(function, &holder) && strcmp(holder.dli_fname, library->l_name) == 0) return function;
+/* Any libomp's routine will do, so this need not be the one that the file is bound to. It must then stay loaded. */
+static void find_invoker(const struct dl_phdr_info *file) {
+    void *handle = dlopen(*file->dlpi_name ? file->dlpi_name : NULL, RTLD_LAZY | RTLD_NOLOAD);
+    void *invoker = dlsym(handle, "__kmp_invoke_microtask");
+    Dl_info runtime;
+    if (invoker && dladdr(invoker, &runtime) && dlopen(runtime.dli_fname, RTLD_LAZY | RTLD_NOLOAD)) {
+        invoke_microtask = invoker;
     }
-    return NULL;
+    if (handle) dlclose(handle);
 }
 
 static void write_slot(const struct dl_phdr_info *file, void **slot, void *value) {
@@ -55,22 +42,20 @@ static void write_slot(const struct dl_phdr_info *file, void **slot, void *value
     if (is_sealed) mprotect((void *)page, size, PROT_READ);
 }
 
-static void rebind(const struct dl_phdr_info *file, void **slot, unsigned type, const char *name) {
-    const struct signature *signature = signature_of(name);
-    if (!signature || !*slot || !(segment_at(file, PT_LOAD, slot)->p_flags & PF_W)) return;
-    if (type == POINTER && *slot != resolve(file, name)) return; /* a variable, which a constructor has changed */
-    /* Until its first call, a lazily bound slot points to the file's own stub. */
-    void *function = type == CALL_SLOT && segment_at(file, PT_LOAD, *slot) ? resolve(file, name) : *slot;
-    if (strcmp(name, LLVM_REGION) == 0 && !invoke_microtask) {
-        invoke_microtask = resolve(file, "__kmp_invoke_microtask");
-        if (!invoke_microtask) return;
-    }
-    if (function) write_slot(file, slot, thunk_for(function, signature));
+static void rebind(const struct dl_phdr_info *file, void **slot, unsigned type, const struct signature *signature) {
+    if (!*slot || !(segment_at(file, PT_LOAD, slot)->p_flags & PF_W)) return;
+    if (signature->arguments == LLVM_BODY && !invoke_microtask) find_invoker(file);
+    if (signature->arguments == LLVM_BODY && !invoke_microtask) return;
+    /* Until its first call, a lazily bound slot points to a stub in the file itself. Only the loader can tell what that
+     * will find, with all its scopes and versions. */
+    bool may_be_lazy = type == CALL_SLOT && segment_at(file, PT_LOAD, *slot);
+    write_slot(file, slot, thunk_for(*slot, signature, may_be_lazy ? slot : NULL));
 }
 
-/* The entries of a file's dynamic section, by their tags. */
+/* The entries of a file's dynamic section, by their tags. DT_VERSYM's is kept as VERSIONS. */
+enum { VERSIONS = DT_NUM };
 struct dynamic {
-    uintptr_t entry[DT_NUM];
+    uintptr_t entry[VERSIONS + 1];
 };
 
 static const void *table_of(const struct dl_phdr_info *file, const struct dynamic *dynamic, int tag) {
@@ -82,12 +67,15 @@ static void rebind_table(const struct dl_phdr_info *file, const struct dynamic *
     const ElfW(Rela) *first = table_of(file, dynamic, tag);
     const ElfW(Sym) *symbols = table_of(file, dynamic, DT_SYMTAB);
     const char *names = table_of(file, dynamic, DT_STRTAB);
+    const ElfW(Versym) *versions = dynamic->entry[VERSIONS] ? table_of(file, dynamic, VERSIONS) : NULL;
     for (const ElfW(Rela) *entry = first; entry < first + dynamic->entry[size_tag] / sizeof *entry; entry++) {
         unsigned type = ELF64_R_TYPE(entry->r_info);
         if (type != CALL_SLOT && type != ADDRESS_SLOT && type != POINTER) continue;
         const ElfW(Sym) *symbol = &symbols[ELF64_R_SYM(entry->r_info)];
         bool is_function = ELF64_ST_TYPE(symbol->st_info) == STT_FUNC || ELF64_ST_TYPE(symbol->st_info) == STT_NOTYPE;
-        if (is_function) rebind(file, (void **)(file->dlpi_addr + entry->r_offset), type, names + symbol->st_name);
+        bool has_version = versions && versions[symbol - symbols] > VER_NDX_GLOBAL;
+        const struct signature *signature = is_function ? signature_of(names + symbol->st_name, has_version) : NULL;
+        if (signature) rebind(file, (void **)(file->dlpi_addr + entry->r_offset), type, signature);
     }
 }
 
@@ -99,6 +87,7 @@ static int rebind_file(struct dl_phdr_info *file, size_t size, void *address) {
     struct dynamic dynamic = {0};
     for (const ElfW(Dyn) *entry = (void *)(file->dlpi_addr + section->p_vaddr); entry->d_tag != DT_NULL; entry++) {
         if (entry->d_tag < DT_NUM) dynamic.entry[entry->d_tag] = entry->d_un.d_val;
+        if (entry->d_tag == DT_VERSYM) dynamic.entry[VERSIONS] = entry->d_un.d_val;
     }
     rebind_table(file, &dynamic, DT_RELA, DT_RELASZ);
     rebind_table(file, &dynamic, DT_JMPREL, DT_PLTRELSZ);

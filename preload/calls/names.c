@@ -1,79 +1,103 @@
-/* Which functions are watched. Each takes at most 13 arguments, except for LLVM_REGION, and neither takes nor returns a
- * floating-point number. */
+/* Which functions are watched. Each takes at most 13 arguments, except for the one with an LLVM_BODY, and neither takes
+ * nor returns a floating-point number. Programs do give names such as MPI_Allsum to functions of their own, so a name
+ * must match in full, unless its prefix belongs to a compiler. */
 #include "calls.h"
 
-#define CALL(prefix) {prefix, MPI_CALL, 0}
-/* An exception to a later prefix. */
-#define NOT(prefix) {prefix, .argument = -1}
-
-/* The first prefix that matches counts, so a prefix covers the large-count and persistent forms too. The calls that are
- * missing neither wait nor move data. */
-static const struct signature mpi[] = {
-    NOT("Initialized"), {"Init", MPI_START, 0}, {"Session_init", MPI_START, 0},
-
-    NOT("Test_cancelled"), {"Testall", MPI_POLL, 3}, {"Testany", MPI_POLL, 4}, {"Testsome", MPI_POLL, 3},
-    {"Test", MPI_POLL, 2}, {"Iprobe", MPI_POLL, 4}, {"Improbe", MPI_POLL, 4}, {"Parrived", MPI_POLL, 3},
-    {"Win_test", MPI_POLL, 2}, {"Request_get_status_any", MPI_POLL, 4}, {"Request_get_status_", MPI_POLL, 3},
-    {"Request_get_status", MPI_POLL, 2},
-
-    CALL("Send"), CALL("Ssend"), CALL("Bsend"), CALL("Rsend"), CALL("Recv"), CALL("Mrecv"), CALL("Probe"),
-    CALL("Mprobe"), CALL("Start"), CALL("Wait"), CALL("Pready"), CALL("Buffer_"), CALL("Pack"), CALL("Unpack"),
-    CALL("Isend"), CALL("Issend"), CALL("Ibsend"), CALL("Irsend"), CALL("Irecv"), CALL("Imrecv"),
-
-    CALL("Barrier"), CALL("Bcast"), CALL("All"), CALL("Gather"), CALL("Scatter"), CALL("Reduce"), CALL("Scan"),
-    CALL("Exscan"), CALL("Neighbor_"), CALL("Ibarrier"), CALL("Ibcast"), CALL("Iall"), CALL("Igather"),
-    CALL("Iscatter"), CALL("Ireduce"), CALL("Iscan"), CALL("Iexscan"), CALL("Ineighbor_"),
-
-    CALL("Get_accumulate"), NOT("Get_"), CALL("Get"), CALL("Put"), CALL("Accumulate"),
-    CALL("Fetch_and_op"), CALL("Compare_and_swap"), CALL("Rget"), CALL("Rput"), CALL("Raccumulate"), CALL("Win_"),
-    CALL("File_"),
-
-    CALL("Comm_create"), CALL("Comm_dup"), CALL("Comm_idup"), CALL("Comm_split"), CALL("Comm_free"),
-    CALL("Comm_spawn"), CALL("Comm_accept"), CALL("Comm_connect"), CALL("Comm_join"), CALL("Comm_disconnect"),
-    CALL("Intercomm_"), CALL("Cart_create"), CALL("Cart_sub"), CALL("Graph_create"), CALL("Dist_graph_create"),
-    CALL("Finalize"), CALL("Session_finalize"),
-    {NULL},
+/* Names are separated by blanks, and one that ends in '*' is a prefix. The first row that has a name counts. */
+struct row {
+    struct signature signature;
+    const char *names;
 };
 
-static const struct signature gnu[] = {
-    /* A region with task reductions has the runtime look into its body's argument, which thunks.c replaces. */
-    NOT("parallel_reductions"), NOT("parallel_end"), {"parallel", REGION, 1},
-    NOT("loop_end_nowait"), NOT("sections_end_nowait"),
-    {"barrier", BARRIER, 0}, {"loop_end", BARRIER, 0}, {"sections_end", BARRIER, 0}, {"single_copy", BARRIER, 0},
-    {"critical_start", RUNTIME, 0}, {"critical_name_start", RUNTIME, 0}, {"ordered_start", RUNTIME, 0},
-    {"loop_ordered", RUNTIME, 0}, {"loop_ull_ordered", RUNTIME, 0}, {"taskwait", RUNTIME, 0},
-    {"taskgroup_end", RUNTIME, 0}, {"taskloop", RUNTIME, 1},
-    {NULL},
+/* A name here also stands for its nonblocking, persistent and large-count forms. The calls that are missing neither
+ * wait nor move data. */
+static const struct row mpi[] = {
+    {{MPI_START, PLAIN}, "Init Init_thread Session"},
+    {{MPI_POLL, TESTS_REQUEST}, "Test"},
+    {{MPI_POLL, ANSWER_2}, "Win_test Request_get_status"},
+    {{MPI_POLL, ANSWER_3}, "Testall Testsome Parrived Request_get_status_all Request_get_status_some"},
+    {{MPI_POLL, ANSWER_4}, "Testany Iprobe Improbe Request_get_status_any"},
+    {{MPI_POLL, PLAIN}, "Win_sync"},
+    {{MPI_CALL, PLAIN},
+     "Send Ssend Bsend Rsend Recv Mrecv Sendrecv Sendrecv_replace Probe Mprobe Start Startall Wait Waitall Waitany "
+     "Waitsome Pready Pready_list Pready_range Buffer_detach Buffer_flush Pack Unpack "
+     "Barrier Bcast Gather Gatherv Scatter Scatterv Allgather Allgatherv Alltoall Alltoallv Alltoallw Reduce Allreduce "
+     "Reduce_scatter Reduce_scatter_block Reduce_local Scan Exscan Neighbor_allgather Neighbor_allgatherv "
+     "Neighbor_alltoall Neighbor_alltoallv Neighbor_alltoallw "
+     "Put Get Accumulate Get_accumulate Fetch_and_op Compare_and_swap Rput Rget Raccumulate Rget_accumulate "
+     "Win_create Win_create_dynamic Win_allocate Win_allocate_shared Win_free Win_fence Win_post Win_start "
+     "Win_complete Win_wait Win_lock Win_lock_all Win_unlock Win_unlock_all Win_flush Win_flush_all Win_flush_local "
+     "Win_flush_local_all "
+     "File_open File_close File_delete File_sync File_set_view File_set_size File_set_info File_set_atomicity "
+     "File_preallocate File_seek_shared File_read File_read_at* File_read_all* File_read_ordered* File_read_shared "
+     "File_write File_write_at* File_write_all* File_write_ordered* File_write_shared File_iread* File_iwrite* "
+     "Comm_create Comm_create_group Comm_create_from_group Comm_dup Comm_dup_with_info Comm_split Comm_split_type "
+     "Comm_free Comm_spawn Comm_spawn_multiple Comm_accept Comm_connect Comm_join Comm_disconnect Intercomm_create "
+     "Intercomm_merge Cart_create Cart_sub Graph_create Dist_graph_create Dist_graph_create_adjacent "
+     "Finalize Session_finalize"},
+    {.names = NULL},
 };
 
-static const struct signature llvm[] = {
-    {"barrier", BARRIER, 0}, {"cancel_barrier", BARRIER, 0}, NOT("end_reduce_nowait"),
-    {"end_reduce", BARRIER, 0}, {"copyprivate", BARRIER, 0}, {"reduce", RUNTIME, 0}, {"critical", RUNTIME, 0},
-    {"ordered", RUNTIME, 0}, {"omp_taskwait", RUNTIME, 0}, {"omp_wait_deps", RUNTIME, 0},
-    {"end_taskgroup", RUNTIME, 0}, {"taskloop", RUNTIME, 0}, {"omp_task_alloc", RUNTIME, 6},
-    {NULL},
+static const struct row gnu[] = {
+    {{REGION, GNU_BODY_WITH_REDUCTIONS}, "parallel_reductions"},
+    {{REGION, GNU_BODY}, "parallel parallel_sections parallel_loop_*"},
+    {{BARRIER, PLAIN}, "barrier* loop_end loop_end_cancel sections_end sections_end_cancel single_copy_*"},
+    {{RUNTIME, GNU_TASK}, "task taskloop taskloop_ull"},
+    {{RUNTIME, PLAIN}, "critical_start critical_name_start ordered_start loop_ordered_* loop_ull_ordered_* taskwait* "
+                       "taskgroup_end doacross_wait doacross_ull_wait"},
+    {.names = NULL},
 };
 
-/* These are whole names. */
-static const struct signature others[] = {
-    {LLVM_REGION, REGION, 3}, {"GOMP_task", RUNTIME, 1}, {"omp_set_lock", RUNTIME, 0}, {"omp_set_lock_", RUNTIME, 0},
-    {"sleep", SLEEP, 0}, {"usleep", SLEEP, 0}, {"nanosleep", SLEEP, 0}, {"clock_nanosleep", SLEEP, 0},
-    {"select", SLEEP, 0}, {"sched_yield", YIELD, 0}, {"ucp_worker_progress", PROGRESS, 0},
+static const struct row llvm[] = {
+    {{REGION, LLVM_BODY}, "fork_call"},
+    {{BARRIER, PLAIN}, "barrier cancel_barrier end_reduce copyprivate"},
+    {{RUNTIME, LLVM_TASK}, "omp_task_alloc"},
+    {{RUNTIME, PLAIN}, "reduce* critical* ordered omp_taskwait* omp_wait_deps end_taskgroup taskloop* doacross_wait"},
+    {.names = NULL},
 };
 
-static const struct signature *find(const struct signature *table, const char *name) {
-    while (table->prefix && !starts_with(name, table->prefix)) table++;
-    return table->prefix && table->argument >= 0 ? table : NULL;
+static const struct row libc[] = {
+    {{SLEEP, PLAIN}, "sleep usleep nanosleep clock_nanosleep"},
+    {{TIMED_WAIT, PLAIN}, "select poll epoll_wait sem_timedwait sem_clockwait pthread_cond_timedwait"},
+    {{YIELD, PLAIN}, "sched_yield"},
+    {.names = NULL},
+};
+
+static const struct signature *find(const struct row *row, const char *name) {
+    for (; row->names; row++) {
+        for (const char *word = row->names, *end; *word; word = end + (*end == ' ')) {
+            end = strchrnul(word, ' ');
+            size_t length = end - word - (end[-1] == '*');
+            if (strncmp(name, word, length) == 0 && (word[length] == '*' || !name[length])) return &row->signature;
+        }
+    }
+    return NULL;
 }
 
-const struct signature *signature_of(const char *name) {
-    for (size_t i = 0; i < COUNT(others); i++) {
-        if (*name == *others[i].prefix && strcmp(name, others[i].prefix) == 0) return &others[i];
-    }
-    if (starts_with(name, "MPI_") || starts_with(name, "PMPI_")) return find(mpi, strchr(name, '_') + 1);
+static void cut_suffix(char *name, const char *suffix) {
+    size_t stem = strlen(name) - strlen(suffix);
+    if (strlen(name) > strlen(suffix) && strcmp(name + stem, suffix) == 0) name[stem] = '\0';
+}
+
+static const struct signature *find_in_mpi(const char *name) {
+    char plain[48] = "";
+    strncat(plain, name, sizeof plain - 1);
+    cut_suffix(plain, "_c");
+    cut_suffix(plain, "_init");
+    const struct signature *found = find(mpi, plain);
+    if (found || plain[0] != 'I' || plain[1] < 'a' || plain[1] > 'z') return found;
+    plain[1] += 'A' - 'a';
+    return find(mpi, plain + 1);
+}
+
+const struct signature *signature_of(const char *name, bool has_version) {
+    static const struct signature progress = {PROGRESS, PLAIN};
+    if (starts_with(name, "MPI_") || starts_with(name, "PMPI_")) return find_in_mpi(strchr(name, '_') + 1);
     if (starts_with(name, "__kmpc_")) return find(llvm, name + strlen("__kmpc_"));
-    if (!starts_with(name, "GOMP_")) return NULL;
     /* Before version 4.9, GCC started a region with a call that returned while the body was still needed. */
     if (starts_with(name, "GOMP_parallel") && strstr(name, "_start")) return NULL;
-    return find(gnu, name + strlen("GOMP_"));
+    if (starts_with(name, "GOMP_")) return find(gnu, name + strlen("GOMP_"));
+    if (strcmp(name, "ucp_worker_progress") == 0) return &progress;
+    /* glibc's functions have versions, unlike a program's own "select". */
+    return has_version && *name != '_' ? find(libc, name) : NULL;
 }

@@ -4,7 +4,7 @@
 #include "calls.h"
 
 /* Every integer or pointer argument takes one word. The first are in registers, and the rest on the caller's stack.
- * Passing on more words than a function has does no harm. */
+ * A function ignores the words that it has no use for. */
 #if defined __x86_64__
 #define IN_REGISTERS long a, long b, long c, long d, long e, long f
 #define REGISTERS a, b, c, d, e, f
@@ -22,13 +22,20 @@
 
 typedef long any_function(long, ...);
 
-/* A large MPI library has about 400 functions to watch, and each OpenMP task construct takes a thunk too. */
-#define THUNKS 1024
+/* Each function takes a thunk, as does each lazily bound slot and each of OpenMP's task constructs. A large MPI library
+ * has about 400 functions to watch, and as many slots in its Fortran bindings. */
+#define THUNKS 2048
 
 static struct target {
+    /* The function, or the lazily bound slot, that the thunk was made for. */
+    void *_Atomic key;
     any_function *_Atomic function;
     const struct signature *_Atomic signature;
+    /* NULL once the loader has bound the slot, or if there is none. */
+    void **_Atomic slot;
 } targets[THUNKS];
+
+static void *const thunks[THUNKS];
 
 static const struct listener *listeners[2];
 
@@ -40,14 +47,10 @@ PER_THREAD enum activity activity;
 PER_THREAD bool is_polling;
 
 /* Returns the activity that `leave` is to restore. */
-static inline enum activity enter(enum kind kind) {
-    static const enum activity during[] = {
-        [MPI_START] = STARTING_MPI, [MPI_CALL] = IN_MPI,   [MPI_POLL] = IN_MPI,   [SLEEP] = IN_MPI, [YIELD] = IN_MPI,
-        [REGION] = IN_OPENMP,       [BARRIER] = IN_OPENMP, [RUNTIME] = IN_OPENMP, [BODY] = AT_WORK,
-    };
+static inline enum activity enter(enum kind kind, enum activity during) {
     enum activity before = activity;
-    activity = during[kind];
-    EACH_LISTENER(enters(kind, during[kind]));
+    activity = during;
+    EACH_LISTENER(enters(kind, during));
     return before;
 }
 
@@ -65,16 +68,51 @@ static bool idle(enum kind kind) {
     return has_waited;
 }
 
-/* ---- Parallel regions, whose bodies are too many to get a thunk each ---- */
+/* ---- Passing a call on ---- */
 
+#if defined __aarch64__
+/* The loader's stub wants the slot's address in x16. This takes that and the stub from behind the STACKED words. */
+long call_stub(long, ...);
+__asm__(".pushsection .text\n.hidden call_stub\n.type call_stub, %function\n.balign 4\n"
+        "call_stub: ldp x16, x17, [sp, #40]\n br x17\n.popsection");
+#endif
+
+/* The loader's stub overwrites the slot on its way to the function, so the thunk is put back afterwards. */
+__attribute__((noinline)) static long bind_and_pass(IN_REGISTERS, const long *stack, struct target *target,
+                                                    void **slot) {
+#if defined __aarch64__
+    long result = call_stub(REGISTERS, STACKED(stack), slot, target->function);
+#else
+    long result = target->function(REGISTERS, STACKED(stack));
+#endif
+    void *bound = *(void *volatile *)slot, *thunk = thunks[target - targets];
+    if (bound == thunk) return result;
+    target->function = bound;
+    target->slot = NULL;
+    *slot = thunk;
+    return result;
+}
+
+static inline long pass(IN_REGISTERS, const long *stack, struct target *target) {
+    any_function *function = target->function;
+    void **slot = target->slot;
+    if (slot || function != target->function) return bind_and_pass(REGISTERS, stack, target, target->key);
+    return function(REGISTERS, STACKED(stack));
+}
+
+/* ---- OpenMP ---- */
+
+/* The bodies of regions are too many to get a thunk each. */
 struct region {
+    /* Where libgomp looks for a region's task reductions. */
+    void *reductions;
     void *body;
     int count;
     long *arguments;
 };
 
 static void run_gnu_body(const struct region *region) {
-    enter(BODY);
+    enter(BODY, AT_WORK);
     ((any_function *)region->body)(*region->arguments);
     leave(BODY, IN_OPENMP, false);
 }
@@ -82,65 +120,97 @@ static void run_gnu_body(const struct region *region) {
 __typeof__(invoke_microtask) invoke_microtask;
 
 static void run_llvm_body(const int *global_id, const int *id, const struct region *region) {
-    enter(BODY);
+    enter(BODY, AT_WORK);
     invoke_microtask(region->body, *global_id, *id, region->count, region->arguments, &(void *){NULL});
     leave(BODY, IN_OPENMP, false);
 }
 
+static const long no_words[8];
+
 /* The call is __kmpc_fork_call(location, count, body, arguments...). */
-static void run_llvm_region(any_function *fork_call, IN_REGISTERS, const long *stack) {
+static long run_llvm_region(IN_REGISTERS, const long *stack, struct target *target) {
     const long registers[] = {REGISTERS};
     size_t count = (int)b;
     long arguments[count + 1];
     for (size_t i = 3; i < 3 + count; i++) {
         arguments[i - 3] = i < COUNT(registers) ? registers[i] : stack[i - COUNT(registers)];
     }
-    fork_call(a, 1L, run_llvm_body, &(struct region){(void *)c, count, arguments});
+    struct region region = {NULL, (void *)c, count, arguments};
+    b = 1, c = (long)run_llvm_body, d = (long)&region;
+    return pass(REGISTERS, no_words, target);
 }
 
-/* ---- Passing a call on ---- */
+static long call_openmp(IN_REGISTERS, const long *stack, struct target *target, struct signature signature) {
+    static const struct signature task = {BODY, PLAIN};
+    struct region region = {NULL, (void *)a, 1, &(long){b}};
+    if (signature.arguments == GNU_BODY_WITH_REDUCTIONS) region.reductions = *(void **)b;
+    if (signature.kind == REGION && signature.arguments != LLVM_BODY) a = (long)run_gnu_body, b = (long)&region;
+    if (signature.arguments == GNU_TASK) a = (long)thunk_for((void *)a, &task, NULL);
+    if (signature.arguments == LLVM_TASK) f = (long)thunk_for((void *)f, &task, NULL);
 
-static long call_openmp(IN_REGISTERS, const long *stack, any_function *function, const struct signature *signature) {
-    static const struct signature task_body = {"", BODY, 0};
-    enum activity before = enter(signature->kind);
-    long result = 0;
-    if (signature->kind == REGION && signature->argument == 3) {
-        run_llvm_region(function, REGISTERS, stack);
-    } else if (signature->kind == REGION) {
-        struct region region = {(void *)a, 1, &(long){b}};
-        a = (long)run_gnu_body, b = (long)&region;
-        function(REGISTERS, STACKED(stack));
-    } else {
-        if (signature->argument == 1) a = (long)thunk_for((void *)a, &task_body);
-        if (signature->argument == 6) f = (long)thunk_for((void *)f, &task_body);
-        result = function(REGISTERS, STACKED(stack));
-    }
-    leave(signature->kind, before, false);
+    enum activity before = enter(signature.kind, signature.kind == BODY ? AT_WORK : IN_OPENMP);
+    long result = signature.arguments == LLVM_BODY ? run_llvm_region(REGISTERS, stack, target)
+                                                   : pass(REGISTERS, stack, target);
+    leave(signature.kind, before, false);
     return result;
 }
 
-__attribute__((noinline)) static long call(IN_REGISTERS, const long *stack, const struct target *target) {
-    any_function *function = target->function;
-    const struct signature *signature = target->signature;
-    enum kind kind = signature->kind;
-    bool pauses = kind == SLEEP || kind == YIELD;
-    if (activity >= IN_MPI || kind == PROGRESS || (pauses && !is_polling)) {
-        bool is_mpis = activity == IN_MPI;
-        if (is_mpis && pauses && idle(kind) && kind == YIELD) return 0;
-        long result = function(REGISTERS, STACKED(stack));
-        if (is_mpis && kind == PROGRESS && (int)result == 0) idle(kind);
+/* ---- MPI ---- */
+
+/* While the thread is inside MPI, this points to a word in the frame of call_mpi that holds its own address. */
+PER_THREAD const volatile uintptr_t *mpi_frame;
+
+static inline long call_mpi(IN_REGISTERS, const long *stack, struct target *target, struct signature signature) {
+    volatile uintptr_t mark = (uintptr_t)&mark;
+    mpi_frame = &mark;
+    int request = signature.arguments == TESTS_REQUEST && a ? *(const int *)a : 0;
+    enter(signature.kind, signature.kind == MPI_START ? STARTING_MPI : IN_MPI);
+    long result = pass(REGISTERS, stack, target);
+
+    bool in_vain = signature.kind == MPI_POLL && (int)result == 0;
+    const int *found = (const int *)(signature.arguments == ANSWER_4 ? d : signature.arguments == ANSWER_3 ? c : b);
+    if (in_vain && signature.arguments != PLAIN && *found) {
+        /* A loop may test a request again after it has finished. Only its finishing changes the handle. */
+        in_vain = signature.arguments == TESTS_REQUEST && is_polling && *(const int *)a == request;
+    }
+    leave(signature.kind, AT_WORK, in_vain);
+    mpi_frame = NULL;
+    return result;
+}
+
+/* An error handler may have left MPI by an exception or a longjmp, and so have given up the frame. */
+static inline bool is_inside_mpi(const void *stack) {
+    if (activity < IN_MPI) return false;
+    if (stack < (const void *)mpi_frame && *mpi_frame == (uintptr_t)mpi_frame) return true;
+    activity = AT_WORK;
+    return false;
+}
+
+__attribute__((noinline)) static long call(IN_REGISTERS, const long *stack, struct target *target) {
+    struct signature signature = *target->signature;
+    enum kind kind = signature.kind;
+    bool is_mpis = is_inside_mpi(stack);
+    /* A coroutine's stack may end just above its first frame, so nothing is read there without need. */
+    if (kind != MPI_CALL && kind != REGION && kind != RUNTIME) stack = no_words;
+
+    if (is_mpis || kind == PROGRESS || (is_pause(kind) && !is_polling)) {
+        bool may_idle = is_mpis && activity == IN_MPI;
+        if (may_idle && (kind == SLEEP || kind == YIELD) && idle(kind) && kind == YIELD) return 0;
+        long result = pass(REGISTERS, stack, target);
+        if (may_idle && kind == PROGRESS && (int)result == 0) idle(kind);
         return result;
     }
-    if (kind >= REGION) return call_openmp(REGISTERS, stack, function, signature);
-
-    enum activity before = enter(kind);
-    long result = function(REGISTERS, STACKED(stack));
-    const int *found = (const int *)(signature->argument == 2 ? b : signature->argument == 3 ? c : d);
-    leave(kind, before, pauses || (kind == MPI_POLL && (int)result == 0 && *found == 0));
+    if (kind >= REGION) return call_openmp(REGISTERS, stack, target, signature);
+    if (!is_pause(kind)) return call_mpi(REGISTERS, stack, target, signature);
+    enter(kind, activity);
+    long result = pass(REGISTERS, stack, target);
+    leave(kind, activity, true);
     return result;
 }
 
-/* Applies a macro to the octal numbers from 00000 to 01777. */
+/* ---- The thunks themselves ---- */
+
+/* These apply a macro to octal numbers, which they form by appending digits. */
 #define TIMES_8(X, n) X(n##0) X(n##1) X(n##2) X(n##3) X(n##4) X(n##5) X(n##6) X(n##7)
 #define TIMES_64(X, n)                                                                                          \
     TIMES_8(X, n##0) TIMES_8(X, n##1) TIMES_8(X, n##2) TIMES_8(X, n##3) TIMES_8(X, n##4) TIMES_8(X, n##5)       \
@@ -148,21 +218,29 @@ __attribute__((noinline)) static long call(IN_REGISTERS, const long *stack, cons
 #define TIMES_512(X, n)                                                                                         \
     TIMES_64(X, n##0) TIMES_64(X, n##1) TIMES_64(X, n##2) TIMES_64(X, n##3) TIMES_64(X, n##4) TIMES_64(X, n##5) \
     TIMES_64(X, n##6) TIMES_64(X, n##7)
-#define EACH_THUNK(X) TIMES_512(X, 00) TIMES_512(X, 01)
+#define EACH_THUNK(X) TIMES_512(X, 00) TIMES_512(X, 01) TIMES_512(X, 02) TIMES_512(X, 03)
 
 #define DEFINE(n) static long thunk_##n(IN_REGISTERS) { return call(REGISTERS, STACK, &targets[n]); }
 EACH_THUNK(DEFINE)
 #define LIST(n) thunk_##n,
 static void *const thunks[THUNKS] = {EACH_THUNK(LIST)};
 
+bool gorun_misses_calls;
+
 /* `targets` is a hash table, so that a function has one thunk, and its address is the same in every file. */
-void *thunk_for(void *function, const struct signature *signature) {
-    for (size_t tries = 0, i = (uintptr_t)function / 16 % THUNKS; tries < THUNKS; tries++, i = (i + 1) % THUNKS) {
-        any_function *holder = targets[i].function;
-        if (!holder && atomic_compare_exchange_strong(&targets[i].function, &holder, function)) {
-            targets[i].signature = signature;
+void *thunk_for(void *function, const struct signature *signature, void **slot) {
+    void *key = slot ? (void *)slot : function;
+    for (size_t tries = 0, i = (uintptr_t)key / 8 * 2654435761u % (THUNKS - 1); tries < THUNKS; tries++) {
+        struct target *target = &targets[(i + tries) % THUNKS];
+        bool is_new = !target->key && atomic_compare_exchange_strong(&target->key, &(void *){NULL}, key);
+        /* A slot that is met again belongs to a file that has taken the place of an unloaded one. */
+        if (is_new || (slot && target->key == key)) {
+            target->function = function;
+            target->slot = slot;
+            target->signature = signature;
         }
-        if (targets[i].function == function && targets[i].signature == signature) return thunks[i];
+        if (target->key == key && target->signature == signature) return thunks[target - targets];
     }
+    gorun_misses_calls = true;
     return function;
 }

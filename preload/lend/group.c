@@ -22,8 +22,9 @@ struct seat {
     atomic_int guest_count;
     APART _Atomic int64_t waits_until;
     APART _Atomic int64_t barriers;
-    /* Whether a lender has the guests. */
-    APART atomic_bool are_away;
+    atomic_int open_regions;
+    /* The number, from 1, of the seat that has the guests, or 0 if they are at home. */
+    APART atomic_int lender;
 };
 
 static struct group {
@@ -64,6 +65,13 @@ void offer_thread(void) {
     }
 }
 
+void leave_busy_lender(void) {
+    int lender = own->lender;
+    if (!lender || group->seats[(lender - 1) % SEATS].waits_until > nanoseconds(CLOCK_MONOTONIC)) return;
+    const struct place *place = pthread_getspecific(has_place);
+    if (place && own->guests[place - places] == KERNEL(SYS_gettid)) set_mask(0, &place->cpus);
+}
+
 /* Reads a list such as 0,12:1,13. */
 static bool read_places(const char *list) {
     places = calloc(MAX_PLACES, sizeof *places);
@@ -96,12 +104,14 @@ bool join_group(void) {
     pid_t holder = own->pid;
     if ((holder && kill(holder, 0) == 0) || !atomic_compare_exchange_strong(&own->pid, &holder, getpid())) return false;
     own->pid_namespace = namespace.st_ino;
-    own->guest_count = 0;
+    own->guest_count = own->open_regions = 0;
     for (int i = 0; i < place_count; i++) own->guests[i] = 0;
     return true;
 }
 
 void wait_until(int64_t time) { atomic_store_explicit(&own->waits_until, time, memory_order_relaxed); }
+
+void count_regions(int more) { own->open_regions += more; }
 
 void count_barrier(void) { atomic_store_explicit(&own->barriers, own->barriers + 1, memory_order_relaxed); }
 
@@ -122,7 +132,8 @@ static bool takes_long_strides(const struct seat *seat, int64_t now) {
 }
 
 static bool is_busy(const struct seat *seat, int64_t now) {
-    return seat->guest_count > 0 && seat->waits_until < now && seat->pid_namespace == own->pid_namespace;
+    return seat->open_regions > 0 && seat->guest_count > 0 && seat->waits_until < now &&
+           seat->pid_namespace == own->pid_namespace;
 }
 
 /* A team may gain threads while this rank waits, so this is repeated before each nap. */
@@ -142,14 +153,15 @@ static struct seat *claim_borrower(int64_t now) {
     for (int i = 1; i < SEATS; i++) {
         struct seat *seat = &group->seats[(own - group->seats + i) % SEATS];
         bool wants_cores = is_busy(seat, now) && takes_long_strides(seat, now);
-        if (wants_cores && !seat->are_away && !atomic_exchange(&seat->are_away, true)) return seat;
+        if (!wants_cores || seat->lender) continue;
+        if (atomic_compare_exchange_strong(&seat->lender, &(int){0}, own - group->seats + 1)) return seat;
     }
     return NULL;
 }
 
 bool invite_guests(int64_t now) {
     if (borrower && !takes_long_strides(borrower, now)) send_guests_home();
-    /* The guests of a borrower that has come to wait too stay until their places are needed. */
+    /* The guests of a borrower that is no longer busy stay until their places are needed. */
     if (!borrower || !is_busy(borrower, now)) {
         struct seat *next_borrower = claim_borrower(now);
         if (!next_borrower) return false;
@@ -167,7 +179,7 @@ void send_guests_home(void) {
         if (place->visitor && runs_on(place->visitor, &place->cpus)) set_mask(place->visitor, &place->visitors_home);
         place->visitor = 0;
     }
-    borrower->are_away = false;
+    borrower->lender = 0;
     borrower = NULL;
 }
 

@@ -21,6 +21,8 @@ static struct {
     int64_t begun, last_round, woken;
     /* A longer time between two rounds means that MPI or the program has done some work. */
     int64_t longest_gap;
+    /* When the last call of a loop that polls returned, or 0. */
+    int64_t polled;
     bool is_announced;
 } wait;
 
@@ -37,7 +39,7 @@ static void choose_longest_gap(void) {
 static void end_wait(void) {
     send_guests_home();
     if (wait.is_announced) wait_until(0);
-    wait.last_round = wait.woken = wait.is_announced = 0;
+    wait.last_round = wait.woken = wait.polled = wait.is_announced = 0;
     wake_group(); /* the call may have sent what a lender is waiting for */
 }
 
@@ -66,6 +68,15 @@ static bool count_round(void) {
     return true;
 }
 
+/* A program may do real work in tiny pieces between its polls, and a nap would hold that up. So a wait goes on only in
+ * a loop that is about as quick as an empty one. Waking up, and any interrupt, make single rounds slower. */
+static void judge_loop(void) {
+    static int slow_rounds;
+    bool is_slow = nanoseconds(CLOCK_MONOTONIC) - wait.polled > wait.longest_gap / 8;
+    slow_rounds = is_slow ? MIN(slow_rounds + 1, 8) : MAX(slow_rounds - 1, 0);
+    if (slow_rounds > 4) wait.last_round = wait.woken = 0;
+}
+
 static bool idles(enum kind kind) {
     if (!is_primary) return false;
     if (kind != SLEEP) return count_round();
@@ -78,14 +89,19 @@ static bool idles(enum kind kind) {
 static void enters(enum kind kind, enum activity activity) {
     (void)activity;
     open_regions += kind == REGION;
-    if (kind == SLEEP) idles(SLEEP);
-    if (is_primary && (kind == REGION || kind == BARRIER)) {
+    if (!has_joined) return;
+    if (!is_primary) {
+        if (kind == BODY && !is_offered) offer_thread();
+        if (kind == BODY) is_offered = true, leave_busy_lender();
+    } else if (kind == REGION || kind == BARRIER) {
         send_guests_home(); /* if the rank has given up polling */
         count_barrier();
+        if (kind == REGION) count_regions(1);
+    } else if (kind == SLEEP) {
+        idles(SLEEP);
+    } else if (kind == MPI_POLL && wait.polled) {
+        judge_loop();
     }
-    if (kind != BODY || is_offered || is_primary || !has_joined) return;
-    is_offered = true;
-    offer_thread();
 }
 
 static void leaves(enum kind kind, enum activity activity, bool in_vain) {
@@ -97,11 +113,13 @@ static void leaves(enum kind kind, enum activity activity, bool in_vain) {
         is_primary = has_joined = join_group();
         errno = saved;
     }
+    if (is_primary && kind == REGION) count_regions(-1);
     if (!is_primary || kind >= REGION) return;
     if (kind == SLEEP) {
         send_guests_home();
     } else if (in_vain) {
         count_round();
+        wait.polled = nanoseconds(CLOCK_MONOTONIC);
     } else {
         end_wait();
     }

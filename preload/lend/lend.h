@@ -13,10 +13,13 @@
 bool join_group(void);
 /* For a worker of the rank's team. It becomes a guest unless it is alone on its place. */
 void offer_thread(void);
+/* For such a worker, before a region. It goes home if its lender has stopped polling, and works. */
+void leave_busy_lender(void);
 
 /* Tells the group until when this rank counts as waiting, and so has no use for more cores. */
 void wait_until(int64_t time);
-/* Tells the group that this rank's team has reached a barrier or begun a region. */
+/* Tell the group when this rank's team has begun or ended a region, and when it has reached a barrier. */
+void count_regions(int more);
 void count_barrier(void);
 /* Sees to it that the guests of a busy neighbour are on this rank's places. Returns false if no neighbour is busy. */
 bool invite_guests(int64_t now);

@@ -51,9 +51,15 @@ func (report *Report) parties() []*party {
 		node *node
 		cpus cpuset.CPUs
 	}
+	poolOf := func(r *rankSummary) pool { return pool{r.node, r.planned.Owned.Union(r.planned.Borrowable)} }
+	// A rank that lends sleeps in MPI, and one that finds no borrower spins.
+	sleepOverSpin := map[pool]time.Duration{}
+	for _, r := range lists.Filter(ranks, (*rankSummary).lends) {
+		sleepOverSpin[poolOf(r)] += r.Waits.MPI - 2*(r.CPU-r.cpuOutsideMPI())
+	}
 	return lists.Map(lists.GroupBy(ranks, func(r *rankSummary) any {
-		if r.lends() {
-			return pool{r.node, r.planned.Owned.Union(r.planned.Borrowable)}
+		if r.lends() && sleepOverSpin[poolOf(r)] >= 0 {
+			return poolOf(r)
 		}
 		return r
 	}), newParty)

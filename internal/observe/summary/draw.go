@@ -52,11 +52,18 @@ func (report *Report) draw() *picture.Page {
 // doubt says why an imbalance may have gone unseen: ranks that spin in MPI all use the same CPU time.
 func (report *Report) doubt(measured []*rankSummary) string {
 	untimed := lists.Filter(measured, func(r *rankSummary) bool { return !r.timed() })
-	if len(measured) < 2 || len(untimed) == 0 || report.found(imbalance) {
-		return ""
+	polling := lists.Filter(measured, func(r *rankSummary) bool { return r.betweenPolls() >= muchMPI })
+	switch {
+	case len(measured) < 2 || report.found(imbalance):
+	case len(untimed) > 0:
+		return fmt.Sprintf("gorun cannot judge the balance: it could not time the waits of %s, as in a static "+
+			"program, in a container, with --no-preload, or beside threads that are not OpenMP's.", names(untimed))
+	case len(polling) > 0:
+		return fmt.Sprintf("gorun cannot judge the balance: %s spent %s%% of the time between polls of MPI that "+
+			"found nothing. That counts as work, but may be a slow loop that waits.",
+			names(polling), percents(polling, (*rankSummary).betweenPolls))
 	}
-	return fmt.Sprintf("gorun cannot judge the balance: it saw none of the MPI calls of %s, "+
-		"as in a static program, in a container or with --no-preload.", names(untimed))
+	return ""
 }
 
 // notes say which figures the table lacks, and which delays were not the job's own doing.

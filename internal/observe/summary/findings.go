@@ -111,7 +111,7 @@ func findIdle(ranks, light []*rankSummary) []finding {
 		remedy: "Look for waits for files, the network or other ranks, or ask for fewer CPUs.",
 	}, {
 		kind: idleCores, ranks: inMPI, message: usedOf(inMPI) + ": the threads slept in MPI, waiting for slower ranks",
-		remedy: "Mend the imbalance.",
+		remedy: "Divide the work more evenly.",
 	}}
 }
 

@@ -17,10 +17,26 @@ import (
 // and wakingCost more if an idle core must be woken. Both were measured in a virtual machine, where waking is slow.
 const barrierCost, wakingCost = 7 * time.Microsecond, 60 * time.Microsecond
 
+func (report *Report) hasAskedToLend() bool {
+	return slices.ContainsFunc(report.ranks, (*rankSummary).lends) ||
+		slices.ContainsFunc(report.programs, func(p program.Program) bool { return p.Lend })
+}
+
+// mayLendInTurn reports whether --lend would pay if the ranks' time in MPI came from waiting for one another.
+func (report *Report) mayLendInTurn() bool {
+	gainsLittle := func(r *rankSummary) bool {
+		return r.savingWith(r, r.outsideMPI()).Seconds() < (worthwhile-1)*r.Wall.Seconds()
+	}
+	return !report.hasAskedToLend() && !slices.ContainsFunc(report.ranks, gainsLittle) &&
+		len(lend.Groups(report.plan)) > 0
+}
+
 // lendingAdvice returns a sentence to add to a remedy, if --lend would pay.
 func (report *Report) lendingAdvice(parties []*party, pace pace) string {
-	if slices.ContainsFunc(report.ranks, (*rankSummary).lends) ||
-		slices.ContainsFunc(report.programs, func(p program.Program) bool { return p.Lend }) {
+	if slices.ContainsFunc(parties, func(p *party) bool { return len(p.ranks) == 1 && p.ranks[0].lends() }) {
+		return " --lend has moved little: check that the slow ranks run long OpenMP loops with their whole team."
+	}
+	if report.hasAskedToLend() {
 		return ""
 	}
 	times := map[placement.RankID]time.Duration{}

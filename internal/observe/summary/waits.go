@@ -23,6 +23,8 @@ func (r *rankSummary) mpi() float64    { return min(r.share(r.Waits.MPI), 1) }
 func (r *rankSummary) openMP() float64 { return r.share(min(r.Waits.OpenMP, r.outsideMPI())) }
 func (r *rankSummary) work() float64   { return r.share(max(r.outsideMPI()-r.Waits.OpenMP, 0)) }
 
+func (r *rankSummary) betweenPolls() float64 { return r.share(r.Waits.BetweenPolls) }
+
 func (r *rankSummary) outsideMPI() time.Duration { return max(r.Waits.Span-r.Waits.MPI, 0) }
 
 // cpuOutsideMPI leaves out the CPU time that the busiest thread can only have had in MPI. A library may spin or sleep.
@@ -57,6 +59,8 @@ func (report *Report) findMPITime(parties []*party) finding {
 	}
 	if len(found) < len(report.ranks) {
 		f.remedy = "They may be waiting for another of the job's programs. If so, give that one more of the CPUs."
+	} else if report.mayLendInTurn() {
+		f.remedy += " If they take turns, try --lend."
 	}
 	return f
 }

@@ -106,7 +106,7 @@ func TestFindingsFromWaits(t *testing.T) {
 			}, 0), "", "", ""},
 		"unknown": {healthy(1), "", "but gorun cannot judge the balance", "No findings"},
 		"partly unknown": {
-			timedJob(100, 99, 99).with(untimed, 1), "", "none of the MPI calls of rank 1,", "No findings."},
+			timedJob(100, 99, 99).with(untimed, 1), "", "the waits of rank 1,", "No findings."},
 		"unknown, but uneven": {healthy(1).with(func(f Figures, rank int) { f.threads(rank, 0, 65, 65) }, 1),
 			"imbalance:1<0", "", "cannot judge"},
 		"lending in one group":   {timedJob(100, 99, 20).with(lending, 0, 1), "", "Under --lend", "Other processes"},

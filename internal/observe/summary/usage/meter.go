@@ -171,8 +171,9 @@ func (m *meter) report() {
 	for _, a := range m.accounts {
 		used := a.used()
 		if records := m.records[a.ID]; records != nil {
-			rank := waits.Rank{Begun: a.begun, Wall: used.Wall, CPUs: a.cpus, LacksMPI: m.lacksMPI[a.ID]}
-			used.Waits = records.Times(rank)
+			used.Waits = records.Times(waits.Rank{
+				Begun: a.begun, Wall: used.Wall, CPU: used.CPU, CPUs: a.cpus, LacksMPI: m.lacksMPI[a.ID],
+			})
 		}
 		figures.Ranks = append(figures.Ranks, used)
 	}

@@ -13,24 +13,28 @@ import (
 	"gorun/internal/sys/environ"
 )
 
-// The types and limits of preload/summary/waits.c.
+// The types and limits of preload/summary/summary.h.
 type (
 	role     int32
-	activity int32
+	activity int16
 	// An instant is a time of CLOCK_MONOTONIC, or 0 for none.
 	instant = time.Duration
 
 	account struct {
-		Role      role
-		Activity  activity
-		Since     instant
-		Spent     [activities]time.Duration
-		InRegions time.Duration
-		Barriers  int64
+		Role         role
+		Activity     activity
+		InRegion     int16
+		Since        instant
+		Spent        [2][activities]time.Duration
+		Barriers     int64
+		BetweenPolls time.Duration
+		_            [32]byte
 	}
 	header struct {
 		Begun, Ended instant
-		_            [48]byte
+		PrimaryRan   time.Duration
+		IsIncomplete int64
+		_            [96]byte
 	}
 )
 
@@ -51,7 +55,7 @@ const (
 
 const (
 	threads, processes = 1023, 64
-	recordSize         = 64 * (1 + threads)
+	recordSize         = 128 * (1 + threads)
 )
 
 // A record is what one process has written.

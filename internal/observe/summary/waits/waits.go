@@ -22,12 +22,15 @@ type Times struct {
 	// Parallel is the time in OpenMP's parallel regions, and Barriers counts the regions and the barriers in them.
 	Parallel time.Duration
 	Barriers int64
+	// BetweenPolls is the part of the work that came in short pieces between polls of MPI that found nothing. A loop
+	// that only waits looks the same, if it is slow.
+	BetweenPolls time.Duration
 }
 
 // A Rank is what else is known of the rank that has written some records.
 type Rank struct {
-	Begun time.Time
-	Wall  time.Duration
+	Begun     time.Time
+	Wall, CPU time.Duration
 	// CPUs is how many of its threads can run at once.
 	CPUs int
 	// LacksMPI says that the rank is known not to have started MPI.
@@ -49,11 +52,11 @@ func divide(records []record, rank Rank, end instant) Times {
 	}
 	sum := Times{Span: rank.Wall}
 	var lives time.Duration
-	for _, p := range records {
+	for _, p := range lists.Filter(records, func(p record) bool { return len(p.threads) > 0 }) {
 		p.Ended = cmp.Or(p.Ended, end)
-		times, starting, known := p.divide(rank.CPUs)
+		times, starting := p.divide(rank.CPUs)
 		// Processes that run side by side share the rank's cores in ways that the records do not show.
-		if lives += p.Ended - p.Begun; !known || lives > rank.Wall+rank.Wall/20 {
+		if lives += p.Ended - p.Begun; !p.isTrustworthy(times, rank) || lives > rank.Wall+rank.Wall/20 {
 			return Times{}
 		}
 		sum.Span -= starting
@@ -62,6 +65,7 @@ func divide(records []record, rank Rank, end instant) Times {
 		sum.Team = max(sum.Team, times.Team)
 		sum.Parallel += times.Parallel
 		sum.Barriers += times.Barriers
+		sum.BetweenPolls += times.BetweenPolls
 	}
 	sum.Span = max(sum.Span, sum.MPI+sum.OpenMP)
 	return sum
@@ -69,45 +73,62 @@ func divide(records []record, rank Rank, end instant) Times {
 
 func (a account) isPrimary() bool { return a.Role == primary }
 
-// spent returns the thread's time in an activity, which it may still have been in at the end.
-func (a account) spent(in activity, end instant) time.Duration {
-	if a.Activity == in && a.Since > 0 {
-		return a.Spent[in] + max(end-a.Since, 0)
+// closed returns the account with the activity that the thread was still in at the end.
+func (a account) closed(end instant) account {
+	if a.Since > 0 && a.InRegion&^1 == 0 && a.Activity >= 0 && a.Activity < activities { // the rank may have damaged it
+		a.Spent[a.InRegion][a.Activity] += max(end-a.Since, 0)
 	}
-	return a.Spent[in]
+	return a
 }
 
+func (a account) spent(in activity) time.Duration { return a.Spent[0][in] + a.Spent[1][in] }
+
+func (a account) inRegions() (sum time.Duration) {
+	for _, t := range a.Spent[1] {
+		sum += t
+	}
+	return sum
+}
+
+// leader returns the index of the thread that stands for the process.
+func (p record) leader() int { return max(slices.IndexFunc(p.threads, account.isPrimary), 0) }
+
 // divide returns one process's times, and how long MPI took to start.
-func (p record) divide(cpus int) (t Times, starting time.Duration, known bool) {
-	if len(p.threads) == 0 || len(p.threads) == threads {
-		return t, 0, len(p.threads) == 0
-	}
-	first := max(slices.IndexFunc(p.threads, account.isPrimary), 0)
-	leader := p.threads[first]
-	starting = leader.spent(startingMPI, p.Ended)
+func (p record) divide(cpus int) (t Times, starting time.Duration) {
+	leader := p.threads[p.leader()].closed(p.Ended)
+	starting, t.BetweenPolls = leader.spent(startingMPI), leader.BetweenPolls
 	t.Span = p.Ended - p.Begun - starting
-	mpi := leader.spent(inMPI, p.Ended)
-	work, team := t.Span-mpi-leader.spent(inOpenMP, p.Ended), 1
-	var othersMPI time.Duration
-	for i, a := range p.threads {
-		if a.Role == worker {
-			work, mpi, team = work+a.spent(atWork, p.Ended), mpi+a.spent(inMPI, p.Ended), team+1
-			continue
+	serialMPI := leader.Spent[0][inMPI]
+	serialWork := t.Span - leader.inRegions() - serialMPI - leader.Spent[0][inOpenMP]
+	// These are sums over the team, within the parallel regions.
+	work, mpi, team := leader.Spent[1][atWork], leader.Spent[1][inMPI], 1
+	for _, a := range p.threads {
+		if a = a.closed(p.Ended); a.Role == worker {
+			work, mpi, team = work+a.spent(atWork), mpi+a.spent(inMPI), team+1
+		} else {
+			t.Parallel, t.Barriers = max(t.Parallel, a.inRegions()), max(t.Barriers, a.Barriers)
 		}
-		t.Parallel, t.Barriers = max(t.Parallel, a.InRegions), max(t.Barriers, a.Barriers)
-		if i != first {
-			othersMPI += a.spent(inMPI, p.Ended)
-		}
-	}
-	// Nothing shows whether the rank had to wait while a thread outside its team was inside MPI.
-	if othersMPI > t.Span/20 {
-		return t, 0, false
 	}
 	if t.Barriers > 0 {
 		t.Team = team
 	}
 	// While one thread is inside MPI, those that have no work are waiting for MPI too.
-	t.MPI = max(min(mpi, t.Span-work/time.Duration(team)), 0)
-	t.OpenMP = max(t.Span-t.MPI-work/time.Duration(min(team, max(cpus, 1))), 0)
-	return t, starting, true
+	t.MPI = serialMPI + max(min(mpi, t.Parallel-work/time.Duration(team)), 0)
+	t.OpenMP = max(t.Span-t.MPI-(serialWork+work)/time.Duration(min(team, max(cpus, 1))), 0)
+	return t, starting
+}
+
+// isTrustworthy reports whether a process's times tell when the rank had to wait. Threads outside the team may work
+// while the team is in MPI, or be in MPI while it works.
+func (p record) isTrustworthy(t Times, rank Rank) bool {
+	var othersMPI time.Duration
+	leader := p.leader()
+	for i, a := range p.threads {
+		if a.Role != worker && i != leader {
+			othersMPI += a.closed(p.Ended).spent(inMPI)
+		}
+	}
+	mostOutsideMPI := (rank.Wall-t.MPI)*time.Duration(rank.CPUs) + rank.Wall/4
+	othersWorked := t.Team <= 1 && p.PrimaryRan > 0 && rank.CPU-p.PrimaryRan > mostOutsideMPI
+	return p.IsIncomplete == 0 && othersMPI <= t.Span/20 && !othersWorked
 }
