@@ -7,8 +7,8 @@
 /* A shorter wait would not repay moving the guests there and back. */
 #define PATIENCE (100 * MICROSECOND)
 /* A nap lasts for this part of the wait so far, which bounds how late the rank can notice a message. */
-#define NAP_PART 4
-#define LONGEST_NAP MILLISECOND
+#define NAP_PART 2
+#define LONGEST_NAP (2 * MILLISECOND)
 
 static bool has_joined;
 

@@ -42,10 +42,19 @@ func TestAWaitingRankLendsItsCore(t *testing.T) {
 	})
 }
 
+func TestAThreadThatABorrowerStartsStaysInItsRank(t *testing.T) {
+	wantLending(t, harness.OpenMPI4.Uneven(t), "starts")
+}
+
+func TestALoanThatIsNotTakenUpIsReported(t *testing.T) {
+	harness.TwoRanks(t, "--lend", "--summary", "env", "OMP_NUM_THREADS=1", harness.OpenMPI4.Uneven(t), "9").Run().
+		WantStatus(0).WantStderr("imbalance", "--lend has moved little")
+}
+
 // Rank 1 polls all the time, but between pieces of work, while rank 0 runs a team.
 func TestARankThatPollsAtWorkLendsNothing(t *testing.T) {
 	program := harness.OpenMPI4.Uneven(t)
-	const script = `[ $GORUN_RANK = 0 ] && exec "$0" 1 1 block 20000000; exec "$0" 1 1 overlap 200000000`
+	const script = `[ $GORUN_RANK = 0 ] && exec "$0" 1 1 block 20000000; exec "$0" 1 1 fine 200000000`
 	result := harness.TwoRanks(t, "--lend", "sh", "-c", script, program).Run()
 	if cpus := result.UnevenRanks(t)[0].CPUs; strings.Contains(cpus, ",") {
 		t.Errorf("rank 0 has had the core of a rank that was at work\n%s", result)

@@ -51,6 +51,18 @@ func TestFortranAndPythonAreTimed(t *testing.T) {
 	}
 }
 
+func TestWhatOnlyLooksLikeAWaitIsNoImbalance(t *testing.T) {
+	program := harness.OpenMPI4.Compile(t, "lookalikes")
+	for how, verdict := range map[string]string{
+		"jump": "No findings", "rest": "idle-cores", "thread": "cannot judge", "slow-loop": "cannot judge",
+	} {
+		result, summary := summarized(t, harness.TwoRanks(t, program, how))
+		if result.WantStatus(0).WantStderr(verdict); strings.Contains(summary.Found(), "imbalance") {
+			t.Errorf("the ranks had equal work\n%s", result)
+		}
+	}
+}
+
 func TestABalancedJobDrawsNoFinding(t *testing.T) {
 	harness.TwoRanks(t, "--summary", harness.OpenMPI4.Uneven(t), "1", "150").Run().
 		WantStatus(0).WantStderr("No findings")
@@ -80,6 +92,16 @@ func TestCallsAreTimedHoweverTheyAreBound(t *testing.T) {
 	harness.WantCallsOfStandInTimed(t, "gcc", nil, []string{"-shared", "-fPIC"}, func(library string) *harness.Cmd {
 		return harness.OneRank(t, "sh", "-c", `"$@"; exit`, "sh", host, library)
 	})
+}
+
+func TestACallReachesWhatTheLoaderWouldChoose(t *testing.T) {
+	library := func(name string, needs ...string) string {
+		return harness.Compile(t, "gcc", "tests/testdata/calls/"+name+".c",
+			append(needs, "-shared", "-fPIC", "-Wl,-z,lazy")...)
+	}
+	host := harness.Compile(t, "gcc", "tests/testdata/calls/host.c")
+	harness.OneRank(t, host, library("plugin", library("middle", library("standin")))).Flags("--summary").Run().
+		WantStatus(0)
 }
 
 func TestWithoutTheLibraryTheBalanceIsNotJudged(t *testing.T) {

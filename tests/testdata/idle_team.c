@@ -21,6 +21,14 @@ static void take_turns(void) {
     work(0.005, 0);
 }
 
+static void reduce_tasks(void) {
+    int sum = 0;
+#pragma omp parallel reduction(task, + : sum)
+#pragma omp task in_reduction(+ : sum)
+    work(0.004, 0), sum++;
+    if (sum != omp_get_max_threads()) _exit(1);
+}
+
 static void give_tasks(void) {
 #pragma omp single
     for (int task = 1; task <= 2; task++) {
@@ -36,6 +44,7 @@ int main(int argc, char **argv) {
     double begun = omp_get_wtime();
     for (int step = 0; step < 100; step++) {
         if (strcmp(how, "serial") == 0) work(0.006, step % 2);
+        if (strcmp(how, "tasks") == 0) reduce_tasks();
 #pragma omp parallel
         {
             int is_first = omp_get_thread_num() == 0;
