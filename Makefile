@@ -24,7 +24,7 @@ SYSTEM_PACKAGES := $(TEST_PACKAGES) qemu-system-x86 cpio kmod zstd likwid \
                    slurmctld slurmd slurm-client munge openssh-server openssh-client nftables procps time \
                    gridengine-master gridengine-exec gridengine-client default-jdk-headless mmdebstrap \
                    python3-mpi4py hpcc gromacs cmake python3-numpy libopenblas0-pthread lammps python3-petsc4py \
-                   python3-pytest google-perftools eztrace otf2-tools ltrace uftrace
+                   python3-pytest google-perftools eztrace otf2-tools ltrace uftrace mold
 BENCH_PACKAGES  := $(SYSTEM_PACKAGES)
 LINT_PACKAGES   := $(DEMO_PACKAGES) shellcheck libslurm-dev
 

@@ -45,8 +45,8 @@ struct listener {
 
 /* For a module's constructor. */
 EXPORT void gorun_listen(const struct listener *listener);
-/* Whether some function is not watched, because all thunks were taken. */
-EXPORT extern bool gorun_misses_calls;
+/* Reports whether some calls may have gone unseen. This reads the imports of every loaded file. */
+EXPORT bool gorun_has_missed_calls(void);
 
 #define MICROSECOND 1000L
 #define MILLISECOND 1000000L
@@ -85,9 +85,19 @@ const struct signature *signature_of(const char *name, bool has_version);
 
 /* ---- thunks.c ---- */
 
-/* `slot` is NULL, or else the slot that `function` will fill in if it is the loader's stub for lazy binding. The
- * function itself is returned once all thunks are taken. */
-void *thunk_for(void *function, const struct signature *signature, void **slot);
+/* Returns the function itself once all thunks are taken. */
+void *thunk_for(void *function, const struct signature *signature);
+
+struct callee {
+    void *_Atomic function;
+    /* What a PLT entry would have put in a scratch register, for the stub that binds it. */
+    uintptr_t hint;
+};
+
+/* Returns a thunk of a slot's own, whose callee the caller must fill in, or NULL once all thunks are taken. */
+void *thunk_for_slot(void **slot, const struct signature *signature, struct callee **callee);
+bool is_thunk(const void *function);
+extern bool lacks_thunks;
 
 /* libomp's routine for calling a region's body, which has an argument for each variable that it shares. */
 extern int (*invoke_microtask)(void *body, int global_id, int id, int count, long *arguments, void **frame);

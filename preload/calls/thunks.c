@@ -29,13 +29,9 @@ typedef long any_function(long, ...);
 static struct target {
     /* The function, or the lazily bound slot, that the thunk was made for. */
     void *_Atomic key;
-    any_function *_Atomic function;
     const struct signature *_Atomic signature;
-    /* NULL once the loader has bound the slot, or if there is none. */
-    void **_Atomic slot;
+    struct callee callee;
 } targets[THUNKS];
-
-static void *const thunks[THUNKS];
 
 static const struct listener *listeners[2];
 
@@ -70,34 +66,22 @@ static bool idle(enum kind kind) {
 
 /* ---- Passing a call on ---- */
 
-#if defined __aarch64__
-/* The loader's stub wants the slot's address in x16. This takes that and the stub from behind the STACKED words. */
-long call_stub(long, ...);
-__asm__(".pushsection .text\n.hidden call_stub\n.type call_stub, %function\n.balign 4\n"
-        "call_stub: ldp x16, x17, [sp, #40]\n br x17\n.popsection");
+/* call_with_hint takes a struct callee from behind the STACKED words, and jumps to its function. */
+#if defined __x86_64__
+#define JUMP "mov 72(%rsp), %r11\n jmp *64(%rsp)"
+#elif defined __aarch64__
+#define JUMP "ldp x17, x16, [sp, #40]\n br x17"
 #endif
-
-/* The loader's stub overwrites the slot on its way to the function, so the thunk is put back afterwards. */
-__attribute__((noinline)) static long bind_and_pass(IN_REGISTERS, const long *stack, struct target *target,
-                                                    void **slot) {
-#if defined __aarch64__
-    long result = call_stub(REGISTERS, STACKED(stack), slot, target->function);
+#ifdef JUMP
+__attribute__((visibility("hidden"))) any_function call_with_hint;
+__asm__(".pushsection .text\n .balign 4\n call_with_hint: " JUMP "\n .popsection");
 #else
-    long result = target->function(REGISTERS, STACKED(stack));
+#define call_with_hint ((any_function *)function)
 #endif
-    void *bound = *(void *volatile *)slot, *thunk = thunks[target - targets];
-    if (bound == thunk) return result;
-    target->function = bound;
-    target->slot = NULL;
-    *slot = thunk;
-    return result;
-}
 
-static inline long pass(IN_REGISTERS, const long *stack, struct target *target) {
-    any_function *function = target->function;
-    void **slot = target->slot;
-    if (slot || function != target->function) return bind_and_pass(REGISTERS, stack, target, target->key);
-    return function(REGISTERS, STACKED(stack));
+static inline long pass(IN_REGISTERS, const long *stack, const struct target *target) {
+    void *function = target->callee.function;
+    return call_with_hint(REGISTERS, STACKED(stack), function, target->callee.hint);
 }
 
 /* ---- OpenMP ---- */
@@ -128,7 +112,7 @@ static void run_llvm_body(const int *global_id, const int *id, const struct regi
 static const long no_words[8];
 
 /* The call is __kmpc_fork_call(location, count, body, arguments...). */
-static long run_llvm_region(IN_REGISTERS, const long *stack, struct target *target) {
+static long run_llvm_region(IN_REGISTERS, const long *stack, const struct target *target) {
     const long registers[] = {REGISTERS};
     size_t count = (int)b;
     long arguments[count + 1];
@@ -140,13 +124,13 @@ static long run_llvm_region(IN_REGISTERS, const long *stack, struct target *targ
     return pass(REGISTERS, no_words, target);
 }
 
-static long call_openmp(IN_REGISTERS, const long *stack, struct target *target, struct signature signature) {
+static long call_openmp(IN_REGISTERS, const long *stack, const struct target *target, struct signature signature) {
     static const struct signature task = {BODY, PLAIN};
     struct region region = {NULL, (void *)a, 1, &(long){b}};
     if (signature.arguments == GNU_BODY_WITH_REDUCTIONS) region.reductions = *(void **)b;
     if (signature.kind == REGION && signature.arguments != LLVM_BODY) a = (long)run_gnu_body, b = (long)&region;
-    if (signature.arguments == GNU_TASK) a = (long)thunk_for((void *)a, &task, NULL);
-    if (signature.arguments == LLVM_TASK) f = (long)thunk_for((void *)f, &task, NULL);
+    if (signature.arguments == GNU_TASK) a = (long)thunk_for((void *)a, &task);
+    if (signature.arguments == LLVM_TASK) f = (long)thunk_for((void *)f, &task);
 
     enum activity before = enter(signature.kind, signature.kind == BODY ? AT_WORK : IN_OPENMP);
     long result = signature.arguments == LLVM_BODY ? run_llvm_region(REGISTERS, stack, target)
@@ -160,7 +144,7 @@ static long call_openmp(IN_REGISTERS, const long *stack, struct target *target, 
 /* While the thread is inside MPI, this points to a word in the frame of call_mpi that holds its own address. */
 PER_THREAD const volatile uintptr_t *mpi_frame;
 
-static inline long call_mpi(IN_REGISTERS, const long *stack, struct target *target, struct signature signature) {
+static inline long call_mpi(IN_REGISTERS, const long *stack, const struct target *target, struct signature signature) {
     volatile uintptr_t mark = (uintptr_t)&mark;
     mpi_frame = &mark;
     int request = signature.arguments == TESTS_REQUEST && a ? *(const int *)a : 0;
@@ -186,7 +170,7 @@ static inline bool is_inside_mpi(const void *stack) {
     return false;
 }
 
-__attribute__((noinline)) static long call(IN_REGISTERS, const long *stack, struct target *target) {
+__attribute__((noinline)) static long call(IN_REGISTERS, const long *stack, const struct target *target) {
     struct signature signature = *target->signature;
     enum kind kind = signature.kind;
     bool is_mpis = is_inside_mpi(stack);
@@ -225,22 +209,37 @@ EACH_THUNK(DEFINE)
 #define LIST(n) thunk_##n,
 static void *const thunks[THUNKS] = {EACH_THUNK(LIST)};
 
-bool gorun_misses_calls;
+bool lacks_thunks;
 
-/* `targets` is a hash table, so that a function has one thunk, and its address is the same in every file. */
-void *thunk_for(void *function, const struct signature *signature, void **slot) {
-    void *key = slot ? (void *)slot : function;
+bool is_thunk(const void *function) {
+    for (size_t i = 0; i < THUNKS; i++) {
+        if (thunks[i] == function) return true;
+    }
+    return false;
+}
+
+/* `targets` is a hash table, so that a function has one thunk, however many files import it. */
+static struct target *target_for(void *key, void *function, const struct signature *signature) {
     for (size_t tries = 0, i = (uintptr_t)key / 8 * 2654435761u % (THUNKS - 1); tries < THUNKS; tries++) {
         struct target *target = &targets[(i + tries) % THUNKS];
-        bool is_new = !target->key && atomic_compare_exchange_strong(&target->key, &(void *){NULL}, key);
-        /* A slot that is met again belongs to a file that has taken the place of an unloaded one. */
-        if (is_new || (slot && target->key == key)) {
-            target->function = function;
-            target->slot = slot;
+        if (!target->key && atomic_compare_exchange_strong(&target->key, &(void *){NULL}, key)) {
+            target->callee.function = function;
             target->signature = signature;
         }
-        if (target->key == key && target->signature == signature) return thunks[target - targets];
+        if (target->key == key && target->signature == signature) return target;
     }
-    gorun_misses_calls = true;
-    return function;
+    lacks_thunks = true;
+    return NULL;
+}
+
+void *thunk_for(void *function, const struct signature *signature) {
+    const struct target *target = target_for(function, function, signature);
+    return target ? thunks[target - targets] : function;
+}
+
+void *thunk_for_slot(void **slot, const struct signature *signature, struct callee **callee) {
+    struct target *target = target_for(slot, *slot, signature);
+    if (!target) return NULL;
+    *callee = &target->callee;
+    return thunks[target - targets];
 }

@@ -61,7 +61,8 @@ struct account *open_account(enum role role, bool has_mpi) {
 
 void close_record(const struct account *own) {
     if (!record) return;
-    if (own && own->role == PRIMARY) record->primary_ran = nanoseconds(CLOCK_THREAD_CPUTIME_ID);
-    record->is_incomplete |= gorun_misses_calls;
     record->ended = nanoseconds(CLOCK_MONOTONIC);
+    if (!own || own->role != PRIMARY) return;
+    record->is_incomplete |= gorun_has_missed_calls();
+    record->primary_ran = nanoseconds(CLOCK_THREAD_CPUTIME_ID);
 }

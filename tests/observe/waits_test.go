@@ -83,7 +83,11 @@ func TestWaitsInOpenMPAreTrue(t *testing.T) {
 }
 
 func TestCallsAreTimedHoweverTheyAreBound(t *testing.T) {
-	for _, flags := range []string{"-Wl,-z,lazy", "-Wl,-z,relro,-z,now -fno-plt", "-Wl,-z,lazy -no-pie -fno-pie"} {
+	testenv.Need(t, "mold")
+	for _, flags := range []string{
+		"-Wl,-z,lazy", "-Wl,-z,relro,-z,now -fno-plt", "-Wl,-z,lazy -no-pie -fno-pie", "-Wl,-z,lazy -fuse-ld=mold",
+		"-Wl,-z,lazy,-z,noseparate-code",
+	} {
 		harness.WantCallsOfStandInTimed(t, "gcc", nil, strings.Fields(flags), func(program string) *harness.Cmd {
 			return harness.OneRank(t, program)
 		})
@@ -102,6 +106,15 @@ func TestACallReachesWhatTheLoaderWouldChoose(t *testing.T) {
 	host := harness.Compile(t, "gcc", "tests/testdata/calls/host.c")
 	harness.OneRank(t, host, library("plugin", library("middle", library("standin")))).Flags("--summary").Run().
 		WantStatus(0)
+}
+
+func TestCallsThatCannotBeWatchedLeaveTheTimesUnknown(t *testing.T) {
+	standIn := harness.Compile(t, "gcc", "tests/testdata/calls/standin.c", "-shared", "-fPIC")
+	plugin := harness.Compile(t, "gcc", "tests/testdata/calls/caller.c", "-shared", "-fPIC", "-nostartfiles", standIn)
+	host := harness.Compile(t, "gcc", "tests/testdata/calls/host.c", "-DSTARTS_MPI", standIn)
+	if result, summary := summarized(t, harness.OneRank(t, host, plugin)); summary.Ranks[0].MPI != nil {
+		t.Errorf("want null for the time in MPI\n%s", result.WantStatus(0))
+	}
 }
 
 func TestWithoutTheLibraryTheBalanceIsNotJudged(t *testing.T) {

@@ -61,7 +61,7 @@ func TwoRanks(t *testing.T, args ...string) *Cmd {
 }
 
 // WantCallsOfStandInTimed builds testdata/calls/caller.c with a compiler and flags, and checks that the job which
-// `run` prepares for it succeeds, with the time of both its calls counted as MPI's.
+// `run` prepares for it succeeds, with the time of all its calls counted as MPI's.
 func WantCallsOfStandInTimed(t *testing.T, compiler string, system, flags []string, run func(program string) *Cmd) {
 	t.Helper()
 	library := Compile(t, compiler, "tests/testdata/calls/standin.c", append(system, "-shared", "-fPIC")...)
@@ -69,7 +69,7 @@ func WantCallsOfStandInTimed(t *testing.T, compiler string, system, flags []stri
 	cmd := run(Compile(t, compiler, "tests/testdata/calls/caller.c", flags...))
 	read := Summarized(t, cmd)
 	result := cmd.Run().WantStatus(0)
-	if rank := read().Ranks[0]; rank.MPI == nil || *rank.MPI*rank.Seconds < 0.39 {
-		t.Errorf("want 0.4 s in MPI\n%s", result)
+	if rank := read().Ranks[0]; rank.MPI == nil || *rank.MPI*rank.Seconds < 0.29 {
+		t.Errorf("want 0.3 s in MPI\n%s", result)
 	}
 }

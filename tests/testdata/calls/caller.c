@@ -1,16 +1,21 @@
-/* Spends its time in standin.c, by a direct call and through a pointer. It fails if anything is bound wrongly. */
+/* Spends 0.3 s in standin.c: in a direct call, in one through a pointer, and in a function whose first call has not
+ * returned. It fails if anything is bound wrongly. */
+#include <setjmp.h>
 #include <stddef.h>
 
 typedef int longest(long, long, long, long, long, long, long, long, long, long, long, long, long);
 
-int MPI_Init(void);
+int MPI_Init(void), MPI_Wait(jmp_buf *escape);
 longest MPI_Rget_accumulate;
 /* As in mpi4py, which falls back on the older function. */
 extern int MPI_Allreduce_c(void) __attribute__((weak));
 
 int main(void) {
     longest *volatile pointer = MPI_Rget_accumulate;
-    return MPI_Allreduce_c != NULL || MPI_Init() != 0 ||
+    jmp_buf escape;
+    if (MPI_Allreduce_c != NULL || MPI_Init() != 0) return 1;
+    if (!setjmp(escape)) MPI_Wait(&escape);
+    return MPI_Wait(NULL) != 0 ||
            MPI_Rget_accumulate(1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13) != 42 ||
            pointer(1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13) != 42;
 }

@@ -1,7 +1,14 @@
 /* A stand-in for an MPI library that lacks the large-count functions. */
+#include <setjmp.h>
 #include <unistd.h>
 
 int MPI_Init(void) { return 0; }
+
+/* Given somewhere to jump to, it never returns, as if an error handler had thrown. */
+int MPI_Wait(jmp_buf *escape) {
+    if (escape) longjmp(*escape, 1);
+    return usleep(100000);
+}
 
 /* No function of MPI has more arguments. */
 int MPI_Rget_accumulate(long a, long b, long c, long d, long e, long f, long g, long h, long i, long j, long k, long l,
@@ -10,6 +17,6 @@ int MPI_Rget_accumulate(long a, long b, long c, long d, long e, long f, long g, 
     for (int n = 0; n < 13; n++) {
         if (arguments[n] != n + 1) return 1;
     }
-    usleep(200000);
+    usleep(100000);
     return 42;
 }
