@@ -150,7 +150,9 @@ func TestOnlyWhatSpinsIsOverridden(t *testing.T) {
 
 func TestASeatNamesEachPlaceOnce(t *testing.T) {
 	got := Seat{Number: 2, Group: testmachine.CPUs("4-7,16-19"), Places: sets("6,18 7,19 6,18")}.Describe(nil, "/job")
-	want := []string{"BLIS_NUM_THREADS=2", "GORUN_LEND_FILE=/job/lend-4", "GORUN_LEND_SEAT=2", "GORUN_LEND_PLACES=6,18:7,19"}
+	want := []string{
+		"BLIS_NUM_THREADS=2", "GORUN_LEND_FILE=/job/lend-4", "GORUN_LEND_SEAT=2", "GORUN_LEND_PLACES=6,18:7,19",
+	}
 	if !slices.Equal(got, want) {
 		t.Errorf("got %q, want %q", got, want)
 	}

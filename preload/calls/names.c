@@ -41,10 +41,11 @@ static const struct row mpi[] = {
 static const struct row gnu[] = {
     {{REGION, GNU_BODY_WITH_REDUCTIONS}, "parallel_reductions"},
     {{REGION, GNU_BODY}, "parallel parallel_sections parallel_loop_*"},
-    {{BARRIER, PLAIN}, "barrier* loop_end loop_end_cancel sections_end sections_end_cancel single_copy_*"},
+    {{BARRIER, PLAIN}, "barrier* loop_end loop_end_cancel sections_end sections_end_cancel single_copy_* "
+                       "doacross_wait doacross_ull_wait"},
     {{RUNTIME, GNU_TASK}, "task taskloop taskloop_ull"},
     {{RUNTIME, PLAIN}, "critical_start critical_name_start ordered_start loop_ordered_* loop_ull_ordered_* taskwait* "
-                       "taskgroup_end doacross_wait doacross_ull_wait"},
+                       "taskgroup_end"},
     {.names = NULL},
 };
 

@@ -175,7 +175,7 @@ __attribute__((noinline)) static long call(IN_REGISTERS, const long *stack, cons
     enum kind kind = signature.kind;
     bool is_mpis = is_inside_mpi(stack);
     /* A coroutine's stack may end just above its first frame, so nothing is read there without need. */
-    if (kind != MPI_CALL && kind != REGION && kind != RUNTIME) stack = no_words;
+    if (kind != MPI_CALL && (kind < REGION || kind == BODY)) stack = no_words;
 
     if (is_mpis || kind == PROGRESS || (is_pause(kind) && !is_polling)) {
         bool may_idle = is_mpis && activity == IN_MPI;
