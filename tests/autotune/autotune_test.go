@@ -191,7 +191,7 @@ func TestAutotuneSoonGivesUpLendingThatGainsNothing(t *testing.T) {
 	result := tuneScript(t, "echo cost $(($1 == 2 ? 100 : 900))", "--metric", `cost (\d+)`).Run().WantStatus(0)
 	lending := regexp.MustCompile(`2x2 a rank per core, lending +3 `)
 	if !lending.MatchString(result.Stdout) || !strings.Contains(result.Stdout, "The best is 2x1") ||
-		!strings.Contains(result.Stdout, "--lend showed no gain") {
+		!strings.Contains(result.Stdout, "No layout with --lend was clearly better") {
 		t.Error(result)
 	}
 }
