@@ -80,17 +80,18 @@ func TestAProjectsTestsCannotTellTheLinksFromTheLauncher(t *testing.T) {
 				command(t, first, "cmake", project, "-DMPIEXEC_EXECUTABLE="+first+"/mpiexec",
 					"-DMPI_C_COMPILER="+bin+"/mpicc").Run().WantStatus(0)
 			}
+			dropsReports := i.name == "openmpi5"
 			configure(t, bin)
 			command(t, bin, "cmake", "--build", ".").Run().WantStatus(0)
 
 			t.Run("ctest", func(t *testing.T) {
-				compareSuites(t, bin, gorun, func(first, report string) *harness.Cmd {
+				compareSuites(t, bin, gorun, dropsReports, func(first, report string) *harness.Cmd {
 					configure(t, first)
 					return command(t, first, "ctest", "-j", "4", "--output-junit", report)
 				})
 			})
 			t.Run("pytest", func(t *testing.T) {
-				compareSuites(t, bin, gorun, func(first, report string) *harness.Cmd {
+				compareSuites(t, bin, gorun, dropsReports, func(first, report string) *harness.Cmd {
 					cmd := command(t, first, python, "-B", "-m", "pytest", "-p", "no:cacheprovider", project,
 						"--junit-xml", report, "-o", "junit_logging=out-err").Env("APP=" + build + "/app")
 					if !i.hasMPI4Py {
@@ -106,8 +107,9 @@ func TestAProjectsTestsCannotTellTheLinksFromTheLauncher(t *testing.T) {
 // compareSuites runs a suite with the launchers of each directory. The suite writes a report in JUnit's format.
 //
 // When a job fails, hydra and Open MPI 5 now and then lose the end of its output, and Open MPI 5 may hang. So gorun has
-// one run, and each of its tests must be like that test in one of a few runs under the real launcher.
-func compareSuites(t *testing.T, bin, gorunBin string, suite func(bin, report string) *harness.Cmd) {
+// one run, and each of its tests must be like that test in one of a few runs under the real launcher. One that
+// dropsReports is so often silent about a failed job that gorun's report need not be matched.
+func compareSuites(t *testing.T, bin, gorunBin string, dropsReports bool, suite func(bin, report string) *harness.Cmd) {
 	t.Helper()
 	run := func(bin string) []testCase {
 		path := filepath.Join(t.TempDir(), "report.xml")
@@ -125,7 +127,8 @@ func compareSuites(t *testing.T, bin, gorunBin string, suite func(bin, report st
 			t.Fatalf("%d tests ran under the real launcher, and %d under gorun", len(theirs), count)
 		}
 		unmatched = slices.DeleteFunc(unmatched, func(got testCase) bool {
-			return got.failed() == got.mustFail() && slices.ContainsFunc(theirs, got.isLike)
+			isLike := func(other testCase) bool { return got.isLike(other, dropsReports) }
+			return got.failed() == got.mustFail() && slices.ContainsFunc(theirs, isLike)
 		})
 	}
 	for _, got := range unmatched {
@@ -163,15 +166,17 @@ func (c testCase) mustFail() bool {
 	return strings.HasPrefix(strings.TrimPrefix(c.Name, "test_"), "fails")
 }
 
-func (c testCase) isLike(other testCase) bool {
-	return c.Name == other.Name && c.failed() == other.failed() && slices.Equal(c.gist(), other.gist())
+func (c testCase) isLike(other testCase, mayAddReport bool) bool {
+	lines, hasReport := c.gist()
+	otherLines, otherHasReport := other.gist()
+	return c.Name == other.Name && c.failed() == other.failed() && slices.Equal(lines, otherLines) &&
+		(hasReport == otherHasReport || hasReport && mayAddReport)
 }
 
 // gist returns the lines of each stream, sorted. A launcher reports a failed job in its own words, which hold process
 // ids. So where the program fails on purpose, the lines that are not its own count only as being there.
-func (c testCase) gist() (lines []string) {
+func (c testCase) gist() (lines []string, hasReport bool) {
 	jobFails := strings.Contains(c.Stdout, "app: the last rank will fail")
-	hasReport := false
 	for stream, text := range map[string]string{"stdout": c.Stdout, "stderr": c.Stderr} {
 		for line := range strings.Lines(text) {
 			switch {
@@ -183,11 +188,8 @@ func (c testCase) gist() (lines []string) {
 			}
 		}
 	}
-	if hasReport {
-		lines = append(lines, "a report")
-	}
 	slices.Sort(lines)
-	return lines
+	return lines, hasReport
 }
 
 func (c testCase) String() string {
