@@ -14,6 +14,9 @@ import (
 // Module is the name under which libgorun.so loads the code that lends.
 const Module = "lend"
 
+// The ranks of a group name the same file, and each lists its own places.
+const fileVariable, placesVariable = "GORUN_LEND_FILE", "GORUN_LEND_PLACES"
+
 // yielding makes an MPI library that waits give up its CPU, which is when the module lends it. A user's own value
 // stays, unless it turns the setting off.
 var yielding = []string{
@@ -50,9 +53,15 @@ func (s Seat) Describe(env []string, dir string) []string {
 	// BLIS spins in barriers of its own, which takes many times longer with two threads on a core.
 	env = environ.Default(env, fmt.Sprint("BLIS_NUM_THREADS=", max(len(places), 1)))
 	return environ.Set(env,
-		"GORUN_LEND_FILE="+filepath.Join(dir, fmt.Sprint("lend-", lowest)),
+		fileVariable+"="+filepath.Join(dir, fmt.Sprint("lend-", lowest)),
 		fmt.Sprint("GORUN_LEND_SEAT=", s.Number),
-		"GORUN_LEND_PLACES="+strings.Join(lists.Map(places, cpuset.CPUs.String), ":"))
+		placesVariable+"="+strings.Join(lists.Map(places, cpuset.CPUs.String), ":"))
+}
+
+// ReadSeat reads what Describe has written: the group's file, or "" if there is none, and the rank's own CPUs.
+func ReadSeat(get func(name string) string) (file string, own cpuset.CPUs) {
+	own, _ = cpuset.Parse[cpuset.CPU](strings.ReplaceAll(get(placesVariable), ":", ",")) // empty if malformed
+	return get(fileVariable), own
 }
 
 func stopsYielding(variable string) bool {

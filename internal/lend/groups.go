@@ -48,6 +48,15 @@ func groupsOf(plan *placement.Plan, mayJoin func(placement.RankID) bool) (groups
 	return groups
 }
 
+// A Pool tells the groups of a plan apart, once [Arrange] has formed them.
+type Pool struct {
+	node placement.NodeID
+	cpus cpuset.CPUs
+}
+
+// PoolOf returns what a rank has in common with the others of its group, and with no other rank.
+func PoolOf(rank *placement.Rank) Pool { return Pool{rank.Node, rank.Owned.Union(rank.Borrowable)} }
+
 // A claim is all that the grouping needs to know of a rank.
 type claim struct {
 	owned   cpuset.CPUs

@@ -3,23 +3,18 @@ package render
 import (
 	"slices"
 
+	"gorun/internal/lend"
 	"gorun/internal/lists"
 	"gorun/internal/phrase"
 	"gorun/placement"
-	"gorun/placement/cpuset"
 )
 
 // lenders returns, for those of some ranks that have threads to borrow with, the ranks whose CPUs they may borrow.
 // ranks must be in order, and hold whole nodes.
 func (l *Layout) lenders(ranks []*placement.Rank) map[placement.RankID]string {
-	type group struct {
-		node placement.NodeID
-		cpus cpuset.CPUs
-	}
 	lenders := map[placement.RankID]string{}
 	ranks = lists.Filter(ranks, func(r *placement.Rank) bool { return !r.Borrowable.Empty() })
-	groupOf := func(r *placement.Rank) group { return group{r.Node, r.Owned.Union(r.Borrowable)} }
-	for _, members := range lists.GroupBy(ranks, groupOf) {
+	for _, members := range lists.GroupBy(ranks, lend.PoolOf) {
 		ids := lists.Map(members, func(r *placement.Rank) int { return int(r.ID) })
 		for i, rank := range members {
 			if places := l.OpenMP[rank.ID].Places; len(places) > len(lists.Unique(places)) {

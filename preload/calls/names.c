@@ -12,7 +12,7 @@ struct row {
 /* A name here also stands for its nonblocking, persistent and large-count forms. The calls that are missing neither
  * wait nor move data. */
 static const struct row mpi[] = {
-    {{MPI_START, PLAIN}, "Init Init_thread Session"},
+    {{MPI_START, PLAIN}, "Init Init_thread Session"}, /* MPI_Session_init has lost its suffix by now */
     {{MPI_POLL, TESTS_REQUEST}, "Test"},
     {{MPI_POLL, ANSWER_2}, "Win_test Request_get_status"},
     {{MPI_POLL, ANSWER_3}, "Testall Testsome Parrived Request_get_status_all Request_get_status_some"},

@@ -6,9 +6,9 @@ import (
 	"slices"
 	"time"
 
+	"gorun/internal/lend"
 	"gorun/internal/lists"
 	"gorun/placement"
-	"gorun/placement/cpuset"
 )
 
 const divideEvenly = "Divide the work more evenly, or give the ranks with more work more CPUs."
@@ -47,19 +47,14 @@ func (report *Report) parties() []*party {
 			ranks = append(ranks, lists.Filter(peers, func(r *rankSummary) bool { return !r.cutShort(end) })...)
 		}
 	}
-	type pool struct {
-		node *node
-		cpus cpuset.CPUs
-	}
-	poolOf := func(r *rankSummary) pool { return pool{r.node, r.planned.Owned.Union(r.planned.Borrowable)} }
 	// A rank that lends sleeps in MPI, and one that finds no borrower spins.
-	sleepOverSpin := map[pool]time.Duration{}
+	sleepOverSpin := map[lend.Pool]time.Duration{}
 	for _, r := range lists.Filter(ranks, (*rankSummary).lends) {
-		sleepOverSpin[poolOf(r)] += r.Waits.MPI - 2*(r.CPU-r.cpuOutsideMPI())
+		sleepOverSpin[lend.PoolOf(r.planned)] += r.Waits.MPI - 2*(r.CPU-r.cpuOutsideMPI())
 	}
 	return lists.Map(lists.GroupBy(ranks, func(r *rankSummary) any {
-		if r.lends() && sleepOverSpin[poolOf(r)] >= 0 {
-			return poolOf(r)
+		if r.lends() && sleepOverSpin[lend.PoolOf(r.planned)] >= 0 {
+			return lend.PoolOf(r.planned)
 		}
 		return r
 	}), newParty)
