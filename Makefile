@@ -147,8 +147,12 @@ bench-scale: bench-packages
 	$(BENCH) -bench Plugin -benchtime 101x -tags system ./tests/cluster
 	$(BENCH) -bench Sweep -benchtime 1x -tags system ./tests/cluster
 
+# golangci-lint caches findings by the source's content, but with its paths. Those of another checkout would be judged
+# by that one's nolint comments, or by none if it is gone. So each run starts with an empty cache.
+lint: export GOLANGCI_LINT_CACHE = $(abspath $(BUILD))/lint/cache
 lint: lint-packages generate
 	scripts/install-linter
+	build/tools/golangci-lint cache clean
 	CGO_CFLAGS='-O2 $(C_WARNINGS) -Wno-unused-parameter' $(GO) build ./...
 	scripts/build-library $(BUILD)/lint/libgorun.so $(C_WARNINGS)
 	scripts/build-plugin $(BUILD)/lint/spank_gorun.so $(C_WARNINGS) -fanalyzer
