@@ -2,9 +2,9 @@
  * leaves MPI or an OpenMP runtime.
  *
  * It defines none of their functions, so every name resolves as it would without gorun, or stays unresolved: programs
- * do test whether a function exists. Instead it points the entries of each file's global offset table at "thunks",
- * which call what the entries held. That needs no knowledge of an MPI library's ABI, and Fortran's bindings are covered
- * by the C functions that they call. */
+ * do test whether a function exists. Instead it points their symbols, in the files that define them, at "thunks",
+ * which pass each call on. That needs no knowledge of an MPI library's ABI, and Fortran's bindings are covered by the C
+ * functions that they call. */
 #ifndef GORUN_CALLS_H
 #define GORUN_CALLS_H
 
@@ -45,7 +45,7 @@ struct listener {
 
 /* For a module's constructor. */
 EXPORT void gorun_listen(const struct listener *listener);
-/* Reports whether some calls may have gone unseen. This reads the imports of every loaded file. */
+/* Reports whether some calls may have gone unseen. This reads the symbols of every loaded file. */
 EXPORT bool gorun_has_missed_calls(void);
 
 #define MICROSECOND 1000L
@@ -81,25 +81,17 @@ struct signature {
 };
 
 /* Returns NULL for a function that is not watched. */
-const struct signature *signature_of(const char *name, bool has_version);
+const struct signature *signature_of(const char *name, bool is_libcs);
 
 /* ---- thunks.c ---- */
 
-/* Returns the function itself once all thunks are taken. */
-void *thunk_for(void *function, const struct signature *signature);
-
-struct callee {
-    void *_Atomic function;
-    /* What a PLT entry would have put in a scratch register, for the stub that binds it. */
-    uintptr_t hint;
-};
-
-/* Returns a thunk of a slot's own, whose callee the caller must fill in, or NULL once all thunks are taken. */
-void *thunk_for_slot(void **slot, const struct signature *signature, struct callee **callee);
-bool is_thunk(const void *function);
-extern bool lacks_thunks;
-
 /* libomp's routine for calling a region's body, which has an argument for each variable that it shares. */
-extern int (*invoke_microtask)(void *body, int global_id, int id, int count, long *arguments, void **frame);
+typedef int microtask_invoker(void *body, int global_id, int id, int count, long *arguments, void **frame);
+
+/* Returns the function itself once the thunks have run out. A function with an LLVM_BODY needs an invoker the first
+ * time. */
+void *thunk_for(void *function, const struct signature *signature, microtask_invoker *invoker);
+bool has_thunk(const void *function);
+extern bool lacks_thunks;
 
 #endif

@@ -91,7 +91,7 @@ static const struct signature *find_in_mpi(const char *name) {
     return find(mpi, plain + 1);
 }
 
-const struct signature *signature_of(const char *name, bool has_version) {
+const struct signature *signature_of(const char *name, bool is_libcs) {
     static const struct signature progress = {PROGRESS, PLAIN};
     if (starts_with(name, "MPI_") || starts_with(name, "PMPI_")) return find_in_mpi(strchr(name, '_') + 1);
     if (starts_with(name, "__kmpc_")) return find(llvm, name + strlen("__kmpc_"));
@@ -99,6 +99,5 @@ const struct signature *signature_of(const char *name, bool has_version) {
     if (starts_with(name, "GOMP_parallel") && strstr(name, "_start")) return NULL;
     if (starts_with(name, "GOMP_")) return find(gnu, name + strlen("GOMP_"));
     if (strcmp(name, "ucp_worker_progress") == 0) return &progress;
-    /* glibc's functions have versions, unlike a program's own "select". */
-    return has_version && *name != '_' ? find(libc, name) : NULL;
+    return is_libcs && *name != '_' ? find(libc, name) : NULL; /* a program may have a "select" of its own */
 }

@@ -22,15 +22,14 @@
 
 typedef long any_function(long, ...);
 
-/* Each function takes a thunk, as does each lazily bound slot and each of OpenMP's task constructs. A large MPI library
- * has about 400 functions to watch, and as many slots in its Fortran bindings. */
+/* Each function takes a thunk, as does each of OpenMP's task constructs. A large MPI library has about 400 functions to
+ * watch. */
 #define THUNKS 2048
 
 static struct target {
-    /* The function, or the lazily bound slot, that the thunk was made for. */
-    void *_Atomic key;
+    void *_Atomic function;
     const struct signature *_Atomic signature;
-    struct callee callee;
+    microtask_invoker *invoker;
 } targets[THUNKS];
 
 static const struct listener *listeners[2];
@@ -64,24 +63,8 @@ static bool idle(enum kind kind) {
     return has_waited;
 }
 
-/* ---- Passing a call on ---- */
-
-/* call_with_hint takes a struct callee from behind the STACKED words, and jumps to its function. */
-#if defined __x86_64__
-#define JUMP "mov 72(%rsp), %r11\n jmp *64(%rsp)"
-#elif defined __aarch64__
-#define JUMP "ldp x17, x16, [sp, #40]\n br x17"
-#endif
-#ifdef JUMP
-__attribute__((visibility("hidden"))) any_function call_with_hint;
-__asm__(".pushsection .text\n .balign 4\n call_with_hint: " JUMP "\n .popsection");
-#else
-#define call_with_hint ((any_function *)function)
-#endif
-
 static inline long pass(IN_REGISTERS, const long *stack, const struct target *target) {
-    void *function = target->callee.function;
-    return call_with_hint(REGISTERS, STACKED(stack), function, target->callee.hint);
+    return ((any_function *)target->function)(REGISTERS, STACKED(stack));
 }
 
 /* ---- OpenMP ---- */
@@ -93,6 +76,7 @@ struct region {
     void *body;
     int count;
     long *arguments;
+    microtask_invoker *invoker;
 };
 
 static void run_gnu_body(const struct region *region) {
@@ -101,11 +85,9 @@ static void run_gnu_body(const struct region *region) {
     leave(BODY, IN_OPENMP, false);
 }
 
-__typeof__(invoke_microtask) invoke_microtask;
-
 static void run_llvm_body(const int *global_id, const int *id, const struct region *region) {
     enter(BODY, AT_WORK);
-    invoke_microtask(region->body, *global_id, *id, region->count, region->arguments, &(void *){NULL});
+    region->invoker(region->body, *global_id, *id, region->count, region->arguments, &(void *){NULL});
     leave(BODY, IN_OPENMP, false);
 }
 
@@ -119,18 +101,20 @@ static long run_llvm_region(IN_REGISTERS, const long *stack, const struct target
     for (size_t i = 3; i < 3 + count; i++) {
         arguments[i - 3] = i < COUNT(registers) ? registers[i] : stack[i - COUNT(registers)];
     }
-    struct region region = {NULL, (void *)c, count, arguments};
+    struct region region = {NULL, (void *)c, count, arguments, target->invoker};
     b = 1, c = (long)run_llvm_body, d = (long)&region;
     return pass(REGISTERS, no_words, target);
 }
 
 static long call_openmp(IN_REGISTERS, const long *stack, const struct target *target, struct signature signature) {
     static const struct signature task = {BODY, PLAIN};
-    struct region region = {NULL, (void *)a, 1, &(long){b}};
+    /* libomp's own region for its helper threads, which never ends, is the one without a location in the source. */
+    if (signature.arguments == LLVM_BODY && !a) return pass(REGISTERS, stack, target);
+    struct region region = {NULL, (void *)a, 1, &(long){b}, NULL};
     if (signature.arguments == GNU_BODY_WITH_REDUCTIONS) region.reductions = *(void **)b;
     if (signature.kind == REGION && signature.arguments != LLVM_BODY) a = (long)run_gnu_body, b = (long)&region;
-    if (signature.arguments == GNU_TASK) a = (long)thunk_for((void *)a, &task);
-    if (signature.arguments == LLVM_TASK) f = (long)thunk_for((void *)f, &task);
+    if (signature.arguments == GNU_TASK) a = (long)thunk_for((void *)a, &task, NULL);
+    if (signature.arguments == LLVM_TASK) f = (long)thunk_for((void *)f, &task, NULL);
 
     enum activity before = enter(signature.kind, signature.kind == BODY ? AT_WORK : IN_OPENMP);
     long result = signature.arguments == LLVM_BODY ? run_llvm_region(REGISTERS, stack, target)
@@ -211,35 +195,31 @@ static void *const thunks[THUNKS] = {EACH_THUNK(LIST)};
 
 bool lacks_thunks;
 
-bool is_thunk(const void *function) {
-    for (size_t i = 0; i < THUNKS; i++) {
-        if (thunks[i] == function) return true;
+/* `targets` is a hash table, so that a function has one thunk under all its names. A search gives up early, since each
+ * task makes one. */
+#define MOST_TRIES 128
+
+static struct target *target_at(const void *function, size_t tries) {
+    return &targets[((uintptr_t)function / 8 * 2654435761u % (THUNKS - 1) + tries) % THUNKS];
+}
+
+bool has_thunk(const void *function) {
+    for (size_t tries = 0; tries < MOST_TRIES && target_at(function, tries)->function; tries++) {
+        if (target_at(function, tries)->function == function) return true;
     }
     return false;
 }
 
-/* `targets` is a hash table, so that a function has one thunk, however many files import it. */
-static struct target *target_for(void *key, void *function, const struct signature *signature) {
-    for (size_t tries = 0, i = (uintptr_t)key / 8 * 2654435761u % (THUNKS - 1); tries < THUNKS; tries++) {
-        struct target *target = &targets[(i + tries) % THUNKS];
-        if (!target->key && atomic_compare_exchange_strong(&target->key, &(void *){NULL}, key)) {
-            target->callee.function = function;
+void *thunk_for(void *function, const struct signature *signature, microtask_invoker *invoker) {
+    for (size_t tries = 0; tries < MOST_TRIES; tries++) {
+        struct target *target = target_at(function, tries);
+        if (!target->function && atomic_compare_exchange_strong(&target->function, &(void *){NULL}, function)) {
             target->signature = signature;
         }
-        if (target->key == key && target->signature == signature) return target;
+        if (target->function != function || target->signature != signature) continue;
+        if (invoker) target->invoker = invoker;
+        return thunks[target - targets];
     }
     lacks_thunks = true;
-    return NULL;
-}
-
-void *thunk_for(void *function, const struct signature *signature) {
-    const struct target *target = target_for(function, function, signature);
-    return target ? thunks[target - targets] : function;
-}
-
-void *thunk_for_slot(void **slot, const struct signature *signature, struct callee **callee) {
-    struct target *target = target_for(slot, *slot, signature);
-    if (!target) return NULL;
-    *callee = &target->callee;
-    return thunks[target - targets];
+    return function;
 }

@@ -93,8 +93,14 @@ func TestCallsAreTimedHoweverTheyAreBound(t *testing.T) {
 		})
 	}
 	host := harness.Compile(t, "gcc", "tests/testdata/calls/host.c")
-	harness.WantCallsOfStandInTimed(t, "gcc", nil, []string{"-shared", "-fPIC"}, func(library string) *harness.Cmd {
-		return harness.OneRank(t, "sh", "-c", `"$@"; exit`, "sh", host, library)
+	for _, flags := range []string{"-shared -fPIC", "-shared -fPIC -nostartfiles -Wl,-z,now"} {
+		harness.WantCallsOfStandInTimed(t, "gcc", nil, strings.Fields(flags), func(library string) *harness.Cmd {
+			return harness.OneRank(t, "sh", "-c", `"$@"; exit`, "sh", host, library)
+		})
+	}
+	// To profile a library, the loader binds every file lazily, even if it then makes the file's slots read-only.
+	harness.WantCallsOfStandInTimed(t, "gcc", nil, []string{"-Wl,-z,relro,-z,now"}, func(program string) *harness.Cmd {
+		return harness.OneRank(t, "env", "LD_PROFILE=libm.so.6", "LD_PROFILE_OUTPUT="+t.TempDir(), program)
 	})
 }
 
@@ -110,11 +116,18 @@ func TestACallReachesWhatTheLoaderWouldChoose(t *testing.T) {
 
 func TestCallsThatCannotBeWatchedLeaveTheTimesUnknown(t *testing.T) {
 	standIn := harness.Compile(t, "gcc", "tests/testdata/calls/standin.c", "-shared", "-fPIC")
-	plugin := harness.Compile(t, "gcc", "tests/testdata/calls/caller.c", "-shared", "-fPIC", "-nostartfiles", standIn)
+	plugin := harness.Compile(t, "gcc", "tests/testdata/calls/caller.c", harness.Path("tests/testdata/calls/standin.c"),
+		"-shared", "-fPIC", "-nostartfiles")
 	host := harness.Compile(t, "gcc", "tests/testdata/calls/host.c", "-DSTARTS_MPI", standIn)
-	if result, summary := summarized(t, harness.OneRank(t, host, plugin)); summary.Ranks[0].MPI != nil {
-		t.Errorf("want null for the time in MPI\n%s", result.WantStatus(0))
+	result, summary := summarized(t, harness.OneRank(t, host, plugin))
+	if result.WantStatus(0); summary.Ranks[0].MPI != nil {
+		t.Errorf("want null for the time in MPI\n%s", result)
 	}
+}
+
+func TestValgrindFindsNoErrorInLoadingTheModules(t *testing.T) {
+	harness.TwoRanks(t, "--lend", "--summary", testenv.Need(t, "valgrind"), "-q", "--error-exitcode=9", "true").Run().
+		WantStatus(0)
 }
 
 func TestWithoutTheLibraryTheBalanceIsNotJudged(t *testing.T) {

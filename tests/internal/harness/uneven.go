@@ -65,11 +65,11 @@ func TwoRanks(t *testing.T, args ...string) *Cmd {
 func WantCallsOfStandInTimed(t *testing.T, compiler string, system, flags []string, run func(program string) *Cmd) {
 	t.Helper()
 	library := Compile(t, compiler, "tests/testdata/calls/standin.c", append(system, "-shared", "-fPIC")...)
-	flags = slices.Concat(system, flags, []string{library})
+	flags = slices.Concat(system, flags, []string{library, "-ldl"})
 	cmd := run(Compile(t, compiler, "tests/testdata/calls/caller.c", flags...))
 	read := Summarized(t, cmd)
 	result := cmd.Run().WantStatus(0)
-	if rank := read().Ranks[0]; rank.MPI == nil || *rank.MPI*rank.Seconds < 0.29 {
-		t.Errorf("want 0.3 s in MPI\n%s", result)
+	if rank := read().Ranks[0]; rank.MPI == nil || *rank.MPI*rank.Seconds < 0.39 {
+		t.Errorf("want 0.4 s in MPI\n%s", result)
 	}
 }

@@ -10,6 +10,9 @@ int MPI_Wait(jmp_buf *escape) {
     return usleep(100000);
 }
 
+/* A library may call its own functions through the loader too. */
+int MPI_Barrier(void) { return MPI_Wait(NULL); }
+
 /* No function of MPI has more arguments. */
 int MPI_Rget_accumulate(long a, long b, long c, long d, long e, long f, long g, long h, long i, long j, long k, long l,
                         long m) {
@@ -20,3 +23,5 @@ int MPI_Rget_accumulate(long a, long b, long c, long d, long e, long f, long g, 
     usleep(100000);
     return 42;
 }
+
+int is_longest(void *function) { return function == (void *)MPI_Rget_accumulate; }
