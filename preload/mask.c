@@ -11,7 +11,9 @@ bool runs_on(pid_t tid, const struct mask *mask) {
     return same_mask(&now, mask);
 }
 
-void set_mask(pid_t tid, const struct mask *mask) { KERNEL(SYS_sched_setaffinity, tid, sizeof *mask, (long)mask); }
+bool set_mask(pid_t tid, const struct mask *mask) {
+    return KERNEL(SYS_sched_setaffinity, tid, sizeof *mask, (long)mask) == 0;
+}
 
 bool same_mask(const struct mask *a, const struct mask *b) { return memcmp(a, b, sizeof *a) == 0; }
 

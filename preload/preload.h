@@ -139,7 +139,7 @@ static inline int cpus_in(const struct mask *mask) { return CPU_COUNT_S(sizeof *
  * Masks are large, and so never passed by value. */
 void read_mask(pid_t tid, struct mask *mask);
 bool runs_on(pid_t tid, const struct mask *mask);
-void set_mask(pid_t tid, const struct mask *mask);
+bool set_mask(pid_t tid, const struct mask *mask);
 
 bool same_mask(const struct mask *a, const struct mask *b);
 bool is_within(const struct mask *part, const struct mask *whole);

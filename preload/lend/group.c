@@ -136,16 +136,20 @@ static bool is_busy(const struct seat *seat, int64_t now) {
            seat->pid_namespace == own->pid_namespace;
 }
 
-/* A team may gain threads while this rank waits, so this is repeated before each nap. */
-static void fetch_guests(void) {
+/* A team may gain threads while this rank waits, so this is repeated before each nap. Returns false if no guest has
+ * come, as when the kernel does not let this process move another's threads. */
+static bool fetch_guests(void) {
+    bool has_visitors = false;
     for (int i = 0; i < place_count; i++) {
         pid_t tid = borrower->guests[i];
         /* If the borrower has been killed, the id may have gone to another process. */
-        if (!tid || tid == places[i].visitor || KERNEL(SYS_tgkill, borrower->pid, tid, 0) != 0) continue;
-        places[i].visitor = tid;
-        read_mask(tid, &places[i].visitors_home);
-        set_mask(tid, &places[i].cpus);
+        if (tid && tid != places[i].visitor && KERNEL(SYS_tgkill, borrower->pid, tid, 0) == 0) {
+            read_mask(tid, &places[i].visitors_home);
+            places[i].visitor = set_mask(tid, &places[i].cpus) ? tid : 0;
+        }
+        has_visitors |= places[i].visitor != 0;
     }
+    return has_visitors;
 }
 
 /* Returns a busy neighbour whose guests are now this rank's to move, or NULL. */
@@ -168,8 +172,7 @@ bool invite_guests(int64_t now) {
         send_guests_home();
         borrower = next_borrower;
     }
-    fetch_guests();
-    return true;
+    return fetch_guests();
 }
 
 void send_guests_home(void) {

@@ -23,8 +23,23 @@ static struct {
     int64_t longest_gap;
     /* When the last call of a loop that polls returned, or 0. */
     int64_t polled;
-    bool is_announced;
 } wait;
+
+/* Whether this thread has told the group that it waits. Any thread of the team may, since its rank then has no use for
+ * more cores, and a lender may be what it is waiting for. */
+PER_THREAD bool is_announced;
+
+static void announce_wait(int64_t now) {
+    wait_until(now + PATIENCE);
+    if (!is_announced) wake_group();
+    is_announced = true;
+}
+
+static void announce_return(void) {
+    if (is_announced) wait_until(0);
+    is_announced = false;
+    wake_group(); /* the call may have sent what a lender is waiting for */
+}
 
 /* The gap is 2 microseconds on a usual machine, and longer on one that is slow to read its clock. */
 static void choose_longest_gap(void) {
@@ -38,9 +53,8 @@ static void choose_longest_gap(void) {
 
 static void end_wait(void) {
     send_guests_home();
-    if (wait.is_announced) wait_until(0);
-    wait.last_round = wait.woken = wait.polled = wait.is_announced = 0;
-    wake_group(); /* the call may have sent what a lender is waiting for */
+    wait.last_round = wait.woken = wait.polled = 0;
+    announce_return();
 }
 
 /* Returns false if the thread should yield: within a region, another thread of its team may be waiting for the core. */
@@ -56,9 +70,7 @@ static bool count_round(void) {
     int64_t waited = now - wait.begun;
     if (waited < wait.longest_gap) return true;
 
-    wait_until(now + PATIENCE);
-    if (!wait.is_announced) wake_group(); /* a lender may be what this rank is waiting for */
-    wait.is_announced = true;
+    announce_wait(now);
     if (waited < PATIENCE || now - wait.woken < waking) return true;
     if (!invite_guests(now)) return open_regions == 0;
     wait_until(INT64_MAX);
@@ -78,11 +90,12 @@ static void judge_loop(void) {
 }
 
 static bool idles(enum kind kind) {
+    if (has_joined && is_offered) announce_wait(nanoseconds(CLOCK_MONOTONIC));
     if (!is_primary) return false;
     if (kind != SLEEP) return count_round();
     int64_t now = nanoseconds(CLOCK_MONOTONIC);
     wait_until(now + LONGEST_NAP);
-    wait.is_announced = true;
+    is_announced = true;
     return invite_guests(now);
 }
 
@@ -114,8 +127,10 @@ static void leaves(enum kind kind, enum activity activity, bool in_vain) {
         errno = saved;
     }
     if (is_primary && kind == REGION) count_regions(-1);
-    if (!is_primary || kind >= REGION) return;
-    if (kind == SLEEP) {
+    if (!has_joined || kind >= REGION) return;
+    if (!is_primary) {
+        if (!in_vain) announce_return();
+    } else if (kind == SLEEP) {
         send_guests_home();
     } else if (in_vain) {
         count_round();

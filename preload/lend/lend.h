@@ -21,7 +21,7 @@ void wait_until(int64_t time);
 /* Tell the group when this rank's team has begun or ended a region, and when it has reached a barrier. */
 void count_regions(int more);
 void count_barrier(void);
-/* Sees to it that the guests of a busy neighbour are on this rank's places. Returns false if no neighbour is busy. */
+/* Sees to it that the guests of a busy neighbour are on this rank's places. Returns false if none are. */
 bool invite_guests(int64_t now);
 void send_guests_home(void);
 

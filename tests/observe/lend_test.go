@@ -6,6 +6,7 @@ import (
 	"strings"
 	"testing"
 
+	"gorun/internal/testutil/testenv"
 	"gorun/tests/internal/harness"
 )
 
@@ -49,6 +50,13 @@ func TestAThreadThatABorrowerStartsStaysInItsRank(t *testing.T) {
 func TestALoanThatIsNotTakenUpIsReported(t *testing.T) {
 	harness.TwoRanks(t, "--lend", "--summary", "env", "OMP_NUM_THREADS=1", harness.OpenMPI4.Uneven(t), "9").Run().
 		WantStatus(0).WantStderr("imbalance", "--lend has moved little")
+}
+
+// The kernel lets no process move the threads of one that has more capabilities.
+func TestALoanThatTheKernelRefusesIsReported(t *testing.T) {
+	const script = `[ $GORUN_RANK = 0 ] || set -- setpriv --bounding-set=-sys_nice "$@"; exec "$@"`
+	harness.TwoRanks(t, "--lend", "--summary", "sh", "-c", script, "sh", harness.OpenMPI4.Uneven(t), "9").
+		Under(testenv.Need(t, "unshare"), "--map-root-user").Run().WantStatus(0).WantStderr("--lend has moved little")
 }
 
 // Rank 1 polls all the time, but between pieces of work, while rank 0 runs a team.
