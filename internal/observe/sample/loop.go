@@ -35,7 +35,9 @@ func (s *Sampler) Feed(readers ...Reader) (stop func()) {
 			case <-time.After(time.Until(turns.next())):
 			}
 			var sample Sample
+			late := time.Since(turns.next())
 			walk := Cost(func() { sample = s.Sample() })
+			sample.Late = late
 			if isFirst { // only the first walk reads every process of the node, so it says nothing of the next
 				walk = 0
 			}

@@ -20,6 +20,8 @@ import (
 type Sample struct {
 	// At counts from the creation of the Sampler.
 	At time.Duration
+	// Late is how long after its time the sample was taken, as when this process has been suspended.
+	Late time.Duration
 	// Ranks lists each rank's processes in the order of their pids. A rank that has none left is absent.
 	Ranks map[placement.RankID][]Process
 }

@@ -53,11 +53,16 @@ func (report *Report) draw() *picture.Page {
 func (report *Report) doubt(measured []*rankSummary) string {
 	untimed := lists.Filter(measured, func(r *rankSummary) bool { return !r.timed() })
 	polling := lists.Filter(measured, func(r *rankSummary) bool { return r.betweenPolls() >= muchMPI })
+	suspended := lists.Filter(measured, (*rankSummary).WasSuspended)
 	switch {
+	case len(suspended) > 0:
+		return fmt.Sprintf("gorun cannot judge the balance: the figures of %s include about %s s of suspension.",
+			names(suspended), spread(suspended, func(r *rankSummary) float64 { return r.Suspended.Seconds() }, "%.1f"))
 	case len(measured) < 2 || report.found(imbalance):
 	case len(untimed) > 0:
 		return fmt.Sprintf("gorun cannot judge the balance: it could not time the waits of %s, as in a static "+
-			"program, in a container, with --no-preload, or beside threads that are not OpenMP's.", names(untimed))
+			"program, in a container that hides gorun's files, with --no-preload, or beside threads that are not "+
+			"OpenMP's.", names(untimed))
 	case len(polling) > 0:
 		return fmt.Sprintf("gorun cannot judge the balance: %s spent %s%% of the time between polls of MPI that "+
 			"found nothing. That counts as work, but may be a slow loop that waits.",

@@ -76,7 +76,7 @@ func findIdle(ranks, light []*rankSummary) []finding {
 	// While one thread waits for a CPU, all the job's others may be asleep waiting for it.
 	var delay time.Duration
 	for _, r := range ranks {
-		delay = max(delay, r.Waited())
+		delay = max(delay, r.Waited()+r.Suspended)
 	}
 	var asleep, narrow []*rankSummary
 	for _, r := range ranks {

@@ -79,6 +79,19 @@ func (a *account) add(processes []sample.Process, masks *process.MaskReader) {
 	}
 }
 
+// addSuspension counts the time since the last sample if the rank is stopped now. If the agent was suspended together
+// with the rank, it has seen none of that, but its sample is much later than a busy node would explain.
+func (a *account) addSuspension(processes []sample.Process, passed, late time.Duration) {
+	alive := slices.DeleteFunc(slices.Clone(processes), sample.Process.IsZombie)
+	switch {
+	case a.ended || len(alive) == 0:
+	case !slices.ContainsFunc(alive, func(p sample.Process) bool { return p.FirstThread.State != 'T' }):
+		a.Suspended += passed
+	case late > time.Second:
+		a.Suspended += late
+	}
+}
+
 // addShare returns a process's share with some more time. Once the process is an orphan, all its time counts as such.
 func (a *account) addShare(s share, more time.Duration, isOrphan bool) share {
 	if isOrphan && !s.isOrphan {

@@ -123,8 +123,10 @@ func (m *meter) sampled(s sample.Sample) {
 	if s.At < m.lastAt { // the sample for Ending has overtaken this one
 		return
 	}
+	passed := s.At - m.lastAt
 	m.lastAt = s.At
 	for _, a := range m.accounts {
+		a.addSuspension(s.Ranks[a.ID], passed, s.Late)
 		a.add(s.Ranks[a.ID], &m.masks)
 		if len(a.processes) > 0 {
 			m.figures.Sampled = time.Since(m.begun)
@@ -170,7 +172,7 @@ func (m *meter) report() {
 	figures := m.figures
 	for _, a := range m.accounts {
 		used := a.used()
-		if records := m.records[a.ID]; records != nil {
+		if records := m.records[a.ID]; records != nil && !used.WasSuspended() {
 			used.Waits = records.Times(waits.Rank{
 				Begun: a.begun, Wall: used.Wall, CPU: used.CPU, CPUs: a.cpus, LacksMPI: m.lacksMPI[a.ID],
 			})

@@ -25,6 +25,8 @@ type Node struct {
 type RankUsage struct {
 	ID        placement.RankID
 	Wall, CPU time.Duration
+	// Suspended is about how much of Wall the rank was stopped for, as by Ctrl-Z or a scheduler.
+	Suspended time.Duration
 	// Busiest is the most CPU time that one thread had.
 	Busiest time.Duration
 	// Loads has an entry for each mask that a thread had.
@@ -50,3 +52,7 @@ func (r RankUsage) Waited() (sum time.Duration) {
 	}
 	return sum
 }
+
+// WasSuspended reports whether the rank was stopped for long enough to distort its waits, since the time counts as
+// whatever it was doing. A rank that one sample has found stopped may only have had its stacks read.
+func (r RankUsage) WasSuspended() bool { return r.Suspended > max(r.Wall/20, time.Second) }

@@ -36,6 +36,26 @@ func TestBothLoopsTogetherTakeUnderOnePercent(t *testing.T) {
 	}
 }
 
+func TestSuspensionIsSeenInTheRankOrInTheAgent(t *testing.T) {
+	const passed = 5 * time.Second
+	for _, c := range []struct {
+		states     string
+		late, want time.Duration
+	}{
+		{"T", 0, passed}, {"TTZ", 0, passed}, {"RT", 0, 0}, {"t", 0, 0}, {"Z", 0, 0}, {"", passed, 0},
+		{"R", 4 * time.Second, 4 * time.Second}, {"R", time.Second / 2, 0},
+	} {
+		processes := make([]sample.Process, len(c.states))
+		for i := range processes {
+			processes[i].FirstThread.State = c.states[i]
+		}
+		var a account
+		if a.addSuspension(processes, passed, c.late); a.Suspended != c.want {
+			t.Errorf("states %q, %v late: got %v, want %v", c.states, c.late, a.Suspended, c.want)
+		}
+	}
+}
+
 // BenchmarkSample measures a node of 256 threads.
 func BenchmarkSample(b *testing.B) {
 	done := make(chan struct{})
