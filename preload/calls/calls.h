@@ -24,7 +24,7 @@ enum kind {
     YIELD,      /* sched_yield */
     PROGRESS,   /* one round of a network library's polling, which returns 0 if nothing has happened */
     REGION,     /* runs a parallel region */
-    BARRIER,
+    BARRIER, /* or a turn in an ordered loop */
     RUNTIME, /* any other call of an OpenMP runtime that may wait, or takes a task */
     BODY,    /* the program's own code for a region or a task, which the runtime calls */
 };

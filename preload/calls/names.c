@@ -42,18 +42,17 @@ static const struct row gnu[] = {
     {{REGION, GNU_BODY_WITH_REDUCTIONS}, "parallel_reductions"},
     {{REGION, GNU_BODY}, "parallel parallel_sections parallel_loop_*"},
     {{BARRIER, PLAIN}, "barrier* loop_end loop_end_cancel sections_end sections_end_cancel single_copy_* "
-                       "doacross_wait doacross_ull_wait"},
+                       "ordered_start doacross_wait doacross_ull_wait"},
     {{RUNTIME, GNU_TASK}, "task taskloop taskloop_ull"},
-    {{RUNTIME, PLAIN}, "critical_start critical_name_start ordered_start loop_ordered_* loop_ull_ordered_* taskwait* "
-                       "taskgroup_end"},
+    {{RUNTIME, PLAIN}, "critical_start critical_name_start loop_ordered_* loop_ull_ordered_* taskwait* taskgroup_end"},
     {.names = NULL},
 };
 
 static const struct row llvm[] = {
     {{REGION, LLVM_BODY}, "fork_call"},
-    {{BARRIER, PLAIN}, "barrier cancel_barrier end_reduce copyprivate"},
+    {{BARRIER, PLAIN}, "barrier cancel_barrier end_reduce copyprivate ordered doacross_wait"},
     {{RUNTIME, LLVM_TASK}, "omp_task_alloc"},
-    {{RUNTIME, PLAIN}, "reduce* critical* ordered omp_taskwait* omp_wait_deps end_taskgroup taskloop* doacross_wait"},
+    {{RUNTIME, PLAIN}, "reduce* critical* omp_taskwait* omp_wait_deps end_taskgroup taskloop*"},
     {.names = NULL},
 };
 

@@ -1,8 +1,7 @@
 /* Finds a record for this process, and an account in it for each thread. */
 #include <errno.h>
-#include <fcntl.h>
 #include <stdatomic.h>
-#include <sys/mman.h>
+#include <sys/shm.h>
 
 #include "summary.h"
 
@@ -16,24 +15,24 @@ void start_records_anew(void) {
     begun = nanoseconds(CLOCK_MONOTONIC);
 }
 
-/* The path leads to a descriptor of the agent's. On another host it could lead to anything, hence the check. */
-static struct record *map_records(void) {
-    const char *path = getenv("GORUN_WAITS_FILE");
-    char name[32] = "";
-    if (!path || readlink(path, name, sizeof name - 1) < 0 || !starts_with(name, "/memfd:gorun-waits")) return NULL;
-    long fd = KERNEL(SYS_openat, AT_FDCWD, (long)path, O_RDWR | O_CLOEXEC);
-    void *records = mmap(NULL, PROCESSES * sizeof(struct record), PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
-    KERNEL(SYS_close, fd);
-    return records == MAP_FAILED ? NULL : records;
+/* The variable is "ID:MARK". On another host, or in another IPC namespace, the id could be anything's. */
+static struct records *map_records(void) {
+    char *rest = getenv("GORUN_WAITS");
+    struct records *records = rest ? shmat(strtol(rest, &rest, 10), NULL, 0) : (void *)-1;
+    if (records == (void *)-1) return NULL;
+    if (*rest == ':' && records->mark == strtoll(rest + 1, NULL, 10)) return records;
+    shmdt(records);
+    return NULL;
 }
 
 /* Half of the records are kept for MPI programs, which a script may start after many others. */
 static struct record *take_record(bool has_mpi) {
-    struct record *records = map_records();
+    struct records *records = map_records();
     for (int i = 0; records && i < (has_mpi ? PROCESSES : PROCESSES / 2); i++) {
-        if (atomic_compare_exchange_strong(&records[i].begun, &(int64_t){0}, begun)) return &records[i];
+        struct record *next_record = &records->processes[i];
+        if (atomic_compare_exchange_strong(&next_record->begun, &(int64_t){0}, begun)) return next_record;
     }
-    if (records) munmap(records, PROCESSES * sizeof *records);
+    if (records) shmdt(records);
     return NULL;
 }
 
@@ -59,8 +58,14 @@ struct account *open_account(enum role role, bool has_mpi) {
     return account;
 }
 
+static void report_no_calls(void) {
+    int64_t ran = nanoseconds(CLOCK_PROCESS_CPUTIME_ID);
+    struct records *records = ran > 5 * MILLISECOND ? map_records() : NULL; /* a script's tools are spared the cost */
+    if (records) records->without_calls += ran;
+}
+
 void close_record(const struct account *own) {
-    if (!record) return;
+    if (!record) return report_no_calls();
     record->ended = nanoseconds(CLOCK_MONOTONIC);
     if (!own || own->role != PRIMARY) return;
     record->is_incomplete |= gorun_has_missed_calls();

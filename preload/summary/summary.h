@@ -9,6 +9,9 @@
 /* A WORKER is a thread that an OpenMP runtime has started. The PRIMARY thread is the one that has started MPI. */
 enum role { UNUSED, PRIMARY, WORKER, OTHER };
 
+/* In a team whose threads sleep when they wait, so many tasks or critical sections cost about as much as a barrier. */
+#define BARRIER_PARTS 16
+
 /* A thread that ends leaves its account to the next one with its role. */
 struct account {
     _Alignas(128) _Atomic int32_t role;
@@ -17,7 +20,7 @@ struct account {
     _Atomic int64_t since;
     /* By in_region, which is 1 during a parallel region that the thread has started, and by activity. */
     int64_t spent[2][ACTIVITIES];
-    int64_t barriers;
+    int64_t barrier_parts;
     /* The work that was done in short pieces between polls that found nothing, and so may have been a wait. */
     int64_t between_polls;
 };
@@ -33,6 +36,15 @@ struct record {
     /* Not 0 if some threads or calls were not timed. */
     int64_t is_incomplete;
     struct account threads[THREADS];
+};
+
+/* The memory of one rank. */
+struct records {
+    /* A random number that tells this memory from any other. */
+    int64_t mark;
+    /* The CPU time of the processes that were watched to their end, and made no calls. */
+    _Atomic int64_t without_calls;
+    struct record processes[PROCESSES];
 };
 
 /* ---- records.c ---- */

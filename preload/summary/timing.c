@@ -104,7 +104,7 @@ static void enters(enum kind kind, enum activity activity) {
     account->activity = activity;
     if (kind == MPI_START) account->role = PRIMARY;
     if (kind == REGION) account->in_region = ++self.open_regions > 0;
-    account->barriers += kind == REGION || kind == BARRIER;
+    account->barrier_parts += kind == REGION || kind == BARRIER ? BARRIER_PARTS : kind == RUNTIME;
 }
 
 static void leaves(enum kind kind, enum activity activity, bool in_vain) {

@@ -1,10 +1,11 @@
 package waits
 
 import (
+	"bytes"
 	"encoding/binary"
 	"fmt"
-	"io"
-	"os"
+	"math/rand/v2"
+	"slices"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -26,7 +27,7 @@ type (
 		InRegion     int16
 		Since        instant
 		Spent        [2][activities]time.Duration
-		Barriers     int64
+		BarrierParts int64
 		BetweenPolls time.Duration
 		_            [32]byte
 	}
@@ -35,6 +36,12 @@ type (
 		PrimaryRan   time.Duration
 		IsIncomplete int64
 		_            [96]byte
+	}
+	// A preamble comes before all the records.
+	preamble struct {
+		Mark         int64
+		WithoutCalls time.Duration
+		_            [112]byte
 	}
 )
 
@@ -56,6 +63,8 @@ const (
 const (
 	threads, processes = 1023, 64
 	recordSize         = 128 * (1 + threads)
+	preambleSize       = 128
+	barrierParts       = 16
 )
 
 // A record is what one process has written.
@@ -65,30 +74,35 @@ type record struct {
 }
 
 // Records is the memory in which one rank's processes add up their threads' time. It takes room only as it is used.
-type Records struct{ file *os.File }
+// It is System V's, which needs neither a descriptor, which a script may close, nor a path, which a container may hide.
+type Records struct {
+	id     int
+	mark   int64
+	memory []byte
+}
 
 // NewRecords returns empty records, which the caller must close.
 func NewRecords() (*Records, error) {
-	fd, err := unix.MemfdCreate("gorun-waits", unix.MFD_CLOEXEC)
+	id, err := unix.SysvShmGet(unix.IPC_PRIVATE, preambleSize+processes*recordSize, 0o600)
 	if err != nil {
 		return nil, err
 	}
-	r := &Records{file: os.NewFile(uintptr(fd), "gorun-waits")}
-	if err := r.file.Truncate(processes * recordSize); err != nil {
-		r.Close()
+	// The memory then goes with the last process that has it, however that ends. Linux still lets others attach it.
+	defer func() { _, _ = unix.SysvShmCtl(id, unix.IPC_RMID, nil) }()
+	r := &Records{id: id, mark: rand.Int64()}
+	if r.memory, err = unix.SysvShmAttach(id, 0, 0); err != nil {
 		return nil, err
 	}
+	_, _ = binary.Encode(r.memory, binary.NativeEndian, preamble{Mark: r.mark}) // there is room
 	return r, nil
 }
 
 // Close frees the memory, once the rank's processes have let go of it too.
-func (r *Records) Close() { r.file.Close() }
+func (r *Records) Close() { _ = unix.SysvShmDetach(r.memory) }
 
-// Environ returns an environment whose processes write to the records. They reach them through /proc, since a script
-// may close the descriptors that it inherits.
+// Environ returns an environment whose processes write to the records.
 func (r *Records) Environ(env []string) []string {
-	path := fmt.Sprintf("GORUN_WAITS_FILE=/proc/%d/fd/%d", os.Getpid(), r.file.Fd())
-	return environ.Set(preload.WithModule(env, "summary"), path)
+	return environ.Set(preload.WithModule(env, "summary"), fmt.Sprintf("GORUN_WAITS=%d:%d", r.id, r.mark))
 }
 
 func now() instant {
@@ -97,9 +111,10 @@ func now() instant {
 	return time.Duration(t.Nano())
 }
 
-func (r *Records) read() (records []record) {
-	for i := range int64(processes) {
-		from := io.NewSectionReader(r.file, i*recordSize, recordSize)
+func (r *Records) read() (records []record, first preamble) {
+	_, _ = binary.Decode(r.memory, binary.NativeEndian, &first) // it is all there
+	for memory := range slices.Chunk(r.memory[preambleSize:], recordSize) {
+		from := bytes.NewReader(memory)
 		var p record
 		if binary.Read(from, binary.NativeEndian, &p.header) != nil || p.Begun == 0 {
 			break
@@ -109,5 +124,5 @@ func (r *Records) read() (records []record) {
 		}
 		records = append(records, p)
 	}
-	return records
+	return records, first
 }

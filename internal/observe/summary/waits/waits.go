@@ -20,6 +20,7 @@ type Times struct {
 	// Team is the number of the rank's OpenMP threads, or 0 if the program was not seen to use OpenMP.
 	Team int
 	// Parallel is the time in OpenMP's parallel regions, and Barriers counts the regions and the barriers in them.
+	// A task or a critical section counts as a part of one.
 	Parallel time.Duration
 	Barriers int64
 	// BetweenPolls is the part of the work that came in short pieces between polls of MPI that found nothing. A loop
@@ -39,7 +40,11 @@ type Rank struct {
 
 // Times returns the rank's times so far.
 func (r *Records) Times(rank Rank) Times {
-	return divide(r.read(), rank, now()-time.Since(rank.Begun)+rank.Wall)
+	records, preamble := r.read()
+	if len(records) == 0 && rank.CPU-preamble.WithoutCalls > max(rank.CPU/10, 100*time.Millisecond) {
+		return Times{} // the work was done by a program that could not be watched
+	}
+	return divide(records, rank, now()-time.Since(rank.Begun)+rank.Wall)
 }
 
 // divide adds up the processes that have started MPI, or all if none has. `end` is when the rank was last seen.
@@ -99,16 +104,17 @@ func (p record) divide(cpus int) (t Times, starting time.Duration) {
 	starting, t.BetweenPolls = leader.spent(startingMPI), leader.BetweenPolls
 	t.Span = p.Ended - p.Begun - starting
 	serialMPI := leader.Spent[0][inMPI]
-	serialWork := t.Span - leader.inRegions() - serialMPI - leader.Spent[0][inOpenMP]
 	// These are sums over the team, within the parallel regions.
-	work, mpi, team := leader.Spent[1][atWork], leader.Spent[1][inMPI], 1
+	work, mpi, team := time.Duration(0), leader.Spent[1][inMPI], 1
 	for _, a := range p.threads {
 		if a = a.closed(p.Ended); a.Role == worker {
 			work, mpi, team = work+a.spent(atWork), mpi+a.spent(inMPI), team+1
-		} else {
-			t.Parallel, t.Barriers = max(t.Parallel, a.inRegions()), max(t.Barriers, a.Barriers)
+		} else { // any thread may lead a team
+			work += a.Spent[1][atWork]
+			t.Parallel, t.Barriers = max(t.Parallel, a.inRegions()), max(t.Barriers, a.BarrierParts/barrierParts)
 		}
 	}
+	serialWork := max(t.Span-t.Parallel-serialMPI-leader.Spent[0][inOpenMP], 0)
 	if t.Barriers > 0 {
 		t.Team = team
 	}

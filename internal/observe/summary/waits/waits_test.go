@@ -14,7 +14,8 @@ func thread(r role, work, mpi time.Duration) (a account) {
 
 // withRegions adds a thread's time in the parallel regions that it has started.
 func (a account) withRegions(work, openMP, mpi time.Duration) account {
-	a.Spent[1], a.Barriers = [activities]time.Duration{atWork: work, inOpenMP: openMP, inMPI: mpi}, 1
+	a.Spent[1] = [activities]time.Duration{atWork: work, inOpenMP: openMP, inMPI: mpi}
+	a.BarrierParts = barrierParts
 	return a
 }
 
@@ -49,6 +50,10 @@ func TestARanksTimeIsDivided(t *testing.T) {
 			records: whole(thread(primary, 0, 0).withRegions(5*s, 5*s, 0),
 				thread(worker, 5*s, 0), thread(worker, 5*s, 0), thread(worker, 5*s, 0)),
 			want: Times{Span: 10 * s, Team: 4, Parallel: 10 * s, Barriers: 1},
+		},
+		"a second thread leads the team": {
+			records: whole(thread(primary, 10*s, 0), thread(other, 0, 0).withRegions(10*s, 0, 0), thread(worker, 0, 0)),
+			want:    Times{Span: 10 * s, OpenMP: 5 * s, Team: 2, Parallel: 10 * s, Barriers: 1},
 		},
 		"a thread of its own for MPI": {records: whole(thread(primary, 10*s, 0), thread(other, s, 9*s))},
 		"two programs in turn, and a helper": {
