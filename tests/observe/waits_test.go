@@ -6,7 +6,9 @@ import (
 	"fmt"
 	"math"
 	"strings"
+	"syscall"
 	"testing"
+	"time"
 
 	"gorun/internal/testutil/testenv"
 	"gorun/tests/internal/harness"
@@ -37,6 +39,34 @@ func TestWaitsInMPIAreTrue(t *testing.T) {
 			}
 		}
 	})
+}
+
+func TestLendingIsNotSuggestedToThreadsThatTakeTurns(t *testing.T) {
+	for _, how := range []string{"locked", "ordered"} {
+		result := harness.TwoRanks(t, "--summary", harness.OpenMPI4.Uneven(t), "9", "30", how).Run()
+		if result.WantStatus(0).WantStderr("slow rank 0 "); strings.Contains(result.Stderr, "--lend") {
+			t.Errorf("--lend would slow this job down\n%s", result)
+		}
+	}
+}
+
+func TestWaitsAreTimedInARootlessContainer(t *testing.T) {
+	wantTrueWaits(t, harness.TwoRanks(t,
+		testenv.Need(t, "unshare"), "--map-current-user", harness.OpenMPI4.Uneven(t), "5", "60"))
+}
+
+func TestASuspendedJobIsNotJudged(t *testing.T) {
+	cmd := harness.TwoRanks(t, "sh", "-c", `echo ready; exec "$0" 1 60`, harness.OpenMPI4.Uneven(t))
+	read := harness.Summarized(t, cmd)
+	job := cmd.Start()
+	job.AwaitStdout("ready", 2)
+	job.Signal(syscall.SIGTSTP)
+	time.Sleep(2 * time.Second)
+	job.Signal(syscall.SIGCONT)
+	result := job.Wait().WantStatus(0).WantStderr("cannot judge", "suspension")
+	if summary := read(); summary.Found() != "" || summary.Ranks[0].MPI != nil {
+		t.Errorf("want no finding, and null for the time in MPI\n%s", result)
+	}
 }
 
 func TestFortranAndPythonAreTimed(t *testing.T) {
@@ -132,12 +162,21 @@ func TestValgrindFindsNoErrorInLoadingTheModules(t *testing.T) {
 
 func TestWithoutTheLibraryTheBalanceIsNotJudged(t *testing.T) {
 	static := harness.Compile(t, "gcc", "tests/testdata/idle_team.c", "-fopenmp", "-static")
-	for _, line := range [][]string{{static, "even"}, {"--no-preload", harness.OpenMPI4.Uneven(t), "9"}} {
+	for _, line := range [][]string{
+		{static, "even"}, {"sh", "-c", `"$0" even; exit`, static}, {"--no-preload", harness.OpenMPI4.Uneven(t), "9"},
+	} {
 		result, summary := summarized(t, harness.TwoRanks(t, line...))
 		result.WantStatus(0).WantStderr("cannot judge the balance")
 		if summary.Ranks[0].MPI != nil {
 			t.Errorf("want null for the time in MPI\n%s", result)
 		}
+	}
+}
+
+func TestAProgramThatMakesNoCallsOnlyWorks(t *testing.T) {
+	result, summary := summarized(t, harness.OneRank(t, testenv.Need(t, "perl"), "-e", "1 while (times)[0] < 0.3"))
+	if !isNear(summary.Ranks[0].Work, 1) {
+		t.Errorf("want all the time as work\n%s", result)
 	}
 }
 

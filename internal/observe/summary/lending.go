@@ -34,7 +34,8 @@ func (report *Report) mayLendInTurn() bool {
 // lendingAdvice returns a sentence to add to a remedy, if --lend would pay.
 func (report *Report) lendingAdvice(parties []*party, pace pace) string {
 	if slices.ContainsFunc(parties, func(p *party) bool { return len(p.ranks) == 1 && p.ranks[0].lends() }) {
-		return " --lend has moved little: check that the slow ranks run long OpenMP loops with their whole team."
+		return " --lend has moved little: check that the slow ranks run long OpenMP loops with their whole team, " +
+			"and that no script sets OMP_NUM_THREADS or OMP_WAIT_POLICY."
 	}
 	if report.hasAskedToLend() {
 		return ""

@@ -59,6 +59,7 @@ func (report *Report) findMPITime(parties []*party) finding {
 	}
 	if len(found) < len(report.ranks) {
 		f.remedy = "They may be waiting for another of the job's programs. If so, give that one more of the CPUs."
+		f.remedy += report.lendingAdvice(parties, report.pace(parties))
 	} else if report.mayLendInTurn() {
 		f.remedy += " If they take turns, try --lend."
 	}
@@ -69,13 +70,21 @@ func (report *Report) findMPITime(parties []*party) finding {
 func findOpenMPWaiting(ranks []*rankSummary, idle []finding) finding {
 	told := setOf(lists.Map(idle, func(f finding) []*rankSummary { return f.ranks })...)
 	found := lists.Filter(ranks, func(r *rankSummary) bool {
-		own := r.Waits.OpenMP - r.Waited() // a team waits for any thread that has no CPU
-		return own >= longWait && r.share(own) >= muchOpenMP && !told[r] && !r.lends() && r.planned.GPUs.Empty()
+		// A team waits for any thread that has no CPU. Under --lend that is by design, and the core is not idle.
+		own := r.Waits.OpenMP
+		if !r.lends() {
+			own -= r.Waited()
+		}
+		return own >= longWait && r.share(own) >= muchOpenMP && !told[r] && r.planned.GPUs.Empty()
 	})
-	return finding{
+	f := finding{
 		kind: openMPWaiting, ranks: found,
 		message: fmt.Sprintf("the OpenMP threads of %s had nothing to do for %s%% of the time",
 			names(found), percents(found, (*rankSummary).openMP)),
 		remedy: "Look for serial parts and uneven loops, or run more ranks with fewer threads each.",
 	}
+	if slices.ContainsFunc(found, (*rankSummary).lends) {
+		f.remedy += " Compare a run without --lend, which makes short loops, small tasks and locks slower."
+	}
+	return f
 }

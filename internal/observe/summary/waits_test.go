@@ -55,7 +55,7 @@ func lending(f Figures, rank int) {
 	f.Plan.Ranks[rank].Borrowable = f.Plan.Ranks[rank^1].Owned
 	work := (f.used(rank).Waits.Span - f.used(rank).Waits.MPI).Seconds()
 	f.threads(rank, 2*work, alike(4, work*0.7)...)
-	f.used(rank).Waits.Team, f.used(rank).Waits.OpenMP = 4, seconds(work*0.4)
+	f.used(rank).Waits.Team, f.used(rank).Waits.OpenMP = 4, seconds(work*0.1)
 }
 
 func TestFindingsFromWaits(t *testing.T) {
@@ -109,6 +109,14 @@ func TestFindingsFromWaits(t *testing.T) {
 			timedJob(100, 99, 99).with(untimed, 1), "", "the waits of rank 1,", "No findings."},
 		"unknown, but uneven": {healthy(1).with(func(f Figures, rank int) { f.threads(rank, 0, 65, 65) }, 1),
 			"imbalance:1<0", "", "cannot judge"},
+		"suspended": {timedJob(100, 99, 99).with(untimed, 0, 1).with(func(f Figures, rank int) {
+			f.threads(rank, 0, 30, 30)
+			f.used(rank).Suspended = seconds(70)
+		}, 0, 1), "", "ranks 0-1 include about 70.0 s of suspension", "No findings"},
+		"lending to a team that only waits": {
+			timedJob(100, 99, 20).with(lending, 0, 1).with(spinsInOpenMP, 0), "openmp-waiting:0", "without --lend", ""},
+		"a neighbour that waits for another program": {
+			timedJob(100, 99, 10).with(anotherProgram, 1), "mpi-time:1", "Or add --lend", ""},
 		"lending in one group":   {timedJob(100, 99, 20).with(lending, 0, 1), "", "Under --lend", "Other processes"},
 		"lending in even groups": {timedJob(100, 99, 20, 40, 97).with(lending, 0, 1, 2, 3), "", "", ""},
 		"lending in uneven groups": {
