@@ -85,24 +85,30 @@ static microtask_invoker *find_invoker(loaded_file file, struct symbols symbols)
     return NULL;
 }
 
+/* Before glibc 2.34, its functions lay in several files. */
+static bool is_part_of_libc(loaded_file file) {
+    const char *name = basename(file->dlpi_name);
+    return starts_with(name, "libc.so") || starts_with(name, "libpthread.so") || starts_with(name, "libdl.so");
+}
+
 /* Reports whether the file had functions that are to be watched, and were not. */
 static bool redefine(loaded_file file) {
-    const char *name = basename(file->dlpi_name);
-    bool is_libc = starts_with(name, "libc.so") || starts_with(name, "libpthread.so"), has_found = false;
+    bool is_libc = is_part_of_libc(file), has_found = false;
     ElfW(Sym) *first = table_of(file, DT_SYMTAB);
     struct symbols symbols = {first, first + count_symbols(file), table_of(file, DT_STRTAB)};
     for (ElfW(Sym) *symbol = first; symbol < symbols.end; symbol++) {
         void *function = function_of(file, symbol);
-        const struct signature *signature = function ? signature_of(symbols.names + symbol->st_name, is_libc) : NULL;
+        struct definition definition = {symbols.names + symbol->st_name, NULL};
+        const struct signature *signature = function ? signature_of(definition.name, is_libc) : NULL;
         if (!signature) continue;
-        microtask_invoker *invoker = signature->arguments == LLVM_BODY ? find_invoker(file, symbols) : NULL;
-        if (signature->arguments == LLVM_BODY && !invoker) continue; /* a tracer, which will call the real one */
+        /* A file without an invoker is a tracer's, which will call the runtime. */
+        if (signature->arguments == LLVM_BODY && !(definition.invoker = find_invoker(file, symbols))) continue;
         if (!has_found && !set_writable(file, first, symbols.end, true)) return true;
         has_found = true;
 #if defined __powerpc64__
         symbol->st_other &= ~STO_PPC64_LOCAL_MASK; /* or the file's own calls would enter the thunk past its start */
 #endif
-        symbol->st_value = (uintptr_t)thunk_for(function, signature, invoker) - file->dlpi_addr;
+        symbol->st_value = (uintptr_t)thunk_for(function, signature, &definition) - file->dlpi_addr;
     }
     if (has_found) set_writable(file, first, symbols.end, false);
     return has_found;

@@ -22,6 +22,7 @@ enum kind {
     SLEEP,      /* nanosleep and its like */
     TIMED_WAIT, /* poll and its like, in which some programs sleep */
     YIELD,      /* sched_yield */
+    DLADDR,     /* is not reported, but must take a thunk for its function: programs find their MPI library so */
     PROGRESS,   /* one round of a network library's polling, which returns 0 if nothing has happened */
     REGION,     /* runs a parallel region */
     BARRIER, /* or a turn in an ordered loop */
@@ -88,9 +89,14 @@ const struct signature *signature_of(const char *name, bool is_libcs);
 /* libomp's routine for calling a region's body, which has an argument for each variable that it shares. */
 typedef int microtask_invoker(void *body, int global_id, int id, int count, long *arguments, void **frame);
 
-/* Returns the function itself once the thunks have run out. A function with an LLVM_BODY needs an invoker the first
- * time. */
-void *thunk_for(void *function, const struct signature *signature, microtask_invoker *invoker);
+/* What the file that defines a function tells of it. Only a function with an LLVM_BODY has an invoker. */
+struct definition {
+    const char *name;
+    microtask_invoker *invoker;
+};
+
+/* Returns the function itself once the thunks have run out. The definition may be NULL. */
+void *thunk_for(void *function, const struct signature *signature, const struct definition *definition);
 bool has_thunk(const void *function);
 extern bool lacks_thunks;
 

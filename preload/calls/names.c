@@ -60,6 +60,7 @@ static const struct row libc[] = {
     {{SLEEP, PLAIN}, "sleep usleep nanosleep clock_nanosleep"},
     {{TIMED_WAIT, PLAIN}, "select poll epoll_wait sem_timedwait sem_clockwait pthread_cond_timedwait"},
     {{YIELD, PLAIN}, "sched_yield"},
+    {{DLADDR, PLAIN}, "dladdr dladdr1"},
     {.names = NULL},
 };
 
@@ -98,5 +99,6 @@ const struct signature *signature_of(const char *name, bool is_libcs) {
     if (starts_with(name, "GOMP_parallel") && strstr(name, "_start")) return NULL;
     if (starts_with(name, "GOMP_")) return find(gnu, name + strlen("GOMP_"));
     if (strcmp(name, "ucp_worker_progress") == 0) return &progress;
-    return is_libcs && *name != '_' ? find(libc, name) : NULL; /* a program may have a "select" of its own */
+    /* A program may have a "select" of its own. Another file's "nanosleep" wraps libc's, as a sanitizer's does. */
+    return *name != '_' && (is_libcs || strstr(name, "sleep")) ? find(libc, name) : NULL;
 }

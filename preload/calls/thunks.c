@@ -1,4 +1,5 @@
 /* The thunks, which pass a call on whatever its arguments are, and tell the listeners. */
+#include <dlfcn.h>
 #include <stdatomic.h>
 
 #include "calls.h"
@@ -29,7 +30,7 @@ typedef long any_function(long, ...);
 static struct target {
     void *_Atomic function;
     const struct signature *_Atomic signature;
-    microtask_invoker *invoker;
+    struct definition definition;
 } targets[THUNKS];
 
 static const struct listener *listeners[2];
@@ -101,7 +102,7 @@ static long run_llvm_region(IN_REGISTERS, const long *stack, const struct target
     for (size_t i = 3; i < 3 + count; i++) {
         arguments[i - 3] = i < COUNT(registers) ? registers[i] : stack[i - COUNT(registers)];
     }
-    struct region region = {NULL, (void *)c, count, arguments, target->invoker};
+    struct region region = {NULL, (void *)c, count, arguments, target->definition.invoker};
     b = 1, c = (long)run_llvm_body, d = (long)&region;
     return pass(REGISTERS, no_words, target);
 }
@@ -154,9 +155,25 @@ static inline bool is_inside_mpi(const void *stack) {
     return false;
 }
 
+/* ---- Any call ---- */
+
+static void *const thunks[THUNKS];
+
+/* The call is dladdr(address, info), or dladdr1 with two more arguments. */
+static long call_dladdr(IN_REGISTERS, const struct target *target) {
+    size_t i = 0;
+    while (i < THUNKS && thunks[i] != (void *)a) i++;
+    if (i < THUNKS) a = (long)targets[i].function;
+    long is_found = (int)pass(REGISTERS, no_words, target);
+    Dl_info *info = (Dl_info *)b;
+    if (is_found && i < THUNKS) info->dli_sname = targets[i].definition.name, info->dli_saddr = thunks[i];
+    return is_found;
+}
+
 __attribute__((noinline)) static long call(IN_REGISTERS, const long *stack, const struct target *target) {
     struct signature signature = *target->signature;
     enum kind kind = signature.kind;
+    if (kind == DLADDR) return call_dladdr(REGISTERS, target);
     bool is_mpis = is_inside_mpi(stack);
     /* A coroutine's stack may end just above its first frame, so nothing is read there without need. */
     if (kind != MPI_CALL && (kind < REGION || kind == BODY)) stack = no_words;
@@ -210,14 +227,14 @@ bool has_thunk(const void *function) {
     return false;
 }
 
-void *thunk_for(void *function, const struct signature *signature, microtask_invoker *invoker) {
+void *thunk_for(void *function, const struct signature *signature, const struct definition *definition) {
     for (size_t tries = 0; tries < MOST_TRIES; tries++) {
         struct target *target = target_at(function, tries);
         if (!target->function && atomic_compare_exchange_strong(&target->function, &(void *){NULL}, function)) {
             target->signature = signature;
         }
         if (target->function != function || target->signature != signature) continue;
-        if (invoker) target->invoker = invoker;
+        if (definition) target->definition = *definition;
         return thunks[target - targets];
     }
     lacks_thunks = true;

@@ -4,6 +4,7 @@
 #include <dlfcn.h>
 #include <setjmp.h>
 #include <stddef.h>
+#include <string.h>
 
 typedef int longest(long, long, long, long, long, long, long, long, long, long, long, long, long);
 
@@ -18,6 +19,10 @@ int main(void) {
     if (MPI_Allreduce_c != NULL || MPI_Init() != 0) return 1;
     if (!is_longest((void *)pointer) || dlsym(RTLD_DEFAULT, "MPI_Rget_accumulate") != (void *)pointer) return 1;
     int (*looked_up)(void) = (int (*)(void))dlsym(RTLD_DEFAULT, "MPI_Barrier");
+    /* Some of Python's extensions find their MPI library so, to open it again with RTLD_GLOBAL. */
+    Dl_info found, library;
+    if (!dladdr((void *)looked_up, &found) || !dladdr(dlsym(RTLD_DEFAULT, "is_longest"), &library)) return 1;
+    if (found.dli_fbase != library.dli_fbase || strcmp(found.dli_sname, "MPI_Barrier") != 0) return 1;
     if (!setjmp(escape)) MPI_Wait(&escape);
     return MPI_Wait(NULL) != 0 || looked_up() != 0 ||
            MPI_Rget_accumulate(1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13) != 42 ||
