@@ -58,14 +58,8 @@ struct account *open_account(enum role role, bool has_mpi) {
     return account;
 }
 
-static void report_no_calls(void) {
-    int64_t ran = nanoseconds(CLOCK_PROCESS_CPUTIME_ID);
-    struct records *records = ran > 5 * MILLISECOND ? map_records() : NULL; /* a script's tools are spared the cost */
-    if (records) records->without_calls += ran;
-}
-
 void close_record(const struct account *own) {
-    if (!record) return report_no_calls();
+    if (!record) return;
     record->ended = nanoseconds(CLOCK_MONOTONIC);
     if (!own || own->role != PRIMARY) return;
     record->is_incomplete |= gorun_has_missed_calls();

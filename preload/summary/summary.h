@@ -42,8 +42,6 @@ struct record {
 struct records {
     /* A random number that tells this memory from any other. */
     int64_t mark;
-    /* The CPU time of the processes that were watched to their end, and made no calls. */
-    _Atomic int64_t without_calls;
     struct record processes[PROCESSES];
 };
 

@@ -55,6 +55,20 @@ func TestWaitsAreTimedInARootlessContainer(t *testing.T) {
 		testenv.Need(t, "unshare"), "--map-current-user", harness.OpenMPI4.Uneven(t), "5", "60"))
 }
 
+func TestManyRanksAreTimedInLittleAddressSpace(t *testing.T) {
+	cmd := harness.Gorun(t, "-np", "200", "--oversubscribe", "true")
+	read := harness.Summarized(t, cmd)
+	result := cmd.Under("prlimit", "--as=1500000000").Run().WantStatus(0)
+	if read().Ranks[199].MPI == nil {
+		t.Errorf("the last rank was not timed\n%s", result)
+	}
+}
+
+func TestASleepIsSeenBehindASanitizer(t *testing.T) {
+	program := harness.OpenMPI4.CompileFile(t, "tests/testdata/mpi/uneven.c", "-O2", "-fopenmp", "-fsanitize=thread")
+	wantTrueWaits(t, harness.TwoRanks(t, program, "5", "60", "doze").Env("TSAN_OPTIONS=report_bugs=0"))
+}
+
 func TestASuspendedJobIsNotJudged(t *testing.T) {
 	cmd := harness.TwoRanks(t, "sh", "-c", `echo ready; exec "$0" 1 60`, harness.OpenMPI4.Uneven(t))
 	read := harness.Summarized(t, cmd)
@@ -162,9 +176,7 @@ func TestValgrindFindsNoErrorInLoadingTheModules(t *testing.T) {
 
 func TestWithoutTheLibraryTheBalanceIsNotJudged(t *testing.T) {
 	static := harness.Compile(t, "gcc", "tests/testdata/idle_team.c", "-fopenmp", "-static")
-	for _, line := range [][]string{
-		{static, "even"}, {"sh", "-c", `"$0" even; exit`, static}, {"--no-preload", harness.OpenMPI4.Uneven(t), "9"},
-	} {
+	for _, line := range [][]string{{static, "even"}, {"--no-preload", harness.OpenMPI4.Uneven(t), "9"}} {
 		result, summary := summarized(t, harness.TwoRanks(t, line...))
 		result.WantStatus(0).WantStderr("cannot judge the balance")
 		if summary.Ranks[0].MPI != nil {
@@ -174,7 +186,7 @@ func TestWithoutTheLibraryTheBalanceIsNotJudged(t *testing.T) {
 }
 
 func TestAProgramThatMakesNoCallsOnlyWorks(t *testing.T) {
-	result, summary := summarized(t, harness.OneRank(t, testenv.Need(t, "perl"), "-e", "1 while (times)[0] < 0.3"))
+	result, summary := summarized(t, harness.OneRank(t, "sh", "-c", "while :; do :; done").Flags("--timeout", "1"))
 	if !isNear(summary.Ranks[0].Work, 1) {
 		t.Errorf("want all the time as work\n%s", result)
 	}

@@ -5,8 +5,10 @@ import (
 	"encoding/binary"
 	"fmt"
 	"math/rand/v2"
+	"os"
 	"slices"
 	"time"
+	"unsafe"
 
 	"golang.org/x/sys/unix"
 
@@ -37,12 +39,6 @@ type (
 		IsIncomplete int64
 		_            [96]byte
 	}
-	// A preamble comes before all the records.
-	preamble struct {
-		Mark         int64
-		WithoutCalls time.Duration
-		_            [112]byte
-	}
 )
 
 const (
@@ -63,7 +59,7 @@ const (
 const (
 	threads, processes = 1023, 64
 	recordSize         = 128 * (1 + threads)
-	preambleSize       = 128
+	markSize           = 128
 	barrierParts       = 16
 )
 
@@ -76,29 +72,33 @@ type record struct {
 // Records is the memory in which one rank's processes add up their threads' time. It takes room only as it is used.
 // It is System V's, which needs neither a descriptor, which a script may close, nor a path, which a container may hide.
 type Records struct {
-	id     int
-	mark   int64
-	memory []byte
+	id   int
+	mark int64
+	// anchor keeps the memory in being. It is one page, since all the ranks' records could exceed `ulimit -v`.
+	anchor []byte
 }
 
 // NewRecords returns empty records, which the caller must close.
 func NewRecords() (*Records, error) {
-	id, err := unix.SysvShmGet(unix.IPC_PRIVATE, preambleSize+processes*recordSize, 0o600)
+	id, err := unix.SysvShmGet(unix.IPC_PRIVATE, markSize+processes*recordSize, 0o600)
 	if err != nil {
 		return nil, err
 	}
 	// The memory then goes with the last process that has it, however that ends. Linux still lets others attach it.
 	defer func() { _, _ = unix.SysvShmCtl(id, unix.IPC_RMID, nil) }()
-	r := &Records{id: id, mark: rand.Int64()}
-	if r.memory, err = unix.SysvShmAttach(id, 0, 0); err != nil {
+	memory, err := unix.SysvShmAttach(id, 0, 0)
+	if err != nil {
 		return nil, err
 	}
-	_, _ = binary.Encode(r.memory, binary.NativeEndian, preamble{Mark: r.mark}) // there is room
+	page := os.Getpagesize()
+	r := &Records{id: id, mark: rand.Int64(), anchor: memory[:page]}
+	binary.NativeEndian.PutUint64(r.anchor, uint64(r.mark))
+	_ = unix.MunmapPtr(unsafe.Pointer(&memory[page]), uintptr(len(memory)-page)) // or else it stays mapped until Close
 	return r, nil
 }
 
 // Close frees the memory, once the rank's processes have let go of it too.
-func (r *Records) Close() { _ = unix.SysvShmDetach(r.memory) }
+func (r *Records) Close() { _ = unix.SysvShmDetach(r.anchor) }
 
 // Environ returns an environment whose processes write to the records.
 func (r *Records) Environ(env []string) []string {
@@ -111,10 +111,13 @@ func now() instant {
 	return time.Duration(t.Nano())
 }
 
-func (r *Records) read() (records []record, first preamble) {
-	_, _ = binary.Decode(r.memory, binary.NativeEndian, &first) // it is all there
-	for memory := range slices.Chunk(r.memory[preambleSize:], recordSize) {
-		from := bytes.NewReader(memory)
+func (r *Records) read() (records []record, err error) {
+	memory, err := unix.SysvShmAttach(r.id, 0, unix.SHM_RDONLY)
+	if err != nil {
+		return nil, err
+	}
+	for part := range slices.Chunk(memory[markSize:], recordSize) {
+		from := bytes.NewReader(part)
 		var p record
 		if binary.Read(from, binary.NativeEndian, &p.header) != nil || p.Begun == 0 {
 			break
@@ -124,5 +127,5 @@ func (r *Records) read() (records []record, first preamble) {
 		}
 		records = append(records, p)
 	}
-	return records, first
+	return records, unix.SysvShmDetach(memory)
 }

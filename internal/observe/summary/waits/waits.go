@@ -40,9 +40,9 @@ type Rank struct {
 
 // Times returns the rank's times so far.
 func (r *Records) Times(rank Rank) Times {
-	records, preamble := r.read()
-	if len(records) == 0 && rank.CPU-preamble.WithoutCalls > max(rank.CPU/10, 100*time.Millisecond) {
-		return Times{} // the work was done by a program that could not be watched
+	records, err := r.read()
+	if err != nil {
+		return Times{}
 	}
 	return divide(records, rank, now()-time.Since(rank.Begun)+rank.Wall)
 }
