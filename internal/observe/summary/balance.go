@@ -162,9 +162,9 @@ func findUnevenCPUTime(ranks []*rankSummary) finding {
 
 // lighterThan reports whether r had much less to do than another rank. It counts the time that r waited for a CPU as
 // work, since the other rank may have spent that time waiting busily for r. So it does any time that r is known to have
-// spent in MPI, which has been judged already.
+// spent in MPI, which has been judged already, or suspended.
 func (r *rankSummary) lighterThan(other *rankSummary) bool {
-	wanted := (r.cpuOutsideMPI() + r.Waited()).Seconds() + r.Waits.MPI.Seconds()*r.capacity
+	wanted := (r.cpuOutsideMPI() + r.Waited()).Seconds() + (r.Waits.MPI+r.Suspended).Seconds()*r.capacity
 	fair := other.CPU.Seconds() * min(1, r.capacity/other.capacity)
 	return !r.cutShort(other.Wall) && wanted < lightBelow*fair &&
 		fair-wanted >= shortest.Seconds()*max(1, min(r.capacity, other.capacity))

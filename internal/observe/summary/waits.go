@@ -70,11 +70,12 @@ func (report *Report) findMPITime(parties []*party) finding {
 func findOpenMPWaiting(ranks []*rankSummary, idle []finding) finding {
 	told := setOf(lists.Map(idle, func(f finding) []*rankSummary { return f.ranks })...)
 	found := lists.Filter(ranks, func(r *rankSummary) bool {
-		// A team waits for any thread that has no CPU. Under --lend that is by design, and the core is not idle.
-		own := r.Waits.OpenMP
-		if !r.lends() {
-			own -= r.Waited()
+		// A team waits for any thread that has no CPU. Under --lend that is by design, while its cores run its threads.
+		delay := r.Waited()
+		if r.lends() {
+			delay = min(delay, max(r.outsideMPI()-time.Duration(float64(r.cpuOutsideMPI())/r.capacity), 0))
 		}
+		own := r.Waits.OpenMP - delay
 		return own >= longWait && r.share(own) >= muchOpenMP && !told[r] && r.planned.GPUs.Empty()
 	})
 	f := finding{

@@ -113,6 +113,14 @@ func TestFindingsFromWaits(t *testing.T) {
 			f.threads(rank, 0, 30, 30)
 			f.used(rank).Suspended = seconds(70)
 		}, 0, 1), "", "ranks 0-1 include about 70.0 s of suspension", "No findings"},
+		"one rank suspended": {timedJob(100, 99, 30).with(untimed, 0).with(func(f Figures, rank int) {
+			f.threads(rank, 0, 30, 30)
+			f.used(rank).Suspended = seconds(70)
+		}, 0), "", "suspension", ""},
+		"lending on a busy machine": {
+			timedJob(100, 99, 99).with(lending, 0, 1).with(spinsInOpenMP, 0, 1).with(func(f Figures, rank int) {
+				f.threads(rank, 300, 17, 17, 17, 17)
+			}, 0, 1), "", "", ""},
 		"lending to a team that only waits": {
 			timedJob(100, 99, 20).with(lending, 0, 1).with(spinsInOpenMP, 0), "openmp-waiting:0", "without --lend", ""},
 		"a neighbour that waits for another program": {

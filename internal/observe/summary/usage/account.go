@@ -79,15 +79,14 @@ func (a *account) add(processes []sample.Process, masks *process.MaskReader) {
 	}
 }
 
-// addSuspension counts the time since the last sample if the rank is stopped now. If the agent was suspended together
-// with the rank, it has seen none of that, but its sample is much later than a busy node would explain.
+// addSuspension counts the time since the last sample if one of the rank's processes is stopped now. If the agent was
+// suspended too, it has seen none of that, but its sample is later than a busy node would explain.
 func (a *account) addSuspension(processes []sample.Process, passed, late time.Duration) {
-	alive := slices.DeleteFunc(slices.Clone(processes), sample.Process.IsZombie)
 	switch {
-	case a.ended || len(alive) == 0:
-	case !slices.ContainsFunc(alive, func(p sample.Process) bool { return p.FirstThread.State != 'T' }):
+	case a.ended || len(processes) == 0:
+	case slices.ContainsFunc(processes, func(p sample.Process) bool { return p.FirstThread.State == 'T' }):
 		a.Suspended += passed
-	case late > time.Second:
+	case late > 250*time.Millisecond:
 		a.Suspended += late
 	}
 }

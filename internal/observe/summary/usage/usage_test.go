@@ -42,8 +42,8 @@ func TestSuspensionIsSeenInTheRankOrInTheAgent(t *testing.T) {
 		states     string
 		late, want time.Duration
 	}{
-		{"T", 0, passed}, {"TTZ", 0, passed}, {"RT", 0, 0}, {"t", 0, 0}, {"Z", 0, 0}, {"", passed, 0},
-		{"R", 4 * time.Second, 4 * time.Second}, {"R", time.Second / 2, 0},
+		{"T", 0, passed}, {"ST", 0, passed}, {"t", 0, 0}, {"Z", 0, 0}, {"", passed, 0},
+		{"R", time.Second / 2, time.Second / 2}, {"R", time.Second / 10, 0},
 	} {
 		processes := make([]sample.Process, len(c.states))
 		for i := range processes {
